@@ -1,0 +1,1 @@
+"""Inputs: validated datasets, tables and training logs."""

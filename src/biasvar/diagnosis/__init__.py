@@ -1,0 +1,1 @@
+"""Verdicts and findings. They judge results and never fit."""

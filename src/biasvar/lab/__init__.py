@@ -1,0 +1,1 @@
+"""Simulated worlds with known truth, and the experiments on them."""

@@ -1,0 +1,1 @@
+"""All knowledge of model families: catalogue, preprocessing, knobs and shortcuts."""

@@ -1,0 +1,1 @@
+"""Charts, pages and terminal output. They draw results and compute nothing."""

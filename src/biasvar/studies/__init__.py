@@ -1,0 +1,1 @@
+"""Studies plan fits, run them through the engine and summarise the predictions."""
