@@ -1,0 +1,216 @@
+"""The type of each column of text: numbers, dates or labels."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from biasvar.data.files import numbers
+from biasvar.data.files.blanks import MISSING, NO_NUMBER
+from biasvar.data.files.dates import read_dates
+from biasvar.data.files.grid import Grid
+from biasvar.data.files.labels import merge_spellings
+from biasvar.data.files.options import Column, Options, counted, option, quoted
+from biasvar.errors import InputError
+from biasvar.results import Array
+
+STRAY_RATIO = 5
+"""With this many distinct numbers to each distinct word, the words are slips and not labels.
+
+Levels such as 0, 1, 2, 3+ and the ranks of cards stay below it, and so do most mixed codes.
+"""
+
+
+@dataclass
+class Distinct:
+    """A column as its distinct texts, so that each is read once, and the text of each row."""
+
+    texts: pd.Series
+    rows: Array
+    """The position in ``texts`` for each row, or -1 where the value is missing."""
+
+    @classmethod
+    def of(cls, cells: pa.ChunkedArray) -> "Distinct":
+        trimmed = pc.utf8_trim_whitespace(cells).to_pandas().astype("str")
+        rows, texts = pd.factorize(trimmed.mask(trimmed == ""))
+        return cls(pd.Series(texts, dtype="str"), rows)
+
+    def spread(self, values: Array | pd.Series) -> pd.Series:
+        """Give each row the value for its text."""
+        return pd.Series(pd.Series(values).array.take(self.rows, allow_fill=True))
+
+    def count(self, chosen: Array) -> int:
+        """Count the rows whose text is among the chosen."""
+        return int(np.append(chosen, False)[self.rows].sum())
+
+
+@dataclass
+class ColumnReader:
+    """Types a grid's columns. What one shows of the decimal mark holds for those in doubt."""
+
+    grid: Grid
+    name: str
+    options: Options
+    time: Column | None = None
+    notes: list[str] = field(default_factory=list)
+    _marks: set[str] = field(default_factory=set)
+
+    def read(self, as_written: Collection[Column] = ()) -> dict[Column, pd.Series]:
+        """Return every column with its type. Those in ``as_written`` stay labels."""
+        typed = {
+            label: self._labels(label, cells) if label in as_written else self._column(label, None)
+            for label, cells in self.grid.columns.items()
+        }
+        agreed = next(iter(self._marks)) if len(self._marks) == 1 else ""
+        for label in [label for label, values in typed.items() if values is None]:
+            typed[label] = self._column(label, agreed)
+        return {label: values for label, values in typed.items() if values is not None}
+
+    def _column(self, label: Column, agreed: str | None) -> pd.Series | None:
+        """Return the column, or None while it waits for the mark that the others agree on."""
+        cells = self.grid.columns[label]
+        stored = label in self.grid.stored_numbers
+        mark = "." if stored else self.options.decimal
+        plain = numbers.plain_numbers(cells) if mark != "," else None
+        if plain is not None and numbers.are_codes(cells):
+            example = pc.min(cells).as_py()
+            self.notes.append(f"Column {label!r} holds codes such as {example!r}: read as labels.")
+            return self._labels(label, cells)
+        if plain is not None and (mark or not numbers.may_be_grouped(cells)):
+            if not mark and (plain != np.round(plain))[~np.isnan(plain)].any():
+                self._marks.add(".")
+            return self._finish(label, pd.Series(plain, copy=False))
+
+        column = Distinct.of(cells)
+        texts = pc.utf8_normalize(pa.array(column.texts), "NFKC").to_pandas()
+        blank = texts.str.lower().isin(NO_NUMBER) | column.texts.isin(self.options.missing)
+        texts, blank = texts.mask(blank, ""), blank.to_numpy()
+        readings = numbers.read_numbers(texts)
+        mark = mark or readings.mark()
+        values = readings.by_mark[mark or "."]
+        if not self._mostly(label, column, ~np.isnan(values), blank, "numbers"):
+            dates = self._dates(label, column, texts, blank)
+            return self._words(label, cells) if dates is None else dates
+
+        if mark is None and readings.differ().any():
+            if agreed is None:
+                return None
+            example = column.texts[readings.differ()].iloc[0]
+            values = readings.by_mark[agreed or self._usual_mark(label, example)]
+            read_as = values[readings.differ()][0]
+            if "," in example or agreed == ",":
+                self.notes.append(f"In column {label!r}, {example!r} is read as {read_as:g}.")
+        elif mark and not stored:
+            self._marks.add(mark)
+        self._check_units(label, readings.units[~blank])
+        self._note_missing(label, column, blank)
+        return self._finish(label, column.spread(values))
+
+    def _usual_mark(self, label: Column, example: str) -> str:
+        """Take 1.234 at face value, unless the file has signs of decimal commas."""
+        if "," not in example and self.grid.separator != ";" and "," not in self._marks:
+            return "."
+        raise InputError(
+            f"In column {label!r} of {self.name}, {example!r} has two readings: the mark may "
+            f"separate thousands or decimals. Give the decimal mark with {option('decimal')}."
+        )
+
+    def _mostly(
+        self, label: Column, column: Distinct, read: Array, blank: Array, what: str
+    ) -> bool:
+        """Tell whether all the texts were read, and refuse a column where only a few were not."""
+        stray = ~read & ~blank
+        if not stray.any():
+            return bool(read.any())
+        if column.count(read) <= column.count(stray):
+            return False
+        examples = quoted(column.texts[stray])
+        if read.sum() < STRAY_RATIO * stray.sum():
+            self.notes.append(f"Column {label!r} mixes {what} with {examples}: read as labels.")
+            return False
+        row = int(np.append(stray, False)[column.rows].argmax()) + 1
+        raise InputError(
+            f"Column {label!r} of {self.name} holds {what}, but also {examples} (first in row "
+            f"{row:,} of the data). Correct that, pass it as {option('missing')}, or name the "
+            f"column in {option('categories')}."
+        )
+
+    def _check_units(self, label: Column, units: Array) -> None:
+        seen = sorted(set(units))
+        named = [unit for unit in seen if unit]
+        # A bare 0 beside $5 is in dollars, but 0.05 beside 5% or 900 beside 2 k is not the same.
+        if len(named) > 1 or (len(seen) > 1 and named[0][-1] not in "$€£¥₹₩₽"):
+            raise InputError(
+                f"Column {label!r} of {self.name} holds numbers in different units: "
+                f"{quoted([unit or 'none' for unit in seen])}. Write them all in one, or name the "
+                f"column in {option('categories')}."
+            )
+        if named:
+            self.notes.append(f"Column {label!r} is read as numbers, without its {named[0]!r}.")
+
+    def _finish(self, label: Column, values: pd.Series) -> pd.Series:
+        values, notes = without_markers(values, label, self.options.missing)
+        self.notes += notes
+        return pd.Series(numbers.narrowed(values.to_numpy()), copy=False)
+
+    def _dates(
+        self, label: Column, column: Distinct, texts: pd.Series, blank: Array
+    ) -> pd.Series | None:
+        given = self.options.day_first
+        orders = (True, False) if given is None else (given,)
+        readings = [read_dates(texts, day_first) for day_first in orders]
+        dates = max(readings, key=lambda reading: reading.count())
+        if not self._mostly(label, column, dates.notna().to_numpy(), blank, "dates"):
+            return None
+        if readings[0].count() == readings[-1].count() and not readings[0].equals(readings[-1]):
+            example = texts[(readings[0] != readings[-1]) & ~blank].iloc[0]
+            doubt = (
+                f"In column {label!r} of {self.name}, {example!r} has two readings: the day or "
+                f"the month may come first. Say which with {option('day_first')}."
+            )
+            if label == self.time:
+                raise InputError(doubt)
+            self.notes.append(f"{doubt} Until then it is read as labels.")
+            return None
+        self._note_missing(label, column, blank)
+        return column.spread(dates)
+
+    def _words(self, label: Column, cells: pa.ChunkedArray) -> pd.Series:
+        values = self._labels(label, cells)
+        truth = values.str.lower()
+        if truth.isin(["true", "false"]).all():
+            return truth == "true"
+        values, notes = merge_spellings(values, label)
+        self.notes += notes
+        return values
+
+    def _labels(self, label: Column, cells: pa.ChunkedArray) -> pd.Series:
+        column = Distinct.of(cells)
+        blank = column.texts.isin(MISSING | set(self.options.missing))
+        self._note_missing(label, column, blank.to_numpy())
+        return column.spread(column.texts.mask(blank))
+
+    def _note_missing(self, label: Column, column: Distinct, blank: Array) -> None:
+        if blank.any():
+            self.notes.append(_missing_note(label, column.texts[blank], column.count(blank)))
+
+
+def without_markers(
+    values: pd.Series, label: Column, missing: Collection[str]
+) -> tuple[pd.Series, list[str]]:
+    """Blank the numbers that the user says stand for a missing value, such as -999."""
+    if not missing:
+        return values, []
+    markers = pd.to_numeric(pd.Series(list(missing)), errors="coerce").dropna()
+    marked = values.isin(markers)
+    if not marked.any():
+        return values, []
+    seen = [f"{marker:g}" for marker in values[marked].unique()]
+    return values.mask(marked), [_missing_note(label, seen, int(marked.sum()))]
+
+
+def _missing_note(label: Column, markers: Collection[str], count: int) -> str:
+    return f"In column {label!r}, {quoted(markers)} is read as missing ({counted(count, 'row')})."
