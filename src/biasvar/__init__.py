@@ -6,4 +6,3 @@ Names are imported on first use, so that ``import biasvar`` loads no scikit-lear
 import lazy_loader
 
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
-__version__ = "0.1.0"

@@ -1,9 +1,27 @@
 from . import lab as lab
 from .data.tables import read_table as read_table
+from .diagnosis.finding import Finding as Finding
 from .errors import BiasvarError as BiasvarError
 from .errors import BudgetError as BudgetError
 from .errors import FitError as FitError
 from .errors import InputError as InputError
+from .models.catalogue import named_model as named_model
+from .models.knobs import Knob as Knob
+from .models.knobs import register_family as register_family
+from .render.chart import chart as chart
+from .report.compare import compare as compare
+from .report.diagnose import diagnose as diagnose
+from .report.improve import improve as improve
+from .report.report import Report as Report
 from .results import Estimate as Estimate
-
-__version__: str
+from .stats.rule import Verdict as Verdict
+from .studies.complexity import ComplexityCurve as ComplexityCurve
+from .studies.complexity import complexity_curve as complexity_curve
+from .studies.decomposition import Decomposition as Decomposition
+from .studies.decomposition import decompose as decompose
+from .studies.decomposition import decompose_predictions as decompose_predictions
+from .studies.learning import LearningCurve as LearningCurve
+from .studies.learning import learning_curve as learning_curve
+from .studies.noise import NoiseFloor as NoiseFloor
+from .studies.noise import noise_floor as noise_floor
+from .studies.setup import Options as Options

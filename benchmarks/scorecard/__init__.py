@@ -1,0 +1,1 @@
+"""How often biasvar is right, against known truth."""

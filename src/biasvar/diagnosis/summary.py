@@ -1,0 +1,106 @@
+"""The one summary that the terminal, the page and the JSON all show."""
+
+from dataclasses import dataclass, field
+
+import pandas as pd
+
+from biasvar.diagnosis.finding import Finding
+from biasvar.results import Estimate, Result, estimates_frame
+from biasvar.stats.rule import Verdict
+from biasvar.studies.learning import LearningCurve
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Split(Result):
+    """A verdict and the parts behind it. Noise, bias and variance sum to the error.
+
+    Attributes
+    ----------
+    confidence
+        The chance that sampling error leaves the verdict standing.
+    chances
+        The same for every verdict. Near a boundary two may hold, so they can sum to more than 1.
+    baseline
+        The error of the best constant prediction.
+    """
+
+    verdict: Verdict
+    confidence: float
+    message: str
+    error: Estimate
+    noise: Estimate
+    bias: Estimate
+    variance: Estimate
+    baseline: float
+    chances: dict[Verdict, float]
+
+    def headline(self) -> str:
+        return self.message
+
+    def to_frame(self) -> pd.DataFrame:
+        names = ("error", "noise", "bias", "variance")
+        return estimates_frame({name: getattr(self, name) for name in names})
+
+
+@dataclass(frozen=True, kw_only=True)
+class Provenance:
+    """What was measured, and how.
+
+    Attributes
+    ----------
+    splits
+        How rows were split, in words.
+    references
+        The weight of each reference model in the stack behind the noise floor.
+    source, column_kinds
+        The file that was read and each column's type; empty when the data came from memory.
+    """
+
+    model: str
+    task: str
+    target: str
+    classes: tuple[str, ...]
+    rows: int
+    columns: int
+    splits: str
+    folds: int
+    validation_rows: int
+    fits: int
+    random_state: int
+    references: dict[str, float]
+    versions: dict[str, str]
+    source: str = ""
+    column_kinds: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Summary(Split):
+    """All that a diagnosis found.
+
+    Attributes
+    ----------
+    familiar
+        RMSE and R², or accuracy and AUC, from the same fits.
+    outputs
+        With several targets, the verdict and parts of each.
+    skipped
+        For each check that did not run, the reason.
+    failures
+        How many fits failed with each cause.
+    notes
+        Rows left out, fits failed, extrapolation and clipping, in sentences.
+    partial
+        Whether a budget or Ctrl-C cut the work short.
+    """
+
+    loss: str
+    train_error: float
+    familiar: dict[str, float]
+    learning_curve: LearningCurve
+    provenance: Provenance
+    findings: tuple[Finding, ...] = ()
+    skipped: dict[str, str] = field(default_factory=dict)
+    outputs: dict[str, Split] = field(default_factory=dict)
+    failures: dict[str, int] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+    partial: bool = False

@@ -1,0 +1,128 @@
+"""The true parts of a model's error in a world, from fresh training sets."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from biasvar.data.dataset import Dataset
+from biasvar.engine import Engine, Fit
+from biasvar.errors import InputError
+from biasvar.lab.worlds import ClassificationWorld, World
+from biasvar.losses import Loss, Output, get_loss
+from biasvar.models.recipe import Recipe
+from biasvar.plans import generator
+from biasvar.results import Array, Result
+from biasvar.stats.rule import Verdict, holding, rule
+from biasvar.stats.spread import error_and_variance
+from biasvar.studies.trials import raise_failure
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class TrueParts(Result):
+    """The parts of the expected error. Noise, bias and variance sum to `error`."""
+
+    loss: str
+    rows: int
+    error: float
+    noise: float
+    bias: float
+    variance: float
+    baseline: float
+
+    @property
+    def verdict(self) -> Verdict:
+        return Verdict(rule(self.baseline, self.noise, self.bias, self.variance).item())
+
+    @property
+    def acceptable(self) -> set[Verdict]:
+        """The verdict, and its neighbours if the parts lie near a boundary."""
+        held = holding(self.baseline, self.noise, self.bias, self.variance)
+        return {verdict for verdict, holds in held.items() if holds}
+
+    def headline(self) -> str:
+        return f"True parts at {self.rows:,} rows, under {self.loss} loss: {self.verdict}."
+
+    def to_frame(self) -> pd.DataFrame:
+        names = ["error", "noise", "bias", "variance", "baseline"]
+        return pd.DataFrame({"value": [getattr(self, name) for name in names]}, index=names)
+
+
+def true_parts(
+    model: Any,
+    world: World,
+    rows: int,
+    *,
+    loss: str | None = None,
+    fits: int = 50,
+    test_rows: int = 5000,
+    n_jobs: int | None = None,
+    random_state: int = 0,
+) -> TrueParts:
+    """Measure a model's true noise, bias and variance at a training size.
+
+    The model is fitted on `fits` fresh training sets of `rows` rows. Its expected loss is taken
+    at `test_rows` fresh points, over the world's known distribution of targets there.
+
+    Examples
+    --------
+    >>> from sklearn.linear_model import LinearRegression
+    >>> from biasvar.lab import world
+    >>> parts = true_parts(LinearRegression(), world("sine"), 200)
+    >>> print(parts.verdict, round(parts.noise, 2), round(parts.bias, 1))
+    underfit 0.09 0.2
+    """
+    scoring = get_loss(loss or Recipe.of(model).default_loss(world.task))
+    if (scoring.output == "values") != (world.task == "regression") or scoring.name == "poisson":
+        raise InputError(f"Loss {scoring.name!r} does not suit this {world.task} world.")
+    X = world.inputs(generator(random_state, 10), test_rows)
+    predictions = refit(
+        model, world, rows, X, output=scoring.output, fits=fits, n_jobs=n_jobs,
+        random_state=random_state,
+    )  # fmt: skip
+    return parts_of(predictions, world, X, scoring, rows)
+
+
+def refit(
+    model: Any,
+    world: World,
+    rows: int,
+    X: Array,
+    *,
+    output: Output = "values",
+    fits: int = 50,
+    n_jobs: int | None = None,
+    random_state: int = 0,
+) -> Array:
+    """Return predictions at `X` from fresh training sets, shape (fits, len(X)[, classes])."""
+    training, y = world.sample(rows * fits, generator(random_state, 11))
+    classes = None
+    if isinstance(world, ClassificationWorld):
+        classes = np.arange(world.chances(X[:1]).shape[1])
+    data = Dataset.trusted(np.vstack([training, X]), np.pad(y, (0, len(X))), classes)
+    recipe, test = Recipe.of(model), np.arange(len(y), len(data))
+    sets = enumerate(np.arange(len(y)).reshape(fits, rows))
+    jobs = [Fit(recipe, train, (test,), output, random_state + index) for index, train in sets]
+    with Engine(n_jobs=n_jobs) as engine:
+        outcomes = engine.run(data, jobs, "Fresh training sets")
+    if not all(outcome.ok for outcome in outcomes):
+        raise_failure(outcomes)
+    return np.stack([outcome.predictions[0] for outcome in outcomes])
+
+
+def parts_of(predictions: Array, world: World, X: Array, loss: Loss, rows: int) -> TrueParts:
+    """Split the expected loss of predictions at `X` that come from independent training sets."""
+    targets, chances = world.outcomes(X, loss)
+    y, weights = targets.ravel(), chances.ravel()
+    points = np.tile(np.arange(len(X)), len(targets))
+
+    def expected(losses: Array) -> float:
+        return float(np.average(losses, weights=weights))
+
+    error, variance = map(expected, error_and_variance(loss, y, predictions[:, points], weights))
+    noise = expected(loss.score(y, world.best_prediction(X, loss)[points]))
+    constant = loss.constant(y, weights, len(targets))
+    baseline = expected(loss.score(y, np.broadcast_to(constant, (len(y), *constant.shape))))
+    variance = min(variance, error - noise)
+    return TrueParts(loss.name, rows, error, noise, error - noise - variance, variance, baseline)

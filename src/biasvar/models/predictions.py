@@ -1,0 +1,94 @@
+"""The calls that fit a model and read its predictions in the form that a loss scores."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from time import perf_counter
+from typing import Any, Protocol
+
+import numpy as np
+import pandas as pd
+
+from biasvar.errors import FitError
+from biasvar.losses import Output
+from biasvar.models.recipe import weight_parameter
+from biasvar.results import Array
+
+
+@dataclass(frozen=True, eq=False)
+class Lesson:
+    """One training set, and the form in which predictions are wanted.
+
+    `y` holds the user's own labels or values; `classes` are those of the whole dataset.
+    """
+
+    X: Any
+    y: Array
+    weights: Array | None
+    classes: Array | None
+    output: Output
+
+
+@dataclass(frozen=True, eq=False)
+class Answers:
+    """Predictions for each set of features that was asked about, and the time spent fitting."""
+
+    predictions: list[Array]
+    fit_seconds: float = 0.0
+
+
+class Procedure(Protocol):
+    """A way from an unfitted model to predictions. The engine runs it; it must pickle."""
+
+    def __call__(self, model: Any, lesson: Lesson, queries: Sequence[Any]) -> Answers: ...
+
+
+def fit_and_predict(model: Any, lesson: Lesson, queries: Sequence[Any]) -> Answers:
+    """The ordinary procedure: one fit, then predictions for each query."""
+    start = perf_counter()
+    fit(model, lesson)
+    seconds = perf_counter() - start
+    return Answers([predict(model, X, lesson) for X in queries], seconds)
+
+
+def fit(model: Any, lesson: Lesson) -> None:
+    """Fit in place, since not every ``fit`` returns its model."""
+    if lesson.weights is None:
+        model.fit(lesson.X, lesson.y)
+    else:
+        model.fit(lesson.X, lesson.y, **{str(weight_parameter(model)): lesson.weights})
+
+
+def predict(model: Any, X: Any, lesson: Lesson) -> Array:
+    """Return values in the shape of the target, or a column for each class of the dataset."""
+    if lesson.output == "probabilities":
+        return from_probabilities(model.predict_proba(X), getattr(model, "classes_", None), lesson)
+    return from_predictions(model.predict(X), lesson)
+
+
+def from_predictions(predicted: Any, lesson: Lesson) -> Array:
+    """Convert what ``predict`` returned."""
+    if lesson.classes is None:
+        return np.asarray(predicted, dtype=float).reshape(-1, *lesson.y.shape[1:])
+    return np.eye(len(lesson.classes))[_positions(np.ravel(predicted), lesson.classes)]
+
+
+def from_probabilities(probabilities: Any, seen: Any, lesson: Lesson) -> Array:
+    """Convert what ``predict_proba`` returned. Classes that the model never saw get zero."""
+    assert lesson.classes is not None
+    seen = np.unique(lesson.y) if seen is None else np.asarray(seen)
+    if np.array_equal(seen, lesson.classes):
+        return np.asarray(probabilities, dtype=float).reshape(-1, len(seen))
+    aligned = np.zeros((len(probabilities), len(lesson.classes)))
+    aligned[:, _positions(seen, lesson.classes)] = probabilities
+    return aligned
+
+
+def _positions(labels: Array, classes: Array) -> Array:
+    if classes.dtype == bool:
+        classes = classes.astype(int)
+        labels = labels.astype(float)
+    positions = pd.Index(classes).get_indexer(labels)
+    if (positions < 0).any():
+        stray = labels[positions < 0].tolist()[0]
+        raise FitError(f"The model predicted {stray!r}, which is not a class of the target.")
+    return positions

@@ -1,0 +1,130 @@
+"""A user's model as a recipe for fresh, seeded copies of it."""
+
+from __future__ import annotations
+
+import inspect
+from copy import deepcopy
+from dataclasses import dataclass
+from typing import Any
+
+from sklearn.base import clone
+from sklearn.frozen import FrozenEstimator
+from sklearn.pipeline import Pipeline
+from sklearn.utils import get_tags
+
+from biasvar.data.target import Task
+from biasvar.errors import InputError
+
+SELF_CONTAINED = ("sklearn", "lightgbm", "xgboost", "biasvar")
+"""Packages whose models draw only on their own seed, and so can be fitted in threads."""
+
+
+@dataclass(frozen=True, eq=False)
+class Recipe:
+    """An unfitted model, and what is needed to copy it for each fit.
+
+    Attributes
+    ----------
+    model
+        An unfitted copy of the user's model, or the user's function that returns one.
+    seeds
+        The ``random_state`` parameters left open. A seed that the user set is part of the model.
+    workers
+        The ``n_jobs`` parameters, held at one because the engine owns the cores.
+    """
+
+    model: Any
+    seeds: tuple[str, ...]
+    workers: tuple[str, ...]
+    thread_safe: bool
+
+    @classmethod
+    def of(cls, model: Any) -> Recipe:
+        """Check a model, or a function that returns one, and leave it untouched."""
+        if inspect.isclass(model):
+            raise InputError(
+                f"{model.__name__} is a class, not a model. Pass an instance: {model.__name__}()."
+            )
+        factory = callable(model) and not hasattr(model, "fit")
+        example = model() if factory else model
+        for method in ("fit", "predict"):
+            if not hasattr(example, method):
+                raise InputError(
+                    f"The model is a {type(example).__name__}, which has no {method} method. "
+                    "Pass a scikit-learn-compatible model, or a function that returns one."
+                )
+        params = example.get_params() if hasattr(example, "get_params") else {}
+        if isinstance(final_step(example), FrozenEstimator):
+            raise InputError("A FrozenEstimator cannot be refitted. Pass the model inside it.")
+        parts = [example, *(value for value in params.values() if hasattr(value, "fit"))]
+        named = {key: key.rpartition("__")[2] for key in params}
+        return cls(
+            model=model if factory else clone(model, safe=False),
+            seeds=tuple(k for k in params if named[k] == "random_state" and params[k] is None),
+            workers=tuple(
+                key
+                for key in params
+                if named[key] == "n_jobs" and params[key] != 1 and _uses_cores(example, params, key)
+            ),
+            thread_safe=not factory
+            and all(type(part).__module__.split(".")[0] in SELF_CONTAINED for part in parts),
+        )
+
+    def fresh(self) -> Any:
+        """Return an unfitted copy with the user's own settings."""
+        return deepcopy(self.model) if hasattr(self.model, "fit") else self.model()
+
+    def build(self, seed: int) -> Any:
+        """Return an unfitted copy for one fit."""
+        model = self.fresh()
+        if settings := dict.fromkeys(self.seeds, seed) | dict.fromkeys(self.workers, 1):
+            model.set_params(**settings)
+        return model
+
+    @property
+    def name(self) -> str:
+        return type(final_step(self.fresh())).__name__
+
+    @property
+    def task(self) -> Task | None:
+        """The task that the model declares, if it declares one."""
+        try:
+            kind = get_tags(self.fresh()).estimator_type
+        except AttributeError:
+            return None
+        tasks: dict[str, Task] = {"classifier": "classification", "regressor": "regression"}
+        return tasks.get(kind)
+
+    @property
+    def has_probabilities(self) -> bool:
+        return hasattr(self.fresh(), "predict_proba")
+
+    def default_loss(self, task: Task) -> str:
+        if task == "regression":
+            return "squared"
+        return "brier" if self.has_probabilities else "zero_one"
+
+
+def final_step(model: Any) -> Any:
+    """Return the model at the end of any nest of pipelines."""
+    return final_step(model[-1]) if isinstance(model, Pipeline) else model
+
+
+def weight_parameter(model: Any) -> str | None:
+    """Return the argument of ``fit`` that takes row weights, or None if there is none."""
+    if isinstance(model, Pipeline):
+        inner = weight_parameter(model[-1])
+        return inner and f"{model.steps[-1][0]}__{inner}"
+    parameters = inspect.signature(model.fit).parameters
+    if "sample_weight" in parameters:
+        return "sample_weight"
+    if any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values()):
+        inner = getattr(model, "estimator", None) or getattr(model, "regressor", None)
+        return "sample_weight" if inner is None else weight_parameter(inner)
+    return None
+
+
+def _uses_cores(model: Any, params: dict[str, Any], key: str) -> bool:
+    """None means one core to scikit-learn, but every core to LightGBM and XGBoost."""
+    owner = params.get(key.rpartition("__")[0], model)
+    return params[key] is not None or not type(owner).__module__.startswith("sklearn")

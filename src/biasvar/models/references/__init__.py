@@ -1,0 +1,1 @@
+"""The reference models whose stack estimates the noise."""

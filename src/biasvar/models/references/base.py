@@ -1,0 +1,74 @@
+"""What the numerical references share: standardised targets, screening and class scores."""
+
+from abc import ABC, abstractmethod
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+
+from biasvar.results import Array
+
+
+class Reference(ABC):
+    """A model of a target matrix: one column of values, or an indicator for each class."""
+
+    columns = 200
+    """The most feature columns that the model reads. The rest are screened out."""
+
+    def __init__(self, classify: bool) -> None:
+        self.classify = classify
+
+    @abstractmethod
+    def learn(self, X: Array, targets: Array, weights: Array) -> None:
+        """Fit centred `targets` of unit mean square. The weights have mean one."""
+
+    @abstractmethod
+    def apply(self, X: Array) -> Array:
+        """Predict the standardised targets."""
+
+    def fit(self, X: Any, y: Array, sample_weight: Array | None = None) -> Self:
+        weights = np.ones(len(y)) if sample_weight is None else sample_weight / sample_weight.mean()
+        targets = y[:, None]
+        if self.classify:
+            self.classes_, self.labels_ = np.unique(y, return_inverse=True)
+            targets = np.eye(len(self.classes_))[self.labels_]
+            targets = targets[:, 1:] if len(self.classes_) == 2 else targets
+        self.mean_ = np.average(targets, axis=0, weights=weights)
+        self.scale_ = float(np.sqrt(np.mean((targets - self.mean_) ** 2))) or 1.0
+        targets = (targets - self.mean_) / self.scale_
+        self.kept_ = screen(X, targets, self.columns)
+        self.learn(self.read(X), targets, weights)
+        return self
+
+    def read(self, X: Any) -> Array:
+        X = X if self.kept_ is None else X[:, self.kept_]
+        if sparse.issparse(X):
+            dense = np.zeros(X.shape)
+            entries = X.tocoo()
+            dense[entries.row, entries.col] = entries.data
+            return dense
+        return np.asarray(X, dtype=float)
+
+    def predict(self, X: Any) -> Array:
+        return np.asarray(self.apply(self.read(X)) * self.scale_ + self.mean_)
+
+    def predict_proba(self, X: Any) -> Array:
+        """Return class scores. They may stray outside 0 to 1; the stack calibrates them."""
+        scores = self.predict(X)
+        return np.hstack([1 - scores, scores]) if len(self.classes_) == 2 else scores
+
+
+def screen(X: Any, targets: Array, most: int) -> Array | None:
+    """Return the `most` columns that best follow the targets, alone or squared; None for all."""
+    if X.shape[1] <= most:
+        return None
+    squares = X.multiply(X) if sparse.issparse(X) else X * X
+    strength = _squared_correlation(X, squares, targets)
+    if not sparse.issparse(X):
+        strength = np.maximum(strength, 0.8 * _squared_correlation(squares, squares**2, targets))
+    return np.sort(np.argsort(-strength, kind="stable")[:most])
+
+
+def _squared_correlation(X: Any, squares: Any, targets: Array) -> Array:
+    variance = np.ravel(squares.mean(axis=0)) - np.ravel(X.mean(axis=0)) ** 2
+    return np.asarray((np.asarray(X.T @ targets) ** 2).sum(axis=1) / np.maximum(variance, 1e-12))

@@ -1,0 +1,173 @@
+"""The references that scikit-learn provides, sized for the rows at hand."""
+
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+from scipy.special import logsumexp, softmax
+from sklearn import ensemble, linear_model, tree
+
+from biasvar.models.references.base import Reference
+from biasvar.results import Array
+
+
+class Borrowed(Reference):
+    """A scikit-learn regressor of the target matrix."""
+
+    def make(self, rows: int, outputs: int) -> Any:
+        raise NotImplementedError
+
+    def learn(self, X: Array, targets: Array, weights: Array) -> None:
+        self.model_ = self.make(*targets.shape)
+        given = None if np.ptp(weights) == 0 else weights
+        self.model_.fit(X, targets[:, 0] if targets.shape[1] == 1 else targets, sample_weight=given)
+
+    def apply(self, X: Array) -> Array:
+        return np.asarray(self.model_.predict(X)).reshape(len(X), -1)
+
+
+class ExtraTrees(Borrowed):
+    def make(self, rows: int, outputs: int) -> Any:
+        return ensemble.ExtraTreesRegressor(
+            20, min_samples_leaf=1 if outputs > 2 else 3, max_features=0.6, random_state=rows
+        )
+
+
+class PrunedTree(Borrowed):
+    def make(self, rows: int, outputs: int) -> Any:
+        # A split must gain more than the best of many idle splits would.
+        return tree.DecisionTreeRegressor(
+            min_samples_leaf=3, max_depth=14, ccp_alpha=6 / rows / outputs**0.5, random_state=rows
+        )
+
+
+class Boosting(Reference):
+    """Boosted trees under the loss being studied."""
+
+    def __init__(self, classify: bool, loss: str) -> None:
+        super().__init__(classify)
+        self.loss = loss
+
+    def learn(self, X: Array, targets: Array, weights: Array) -> None:
+        rows, outputs = targets.shape
+        settings = {
+            "max_iter": int(np.clip(rows**0.5 * 1.5, 30, 150) / outputs**0.5),
+            "learning_rate": 0.2,
+            "max_leaf_nodes": int(np.clip(rows**0.5 / 5, 5, 40)),
+            "min_samples_leaf": int(np.clip(rows // 40, 3, 15)),
+            "max_bins": int(np.clip(rows // 8, 32, 255)),
+            "l2_regularization": 1.0,
+            "early_stopping": False,
+            "random_state": 0,
+        }
+        given = None if np.ptp(weights) == 0 else weights
+        if self.classify:
+            self.model_ = ensemble.HistGradientBoostingClassifier(**settings)
+            self.model_.fit(X, self.labels_, given)
+            return
+        objective = {"absolute": "absolute_error", "poisson": "poisson"}.get(self.loss)
+        self.shift_ = self.mean_ / self.scale_ if self.loss == "poisson" else 0
+        self.model_ = ensemble.HistGradientBoostingRegressor(
+            objective or "squared_error", **settings
+        )
+        values = targets[:, 0] + self.shift_
+        self.model_.fit(X, np.maximum(values, 0) if self.loss == "poisson" else values, given)
+
+    def apply(self, X: Array) -> Array:
+        return np.asarray(self.model_.predict(X) - self.shift_)[:, None]
+
+    def predict_proba(self, X: Any) -> Array:
+        return np.asarray(self.model_.predict_proba(self.read(X)))
+
+
+class Linear:
+    """Ridge or logistic regression on every column, sparse or dense."""
+
+    def __init__(self, classify: bool) -> None:
+        self.classify = classify
+
+    def fit(self, X: Any, y: Array, sample_weight: Array | None = None) -> Self:
+        weights = None if sample_weight is None else sample_weight / sample_weight.mean()
+        if self.classify:
+            strength = 10.0 if sparse.issparse(X) else min(len(y) / X.shape[1] / 20, 10)
+            self.model_ = linear_model.LogisticRegression(C=strength, tol=1e-3, max_iter=60)
+        elif sparse.issparse(X) or min(X.shape) > 2000:
+            self.model_ = linear_model.Ridge(1.0, solver="sparse_cg", tol=1e-3)
+        else:
+            self.model_ = linear_model.RidgeCV(np.logspace(-3, 4, 12))
+        self.model_.fit(X, y, sample_weight=weights)
+        self.classes_ = getattr(self.model_, "classes_", None)
+        return self
+
+    def predict(self, X: Any) -> Array:
+        return np.asarray(self.model_.predict(X))
+
+    def predict_proba(self, X: Any) -> Array:
+        return np.asarray(self.model_.predict_proba(X))
+
+
+class NormalClasses(Reference):
+    """Each class as a mixture of up to four normal clouds."""
+
+    columns = 64
+
+    def learn(self, X: Array, targets: Array, weights: Array) -> None:
+        self.priors_ = np.bincount(self.labels_, weights)
+        self.clouds_ = [_clouds(X[self.labels_ == k][:3000]) for k in range(len(self.priors_))]
+
+    def apply(self, X: Array) -> Array:
+        densities = [logsumexp(_log_densities(X, clouds), axis=1) for clouds in self.clouds_]
+        return np.asarray(softmax(np.column_stack(densities) + np.log(self.priors_), axis=1))
+
+    def predict_proba(self, X: Any) -> Array:
+        return self.apply(self.read(X))
+
+
+Cloud = tuple[float, Array, Array]
+
+
+def _cloud(X: Array, membership: Array) -> Cloud:
+    """Return a share, a mean and a whitening matrix, shrunk as far as the sample is noisy."""
+    count = membership.sum() + 1e-9
+    mean = membership @ X / count
+    centred = (X - mean) * np.sqrt(membership)[:, None]
+    covariance = centred.T @ centred / count
+    round_ = np.eye(len(mean)) * np.trace(covariance) / len(mean)
+    variances = np.diag(covariance)
+    noise = (variances.sum() ** 2 + (covariance**2).sum()) / max(count - 1, 1)
+    shrinkage = np.clip(noise / (((covariance - round_) ** 2).sum() + 1e-12), 0.01, 1)
+    covariance = (1 - shrinkage) * covariance + shrinkage * round_
+    covariance += (0.01 + 1 / (count + 1)) * np.eye(len(mean))
+    return count / len(X), mean, np.linalg.inv(np.linalg.cholesky(covariance))
+
+
+def _log_densities(X: Array, clouds: list[Cloud]) -> Array:
+    return np.column_stack(
+        [
+            np.log(share)
+            + np.log(np.diag(white)).sum()
+            - (((X - mean) @ white.T) ** 2).sum(1) / 2
+            for share, mean, white in clouds
+        ]
+    )
+
+
+def _clouds(X: Array) -> list[Cloud]:
+    membership = np.ones((len(X), 1))
+    best = [_cloud(X, membership[:, 0])]
+    score = _log_densities(X, best).sum()
+    while len(best) < 4 and len(X) >= 15 * (len(best) + 1):
+        widest = int(np.argmax([share for share, _, _ in best]))
+        _, mean, white = best[widest]
+        side = (X - mean) @ np.linalg.eigh(white.T @ white)[1][:, 0] > 0
+        membership = np.column_stack([membership, membership[:, widest] * side])
+        membership[:, widest] *= ~side
+        for _ in range(6):
+            clouds = [_cloud(X, column) for column in membership.T]
+            densities = _log_densities(X, clouds)
+            membership = softmax(densities, axis=1)
+        gained = logsumexp(densities, axis=1).sum() - score
+        if gained < 1.5 * (X.shape[1] + 2):
+            break
+        best, score = clouds, score + gained
+    return best

@@ -1,0 +1,1 @@
+"""The calls that join studies, judgement and display."""

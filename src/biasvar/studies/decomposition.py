@@ -1,0 +1,194 @@
+"""A model's error, split into variance and the rest."""
+
+from dataclasses import dataclass, field
+from typing import Any, Unpack
+
+import numpy as np
+import pandas as pd
+
+from biasvar.data.predictions import read_predictions
+from biasvar.losses import get_loss
+from biasvar.models.recipe import Recipe
+from biasvar.results import Array, Estimate, Result, estimates_frame
+from biasvar.stats.resampling import Resampler, make_buckets
+from biasvar.stats.spread import error_and_variance, spread_of_fits, vote_disagreement
+from biasvar.studies.measure import Measurement, measure
+from biasvar.studies.setup import Options, open_study
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Decomposition(Result):
+    """The expected error, as variance plus bias and noise.
+
+    Attributes
+    ----------
+    disagreement
+        Under 0-1 loss, the share of predictions that differ from the vote. Unlike `variance`, it
+        also counts the changes that turn a wrong answer right. None under other losses.
+    by_row
+        The same three figures for each row that was validated, indexed by its position.
+    outputs
+        With several targets, the decomposition of each.
+    failures
+        How many fits failed with each cause. They are never scored.
+    """
+
+    loss: str
+    error: Estimate
+    variance: Estimate
+    bias_and_noise: Estimate
+    disagreement: float | None
+    by_row: pd.DataFrame
+    outputs: dict[str, "Decomposition"] = field(default_factory=dict)
+    failures: dict[str, int] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+
+    def headline(self) -> str:
+        share = self.variance.value / self.error.value if self.error.value else 0
+        return " ".join(
+            [f"Variance is {share:.0%} of the {get_loss(self.loss).title}.", *self.notes]
+        )
+
+    def to_frame(self) -> pd.DataFrame:
+        names = ("error", "variance", "bias_and_noise")
+        return estimates_frame({name: getattr(self, name) for name in names})
+
+
+def decompose(model: Any, X: Any, y: Any, **options: Unpack[Options]) -> Decomposition:
+    """Split the error of `model`, trained on all the rows, into variance and the rest.
+
+    Variance is the expected loss minus the loss of the central prediction over training sets.
+    It is measured on disjoint blocks of rows, never on bootstrap samples, and carried to full size.
+
+    Parameters
+    ----------
+    model
+        A scikit-learn-compatible model, or a function that returns one. It is not modified.
+    X : shape (rows, ...)
+    y : shape (rows,) or (rows, outputs)
+    **options
+        See `Options`.
+
+    References
+    ----------
+    G. James, "Variance and bias for general loss functions", Machine Learning 51, 2003.
+
+    Examples
+    --------
+    >>> from sklearn.neighbors import KNeighborsRegressor
+    >>> from biasvar import lab
+    >>> X, y = lab.world("sine").sample(1000)
+    >>> parts = decompose(KNeighborsRegressor(1), X, y)
+    >>> round(parts.variance.value / parts.error.value, 1)
+    0.5
+    """
+    recipe = Recipe.of(model)
+    with open_study([recipe], X, y, **options) as study:
+        return summarise(measure(study, recipe))
+
+
+def summarise(found: Measurement) -> Decomposition:
+    """Return the public form of a measurement."""
+    data = found.study.data
+    names = data.outputs if data.y.ndim > 1 else ()
+    rows, error, variance = at_full_size(found)
+    disagreement = None
+    if found.measured.disagreement is not None:
+        disagreement = vote_disagreement_at_full_size(found)
+    return Decomposition(
+        found.study.loss.name,
+        *_estimates(found.error, found.variance),
+        disagreement,
+        _by_row(data.positions[rows], error, variance),
+        {name: summarise(found.output(index)) for index, name in enumerate(names)},
+        found.trials.failures,
+        found.notes,
+    )
+
+
+def at_full_size(found: Measurement) -> tuple[Array, Array, Array]:
+    """Return each validated row once, with its error and variance scaled to the totals."""
+    counts = np.bincount(found.rows)
+    rows = np.flatnonzero(counts)
+
+    def scaled(values: Array, total: float) -> Array:
+        means = np.bincount(found.rows, values)[rows] / counts[rows]
+        overall = found.study.data.mean(means, rows)
+        return np.asarray(means * (total / overall if overall else 0))
+
+    error, variance = found.by_size[1][0], found.spread_by_row
+    return rows, scaled(error, found.error[0]), scaled(variance, found.variance[0])
+
+
+def vote_disagreement_at_full_size(found: Measurement) -> float:
+    """Two fits differ about 1.4 times as often as one differs from the vote, for normal margins."""
+    sizes, pairs = found.measured.sizes, np.asarray(found.measured.disagreement)[:, 0]
+    slope = np.log(pairs[-1] / pairs[1]) / np.log(2) if pairs[1:].min() > 0 else 0
+    return float(pairs[1] * (sizes[1] / len(found.study.data)) ** np.clip(slope, 0, 1) / np.sqrt(2))
+
+
+def decompose_predictions(
+    predictions: Any,
+    y: Any,
+    *,
+    loss: str | None = None,
+    groups: Any = None,
+    sample_weight: Any = None,
+    random_state: int = 0,
+) -> Decomposition:
+    """Split the error of stored predictions from independent fits.
+
+    Parameters
+    ----------
+    predictions : shape (fits, rows), (fits, rows, classes) or (fits, rows, outputs)
+        Values, labels, or probabilities with the classes in sorted order.
+    y : shape (rows,) or (rows, outputs)
+    loss
+        The default is "brier" for probabilities, "zero_one" for labels and otherwise "squared".
+
+    Examples
+    --------
+    >>> parts = decompose_predictions([[0.5, 2.5], [1.5, 1.5]], [1.0, 2.0])
+    >>> parts.error.value, parts.variance.value
+    (0.25, 0.5)
+    """
+    stored = read_predictions(predictions, y, loss and get_loss(loss).output, groups, sample_weight)
+    defaults = {"values": "squared", "probabilities": "brier", "labels": "zero_one"}
+    scoring = get_loss(loss or defaults[stored.output])
+    resampler = Resampler(
+        make_buckets(stored.units, None, random_state), stored.weights, random_state
+    )
+
+    def split(y: Array, fits: Array, outputs: dict[str, Decomposition]) -> Decomposition:
+        error, variance = error_and_variance(scoring, y, fits, stored.weights)
+        luck = spread_of_fits(scoring, y, fits, stored.weights)[:, None] * resampler.normal(0)
+        rows = np.arange(len(y))
+        disagreement = None
+        if scoring.output == "labels":
+            disagreement = float(np.average(vote_disagreement(fits), weights=stored.weights))
+        return Decomposition(
+            scoring.name,
+            *_estimates(
+                resampler.mean(rows, error) + luck[0], resampler.mean(rows, variance) + luck[1]
+            ),
+            disagreement,
+            _by_row(stored.positions, error, variance),
+            outputs,
+            notes=stored.notes,
+        )
+
+    each = {
+        name: split(stored.y[:, index], stored.predictions[..., index], {})
+        for index, name in enumerate(stored.outputs if stored.y.ndim > 1 else ())
+    }
+    return split(stored.y, stored.predictions, each)
+
+
+def _estimates(error: Array, variance: Array) -> tuple[Estimate, Estimate, Estimate]:
+    summary = Estimate.from_draws
+    return summary(error), summary(variance), summary(error - variance)
+
+
+def _by_row(positions: Array, error: Array, variance: Array) -> pd.DataFrame:
+    figures = {"error": error, "variance": variance, "bias_and_noise": error - variance}
+    return pd.DataFrame(figures, index=pd.Index(positions, name="row"))

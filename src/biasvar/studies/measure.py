@@ -1,0 +1,191 @@
+"""Runs a model's trials and reduces them to its error and variance."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from biasvar.models.recipe import Recipe
+from biasvar.plans import make_folds
+from biasvar.results import Array
+from biasvar.stats.parts import Measured, carry
+from biasvar.stats.spread import error_and_variance, pair_disagreement
+from biasvar.studies.setup import Study
+from biasvar.studies.trials import CURVE, PARTS, Trial, Trials, raise_failure, run_trials
+
+CLIPPED_SHARE = 0.2
+MAX_REPEATS = 3
+REPEAT_BELOW_ROWS = 3000
+TOLERATED_WOBBLE = 0.02
+"""New partitions are drawn while they would move the variance's share of the error this much."""
+
+
+@dataclass(frozen=True, eq=False)
+class Measurement:
+    """A model's trials, and draws of its error and variance when fitted on all the rows."""
+
+    study: Study
+    recipe: Recipe
+    trials: Trials
+
+    @cached_property
+    def folds(self) -> list[Trial]:
+        """The folds in which the most sizes were fitted, so that sizes are compared in pairs."""
+        depths = [_depth(trial) for trial in self.trials.folds]
+        if max(depths, default=0) < 2:
+            raise_failure(self.trials.outcomes)
+        return [
+            t for t, depth in zip(self.trials.folds, depths, strict=True) if depth == max(depths)
+        ]
+
+    @cached_property
+    def rows(self) -> Array:
+        """The validation rows, fold after fold. With repeats, a row comes more than once."""
+        return np.concatenate([trial.fold.test for trial in self.folds])
+
+    @cached_property
+    def predictions(self) -> Array:
+        """The largest fits' predictions for `rows`."""
+        return np.concatenate([trial.levels[1].predictions[0] for trial in self.folds])
+
+    @cached_property
+    def by_size(self) -> dict[int, tuple[Array, Array]]:
+        """For each number of blocks, the loss and the variance at each of `rows`."""
+        data, loss = self.study.data, self.study.loss
+        figures = {}
+        for count in CURVE:
+            if all(count in trial.levels for trial in self.folds):
+                pairs = [
+                    error_and_variance(
+                        loss,
+                        data.y[trial.fold.test],
+                        trial.levels[count].predictions,
+                        data.weights_of(trial.fold.test),
+                    )
+                    for trial in self.folds
+                ]
+                errors, variances = zip(*pairs, strict=True)
+                figures[count] = np.concatenate(errors), np.concatenate(variances)
+        return figures
+
+    @cached_property
+    def spread_by_row(self) -> Array:
+        """How much the halves differ at each of `rows`."""
+        return self.disagreement(2) if self.study.loss.output == "labels" else self.by_size[2][1]
+
+    def disagreement(self, count: int) -> Array:
+        return np.concatenate([pair_disagreement(t.levels[count].predictions) for t in self.folds])
+
+    def size(self, count: int) -> float:
+        return float(np.mean([trial.levels[count].size for trial in self.folds]))
+
+    def draws(self, values: Array) -> Array:
+        """Return draws of the mean of one value for each of `rows`."""
+        return self.study.resampler.mean(self.rows, values)
+
+    @cached_property
+    def measured(self) -> Measured:
+        counts = list(PARTS)[: _depth(self.folds[0])]
+        labels = self.study.loss.output == "labels"
+        ends = np.cumsum([len(trial.fold.test) for trial in self.folds])[:-1]
+        by_fold = np.array([part.mean() for part in np.split(self.spread_by_row, ends)])
+        wobble = 0.0
+        if len(by_fold) > 1 and by_fold.mean() > 0:
+            wobble = by_fold.std(ddof=1) / by_fold.mean() / np.sqrt(len(by_fold))
+        return Measured(
+            sizes=np.array([self.size(count) for count in counts]),
+            error=np.array([self.draws(self.by_size[count][0]) for count in counts]),
+            variance=np.array([self.draws(self.by_size[count][1]) for count in counts]),
+            disagreement=np.array([self.draws(self.disagreement(count)) for count in counts])
+            if labels
+            else None,
+            wobble=float(wobble),
+        )
+
+    @cached_property
+    def _carried(self) -> tuple[Array, Array]:
+        return carry(self.measured, len(self.study.data), self.study.resampler.normal)
+
+    @property
+    def error(self) -> Array:
+        return self._carried[0]
+
+    @property
+    def variance(self) -> Array:
+        return self._carried[1]
+
+    @cached_property
+    def baseline(self) -> Array:
+        """Draws of the error of the best constant, fitted on each fold's training rows."""
+        data, loss = self.study.data, self.study.loss
+        losses = []
+        for train, test in (vars(trial.fold).values() for trial in self.folds):
+            constant = loss.constant(data.y[train], data.weights_of(train), data.n_classes)
+            repeated = np.broadcast_to(constant, (len(test), *constant.shape))
+            losses.append(loss.score(data.y[test], repeated))
+        return self.draws(np.concatenate(losses))
+
+    def train_error(self, count: int = 1) -> float:
+        return float(np.mean([trial.levels[count].train_error for trial in self.folds]))
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What a reader of the figures must know: rows left out, fits failed, work cut short."""
+        data, outcomes = self.study.data, self.trials.outcomes
+        notes = list(data.notes)
+        for cause, count in self.trials.failures.items():
+            notes.append(f"{count} of {len(outcomes)} fits failed and were not scored: {cause}")
+        if len(data) > 1.5 * self.size(1):
+            notes.append(
+                f"The largest fits had {self.size(1):,.0f} rows; the figures are extrapolated "
+                f"to all {len(data):,}."
+            )
+        losses = self.by_size[1][0]
+        clipped = self.study.loss.clipped(data.y[self.rows], self.predictions)
+        if losses[clipped].sum() > CLIPPED_SHARE * losses.sum():
+            other = "squared" if data.classes is None else "brier"
+            notes.append(
+                f"{losses[clipped].sum() / losses.sum():.0%} of the loss comes from predictions "
+                f"of zero, so clipping decides the figures. Use loss={other!r}."
+            )
+        if reason := self.study.engine.cut_short:
+            cause = "The budget ran out" if reason == "budget" else "Fitting was interrupted"
+            notes.append(f"{cause}, so this result is partial.")
+        return tuple(notes)
+
+    def output(self, index: int) -> "Measurement":
+        """Return the measurement of one of several targets."""
+        study = replace(self.study, data=self.study.data.output(index))
+        return Measurement(study, self.recipe, self.trials.output(index))
+
+
+def measure(study: Study, recipe: Recipe, *, curve: bool = False) -> Measurement:
+    """Run the trials, with new partitions while they would still move the answer.
+
+    With `curve`, smaller blocks are fitted too and training rows are scored.
+    """
+    trials = Trials()
+    for repeat in range(MAX_REPEATS):
+        trials += run_trials(
+            study,
+            recipe,
+            make_folds(study.data, study.random_state, repeat, only_needed=True),
+            layout=CURVE if curve else PARTS,
+            repeat=repeat,
+            score_training=curve,
+        )
+        found = Measurement(study, recipe, trials)
+        settled = found.measured.wobble * found.variance[0] <= TOLERATED_WOBBLE * found.error[0]
+        if settled or study.data.units.max() >= REPEAT_BELOW_ROWS or not study.engine.remaining:
+            break
+    return found
+
+
+def _depth(trial: Trial) -> int:
+    """Count the sizes, from the largest down, that have enough fits to show a spread."""
+    depth = 1
+    for count in list(PARTS)[1:]:
+        if count not in trial.levels or len(trial.levels[count].predictions) < min(count, 3):
+            break
+        depth += 1
+    return depth

@@ -1,0 +1,182 @@
+"""The noise floor: the lowest error that any model seems able to reach."""
+
+import hashlib
+from dataclasses import dataclass, replace
+from functools import partial
+from numbers import Real
+from typing import Any, Unpack
+
+import numpy as np
+import pandas as pd
+
+from biasvar.engine import Fit
+from biasvar.errors import BudgetError, FitError, InputError
+from biasvar.losses import get_loss
+from biasvar.models.recipe import Recipe
+from biasvar.models.references.matrix import needs_own_preprocessing, numeric_matrix, preprocess
+from biasvar.results import Array, Estimate, Result, estimates_frame, figure
+from biasvar.stats.floor import estimate_floor
+from biasvar.stats.resampling import DRAWS
+from biasvar.studies.references import race
+from biasvar.studies.setup import Options, Study, open_study
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class NoiseFloor(Estimate, Result):
+    """An estimate of the noise, from above: a model unlike all the references might do better.
+
+    It is an `Estimate`, with `value`, `low` and `high`, and can be passed on as ``noise=``.
+
+    Attributes
+    ----------
+    best_error
+        The error that the stack of reference models reached. None for a floor given as a number.
+    references
+        The weight of each reference in that stack.
+    rows, predictions
+        Positions among the usable rows, and the stack's out-of-fold values or probabilities there.
+    outputs
+        With several targets, the floor of each.
+    """
+
+    loss: str
+    draws: Array
+    best_error: Estimate | None = None
+    references: dict[str, float] | None = None
+    rows: Array | None = None
+    predictions: Array | None = None
+    outputs: tuple["NoiseFloor", ...] = ()
+    fingerprint: str = ""
+
+    __str__ = Result.__repr__
+    __repr__ = Result.__repr__
+
+    def headline(self) -> str:
+        title = get_loss(self.loss).title
+        return f"Noise accounts for a {title} of at most about {figure(self.value)}."
+
+    def to_frame(self) -> pd.DataFrame:
+        figures = {"noise": Estimate(self.value, self.low, self.high)}
+        return estimates_frame(
+            figures | ({"best error": self.best_error} if self.best_error else {})
+        )
+
+
+def noise_floor(X: Any, y: Any, **options: Unpack[Options]) -> NoiseFloor:
+    """Estimate the lowest error that any model can reach on these features.
+
+    Unlike reference models are raced and stacked. The stack's error, less its variance (measured
+    between fits on disjoint halves) and the bias that more rows would still remove, is the floor.
+
+    Parameters
+    ----------
+    X : shape (rows, ...)
+    y : shape (rows,) or (rows, outputs)
+        Words, or a few whole numbers that recur, are classes unless `loss` says otherwise.
+    **options
+        See `Options`.
+
+    Examples
+    --------
+    >>> from biasvar import lab
+    >>> round(noise_floor(*lab.world("sine").sample(1000)).value, 2)
+    0.09
+    """
+    with open_study([], X, y, **options) as study:
+        floor = find_floor(study)
+        if floor is None and study.engine.cut_short:
+            raise BudgetError("No reference model finished within the budget. Allow more time.")
+    if floor is None:
+        raise FitError("No reference model could read X. Turn it into numbers, text or a table.")
+    return floor
+
+
+def find_floor(study: Study, recipe: Recipe | None = None) -> NoiseFloor | None:
+    """Return the floor, or None if no reference could run. `recipe` may lend its preprocessing."""
+    if not study.engine.remaining or (matrix := _readable(study, recipe)) is None:
+        return None
+    if study.data.y.ndim == 1:
+        return _single(study, matrix)
+    each = []
+    for index in range(count := study.data.y.shape[1]):
+        with study.engine.share(1 / (count - index)):
+            if floor := _single(replace(study, data=study.data.output(index)), matrix):
+                each.append(floor)
+    if len(each) < count:
+        return None
+    draws = np.mean([floor.draws for floor in each], axis=0)
+    return _from_draws(study, draws, outputs=tuple(each))
+
+
+def given_floor(study: Study, noise: Any, loss_was_named: bool) -> NoiseFloor:
+    """Check a floor that the user passed as ``noise=``."""
+    if isinstance(noise, NoiseFloor):
+        if noise.loss != study.loss.name:
+            raise InputError(
+                f"The noise floor is in {noise.loss!r} loss but the model is judged in "
+                f"{study.loss.name!r}. Pass the same loss to both."
+            )
+        if noise.fingerprint == _fingerprint(study):
+            return noise
+        # Measured on other rows, so its errors are independent of this study's.
+        unpaired = np.append(noise.draws[0], noise.draws[:0:-1])
+        return replace(noise, draws=unpaired, rows=None, predictions=None, outputs=())
+    noise = noise.value if isinstance(noise, Estimate) else noise
+    if not (isinstance(noise, Real) and 0 <= float(noise) < np.inf):
+        raise InputError(f"noise is {noise!r}. Pass a loss of 0 or more, or a noise_floor result.")
+    if study.data.classes is not None and not loss_was_named:
+        raise InputError(
+            f"noise={noise!r} could be in any loss. Name it: a human error rate goes with "
+            "loss='zero_one'."
+        )
+    return _from_draws(study, np.full(DRAWS + 1, float(noise)))
+
+
+def _readable(study: Study, recipe: Recipe | None) -> Any:
+    X = study.data.X
+    if recipe is not None and needs_own_preprocessing(X, recipe.fresh()):
+        rows = np.arange(len(study.data))
+        fit = Fit(recipe, rows, (), study.loss.output, study.random_state, preprocess)
+        (outcome,) = study.engine.run(study.data, [fit], "Preparing the features")
+        X = outcome.predictions[0] if outcome.ok else X
+    return numeric_matrix(X)
+
+
+def _single(study: Study, matrix: Any) -> NoiseFloor | None:
+    if (finished := race(study, matrix)) is None:
+        return None
+    data, rows, resampler = study.data, finished.rows, study.resampler
+    floor = estimate_floor(
+        study.loss,
+        data.y[rows],
+        finished.predictions,
+        np.ones(len(rows)) if data.weights is None else data.weights[rows],
+        partial(resampler.mean, rows),
+        resampler.normal,
+    )
+    return _from_draws(
+        study,
+        floor.noise,
+        best_error=Estimate.from_draws(floor.best_error),
+        references=dict(zip(finished.names, floor.weights.tolist(), strict=True)),
+        rows=rows,
+        predictions=floor.predictions,
+    )
+
+
+def _from_draws(study: Study, draws: Array, **details: Any) -> NoiseFloor:
+    estimate = Estimate.from_draws(np.maximum(draws, 0))
+    return NoiseFloor(
+        **vars(estimate),
+        loss=study.loss.name,
+        draws=draws,
+        fingerprint=_fingerprint(study),
+        **details,
+    )
+
+
+def _fingerprint(study: Study) -> str:
+    digest = hashlib.sha256(str(study.random_state).encode())
+    for values in (study.data.y, study.data.units, study.data.time, study.data.weights):
+        digest.update(b"" if values is None else values.tobytes())
+    return digest.hexdigest()

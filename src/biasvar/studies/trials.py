@@ -1,0 +1,151 @@
+"""The one set of fits behind the decomposition and the learning curve.
+
+For each validation fold a model is fitted on the rest, on its two disjoint halves and on its four
+disjoint quarters. Disjoint blocks are independent training sets, so the spread of their
+predictions is an unbiased variance at that size.
+"""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import NoReturn
+
+import numpy as np
+
+from biasvar.engine import Fit, Outcome
+from biasvar.errors import EVERY_FIT_FAILED, BudgetError, FitError
+from biasvar.models.recipe import Recipe
+from biasvar.plans import Fold, generator, make_blocks
+from biasvar.results import Array
+from biasvar.studies.setup import Study
+
+PARTS = {1: 1, 2: 2, 4: 4}
+"""Into how many blocks the training rows are cut, and how many of those blocks are fitted."""
+CURVE = {**PARTS, 8: 1, 16: 1}
+SMALLEST_CURVE_BLOCK = 20
+TRAINING_ROWS_SCORED = 1000
+
+
+@dataclass(frozen=True, eq=False)
+class Level:
+    """The fits on blocks of one size; `predictions` has the fits along its first axis."""
+
+    size: float
+    predictions: Array
+    train_error: float
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """One validation fold, with a `Level` for each number of blocks."""
+
+    fold: Fold
+    levels: dict[int, Level]
+
+
+@dataclass(frozen=True, eq=False)
+class Trials:
+    """Folds that were fitted, and the outcome of every fit without its predictions."""
+
+    folds: list[Trial] = field(default_factory=list)
+    outcomes: list[Outcome] = field(default_factory=list)
+
+    def __add__(self, other: "Trials") -> "Trials":
+        return Trials(self.folds + other.folds, self.outcomes + other.outcomes)
+
+    @property
+    def failures(self) -> dict[str, int]:
+        """How many fits failed with each cause."""
+        errors = [outcome.error for outcome in self.outcomes if outcome.error is not None]
+        return dict(Counter(map(describe, errors)).most_common())
+
+    @property
+    def warnings(self) -> dict[str, int]:
+        """How many fits gave each warning."""
+        return dict(Counter(w for outcome in self.outcomes for w in outcome.warnings).most_common())
+
+    def output(self, index: int) -> "Trials":
+        """Return the predictions of one of several targets."""
+        return replace(self, folds=[_one_output(trial, index) for trial in self.folds])
+
+
+def run_trials(
+    study: Study,
+    recipe: Recipe,
+    folds: Sequence[Fold],
+    *,
+    layout: dict[int, int] = PARTS,
+    repeat: int = 0,
+    score_training: bool = False,
+    stage: str = "Fitting the model",
+) -> Trials:
+    """Fit the blocks of `layout` in each fold. A fold whose largest fit is missing is dropped."""
+    fits: list[Fit] = []
+    places: list[tuple[int, int]] = []
+    for index, fold in enumerate(folds):
+        for count, wanted in layout.items():
+            if count not in PARTS and len(fold.train) < count * SMALLEST_CURVE_BLOCK:
+                continue
+            rng = generator(study.random_state, 6, repeat, index, count)
+            for number, block in enumerate(
+                make_blocks(study.data, fold.train, count, rng)[:wanted]
+            ):
+                scored = block[:: -(-len(block) // TRAINING_ROWS_SCORED)]
+                queries = (fold.test, scored) if score_training and number == 0 else (fold.test,)
+                seed = int(rng.integers(2**31))
+                fits.append(Fit(recipe, block, queries, study.loss.output, seed))
+                places.append((index, count))
+    outcomes = study.engine.run(study.data, fits, stage)
+
+    done: list[dict[int, list[tuple[Fit, Outcome]]]] = [{} for _ in folds]
+    for (index, count), fit, outcome in zip(places, fits, outcomes, strict=True):
+        if outcome.ok:
+            done[index].setdefault(count, []).append((fit, outcome))
+    trials = [
+        Trial(fold, {count: _level(study, pairs) for count, pairs in levels.items()})
+        for fold, levels in zip(folds, done, strict=True)
+        if 1 in levels
+    ]
+    ran = [outcome for outcome in outcomes if outcome.ok or outcome.error is not None]
+    return Trials(trials, [replace(outcome, predictions=[]) for outcome in ran])
+
+
+def raise_failure(outcomes: Sequence[Outcome]) -> NoReturn:
+    """Explain why too few fits succeeded."""
+    errors = [outcome.error for outcome in outcomes if outcome.error is not None]
+    if not errors:
+        raise BudgetError(
+            f"Fitting was stopped after {len(outcomes)} fits, too few for an answer. "
+            "Allow more time, or pass fewer rows."
+        )
+    if len(errors) == len(outcomes):
+        errors[0].add_note(EVERY_FIT_FAILED)
+        raise errors[0]
+    raise FitError(
+        f"{len(errors)} of {len(outcomes)} fits failed, which leaves too few for an answer. "
+        f"The first cause was {describe(errors[0])}"
+    ) from errors[0]
+
+
+def describe(error: Exception) -> str:
+    first_line = str(error).strip().partition("\n")[0]
+    return f"{type(error).__name__}: {first_line}"
+
+
+def _level(study: Study, pairs: list[tuple[Fit, Outcome]]) -> Level:
+    fit, outcome = pairs[0]
+    train_error = np.nan
+    if len(fit.queries) > 1:
+        rows = fit.queries[1]
+        losses = study.loss.score(study.data.y[rows], outcome.predictions[1])
+        train_error = study.data.mean(losses, rows)
+    size = float(np.mean([len(fit.train) for fit, _ in pairs]))
+    return Level(size, np.stack([outcome.predictions[0] for _, outcome in pairs]), train_error)
+
+
+def _one_output(trial: Trial, index: int) -> Trial:
+    levels = {
+        count: replace(level, predictions=level.predictions[..., index])
+        for count, level in trial.levels.items()
+    }
+    return Trial(trial.fold, levels)
