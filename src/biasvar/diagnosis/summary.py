@@ -4,7 +4,9 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
+from biasvar.diagnosis.dartboard import Dartboard
 from biasvar.diagnosis.finding import Finding
+from biasvar.diagnosis.hotspots import Hotspots
 from biasvar.results import Estimate, Result, estimates_frame
 from biasvar.stats.rule import Verdict
 from biasvar.studies.learning import LearningCurve
@@ -91,6 +93,11 @@ class Summary(Split):
         Rows left out, fits failed, extrapolation and clipping, in sentences.
     partial
         Whether a budget or Ctrl-C cut the work short.
+    remedies, gain, metric
+        From `improve`: the changes that were tried, ranked; what the best gains on rows that did
+        not choose it; and the name of what was optimised.
+    dartboard, hotspots
+        The refits as darts, and the rows and regions with the most bias and variance.
     """
 
     loss: str
@@ -104,3 +111,7 @@ class Summary(Split):
     failures: dict[str, int] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
     partial: bool = False
+    gain: Estimate | None = None
+    metric: str = ""
+    dartboard: Dartboard | None = None
+    hotspots: Hotspots = field(default_factory=Hotspots)
