@@ -1,0 +1,1 @@
+"""Candidate changes to a model, raced on shared folds."""

@@ -1,0 +1,1 @@
+"""The stages of a complexity curve: folds, fits, range and summary."""
