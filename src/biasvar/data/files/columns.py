@@ -191,7 +191,8 @@ class ColumnReader:
         column = Distinct.of(cells)
         blank = column.texts.isin(MISSING | set(self.options.missing))
         self._note_missing(label, column, blank.to_numpy())
-        return column.spread(column.texts.mask(blank))
+        composed = pc.utf8_normalize(pa.array(column.texts), "NFC").to_pandas()
+        return column.spread(composed.mask(blank))
 
     def _note_missing(self, label: Column, column: Distinct, blank: Array) -> None:
         if blank.any():

@@ -18,7 +18,9 @@ from biasvar.errors import InputError
 
 SEPARATORS = "\t;|,"
 
+_MARKUP = re.compile(r"\s*(\[\s*[\[{]|\{\s*\"|<\?xml|<!doctype|<html)", re.IGNORECASE)
 _QUOTED = re.compile(r'"[^"]*"')
+_BEFORE_CLOCK = re.compile(r"(?<=\d{4}-\d\d-\d\d) (?=\d\d:\d\d:\d\d)")
 _SPACED_NUMBER = re.compile(r"(?<!\S)[^\w\s,]{0,2}\d[\d.]*(,\d+|(,\d{3})+(\.\d+)?)%?(?!\S)")
 
 
@@ -36,6 +38,8 @@ def read_delimited(content: bytes, name: str, options: Options) -> Grid:
         top = list(islice(lines(), HEAD_ROWS))
         if any(re.search(r"[\x01-\x08]", line) for line in top):
             raise not_text(name)
+        if _MARKUP.match("".join(top[:3])):
+            raise InputError(f"{name} looks like JSON, XML or HTML. Save its table as CSV.")
         separator = options.separator or _separator(top, name)
         # A spreadsheet that took a semicolon file for one with commas pads each line with them.
         padded = separator == ";" and top[0].rstrip().endswith(",") if top else False
@@ -82,7 +86,7 @@ def _split(
 ) -> Iterator[tuple[int, Row]]:
     """Yield each row with the number of its first line."""
     if separator == " ":
-        lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
+        lines = (_BEFORE_CLOCK.sub("T", line).replace("\t", " ").strip() + "\n" for line in lines)
     else:
         padding = re.compile(f'" +(?={re.escape(separator)}|$)')
         lines = (padding.sub('"', line) for line in lines)

@@ -71,7 +71,14 @@ def find_layout(head: list[Row], name: str, options: Options) -> Layout:
     if below and len(numeric) > 1 and _is_units(below[0], numeric):
         notes.append(f"Skipped a row of units below the header: {quoted(filled(below[0]))}.")
         top += 1
-    return Layout(unique_names(_fitted(first, body, width)), places[top] + 1, tuple(notes))
+    if len(first) == width - 1 and _cells(body, width - 1) and _labels_rows(_cells(below, 0)):
+        notes.append("The header is one name short, so the first column is taken for row labels.")
+        first = ["", *first]
+    while len(first) > width and not first[-1].strip():
+        first = first[:-1]
+    if not any(filled(row[len(first) :]) for row in body):
+        first = first + [""] * (width - len(first))
+    return Layout(unique_names(first), places[top] + 1, tuple(notes))
 
 
 def _cells(rows: list[Row], column: int) -> list[str]:
@@ -95,11 +102,11 @@ def _names(row: Row, target: Column | None) -> bool:
 def _first_row(rows: list[Row], width: int, numeric: list[int], target: Column | None) -> int:
     """Find the header, or without one the first row of data."""
 
-    def rank(i: int) -> tuple[bool, int]:
+    def rank(i: int) -> tuple[bool, int, bool]:
         row = rows[i]
         # The name of an index column is blank, and R leaves its place out altogether.
         size = len(filled(row[1:width])) + 1 + (len(row) == width - 1 == len(filled(row)) > 1)
-        return size > 1 and _names(row, target), size
+        return size > 1 and _names(row, target), size, len(row) >= width
 
     def is_data(i: int) -> bool:
         figures = sum(len(_cells([rows[i]], j)) for j in numeric)
@@ -115,6 +122,8 @@ def _first_row(rows: list[Row], width: int, numeric: list[int], target: Column |
         return best if rank(best)[0] and best < 10 else next(starts, best)
     best = max(range(data), key=rank, default=data)
     is_title = 2 * rank(best)[1] <= rank(data)[1] and not rank(best)[0]
+    # Too few names are more likely a header over rows that split wrongly: refused further on.
+    is_title &= not 1 < len(rows[best]) < width
     return data if is_title else best
 
 
@@ -141,10 +150,5 @@ def _is_units(row: Row, numeric: list[int]) -> bool:
     return 2 * _words(row, numeric) > len(numeric) and not any(map(is_figure, row))
 
 
-def _fitted(header: Row, body: list[Row], width: int) -> Row:
-    """Give the header as many cells as the rows have, where the difference is harmless."""
-    if len(header) == width - 1 and _cells(body, width - 1):
-        return ["", *header]
-    while len(header) > width and not header[-1].strip():
-        header = header[:-1]
-    return header + [""] * (width - len(header))
+def _labels_rows(cells: list[str]) -> bool:
+    return len(set(cells)) == len(cells) and all(c.isdecimal() or not is_figure(c) for c in cells)

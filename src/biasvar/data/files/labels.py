@@ -19,12 +19,16 @@ def merge_spellings(values: pd.Series, label: Column) -> tuple[pd.Series, list[s
     if label_kind(values) == "text":
         return values, []
     usual: dict[str, str] = {}
-    spelling = {text: usual.setdefault(folded(text), text) for text in values.value_counts().index}
+    spelling = {text: usual.setdefault(_key(text), text) for text in values.value_counts().index}
     merged = {text: kept for text, kept in spelling.items() if text != kept}
     if not merged:
         return values, []
     note = (
-        f"In column {label!r}, labels that differ only in case or spaces are one: "
+        f"In column {label!r}, labels that differ only in case, spaces or a last period are one: "
         f"{quoted(merged)} became {quoted(dict.fromkeys(merged.values()))}."
     )
     return values.map(spelling).astype("str"), [note]
+
+
+def _key(text: str) -> str:
+    return folded(text).removesuffix(".")

@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import math
 import sys
 import zlib
 from os import PathLike
@@ -13,6 +14,7 @@ from biasvar.data.files.options import MAX_BYTES, option
 from biasvar.errors import InputError, suggest
 
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+"""In order of preference. Ranked by how natural they look, a short UTF-8 file can lose."""
 
 
 def source_name(path: str | PathLike[str]) -> str:
@@ -39,10 +41,10 @@ def text_stream(content: bytes, name: str, encoding: str | None) -> io.TextIOWra
     if encoding is None:
         # All of an ASCII file says no more than its start, and looking costs two copies.
         evidence = content[:65536] if content.isascii() else content
-        match = from_bytes(evidence, cp_isolation=ENCODINGS, threshold=1.0).best()
-        if match is None:
+        matches = from_bytes(evidence, cp_isolation=ENCODINGS, threshold=math.inf)
+        if not matches:
             raise not_text(name)
-        encoding = match.encoding
+        encoding = min((match.encoding for match in matches), key=ENCODINGS.index)
     try:
         return io.TextIOWrapper(io.BytesIO(content), encoding)
     except LookupError as error:

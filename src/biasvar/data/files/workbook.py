@@ -2,15 +2,16 @@
 
 import io
 from dataclasses import replace
-from itertools import islice
 
-from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook
+import pandas as pd
+from python_calamine import CalamineError
 
 from biasvar.data.files.grid import Grid, gather
 from biasvar.data.files.header import HEAD_ROWS, Row, find_layout, is_figure
 from biasvar.data.files.names import folded
-from biasvar.data.files.options import Options, check_size, option, quoted
+from biasvar.data.files.options import Options, option, quoted
 from biasvar.errors import InputError, suggest
+from biasvar.results import Array
 
 SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
@@ -18,37 +19,35 @@ SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 def read_workbook(content: bytes, name: str, options: Options) -> Grid:
     """Return the cells of the sheet that holds the table."""
     try:
-        book = CalamineWorkbook.from_filelike(io.BytesIO(content))
-        sheets = {title: book.get_sheet_by_name(title) for title in book.sheet_names}
+        book = pd.read_excel(
+            io.BytesIO(content), None, header=None, dtype=object, na_filter=False, engine="calamine"
+        )
     except CalamineError as error:
         raise InputError(
             f"{name} cannot be opened as a workbook ({error}). "
             "If it is an archive, unpack it; otherwise save it again."
         ) from error
+    sheets = {title: frame.to_numpy(object) for title, frame in book.items()}
     title = _choose(sheets, name, options)
-    check_size(name, sheets[title].height, sheets[title].width)
-    values = sheets[title].to_python(skip_empty_area=False)[options.skip_rows or 0 :]
-    margin = (sheets[title].start or (0, 0))[1]
-    values = [row[margin:] for row in values]
+    cells = sheets[title][options.skip_rows or 0 :]
+    cells = cells[:, (cells != "").any(axis=0)]
 
-    layout = find_layout([_as_text(row) for row in values[:HEAD_ROWS]], name, options)
-    body = values[layout.start :]
-    grid = gather(enumerate(map(_as_text, body)), layout, name)
+    layout = find_layout(_head(cells), name, options)
+    body = cells[layout.start :]
+    grid = gather(enumerate([*map(str, row)] for row in body), layout, name)
     stored = frozenset(
         label
-        for j, label in enumerate(layout.names)
-        if not any(isinstance(row[j], str) and is_figure(row[j]) for row in body)
+        for label, column in zip(layout.names, body.T, strict=True)
+        if not any(isinstance(cell, str) and is_figure(cell) for cell in column)
     )
     notes = (f"Read the sheet {title!r}.",) if len(sheets) > 1 else ()
     return replace(grid, stored_numbers=stored, notes=notes + grid.notes)
 
 
-def _as_text(row: list) -> Row:
-    return [str(cell).removesuffix(".0") if isinstance(cell, float) else str(cell) for cell in row]
-
-
-def _choose(sheets: dict[str, CalamineSheet], name: str, options: Options) -> str:
+def _choose(sheets: dict[str, Array], name: str, options: Options) -> str:
     titles = list(sheets)
+    if not titles:
+        raise InputError(f"{name} has no sheets. Check that it was saved in full.")
     if options.sheet is not None:
         by_name = {folded(title): title for title in titles}
         known = {str(i): title for i, title in enumerate(titles)} | by_name
@@ -57,7 +56,7 @@ def _choose(sheets: dict[str, CalamineSheet], name: str, options: Options) -> st
             raise InputError(f"Sheet {options.sheet!r} is not in {name}. {hint}")
         return title
 
-    tables = [title for title in titles if sheets[title].height > 1 and sheets[title].width > 1]
+    tables = [title for title in titles if min(sheets[title].shape) > 1]
     if len(tables) > 1 and isinstance(options.target, str):
         tables = [t for t in tables if _heads_a_column(options.target, sheets[t], name)] or tables
     if len(tables) > 1:
@@ -67,19 +66,19 @@ def _choose(sheets: dict[str, CalamineSheet], name: str, options: Options) -> st
             f"{name} has tables in the sheets {quoted(tables, 8)}. "
             f"Choose one with {option('sheet')}."
         )
-    return tables[0] if tables else max(titles, key=lambda title: sheets[title].height)
+    return tables[0] if tables else max(titles, key=lambda title: len(sheets[title]))
 
 
-def _head(sheet: CalamineSheet) -> list[Row]:
-    return [_as_text(row) for row in islice(sheet.iter_rows(), HEAD_ROWS)]
+def _head(cells: Array) -> list[Row]:
+    return [[*map(str, row)] for row in cells[:HEAD_ROWS]]
 
 
-def _heads_a_column(target: str, sheet: CalamineSheet, name: str) -> bool:
-    names = find_layout(_head(sheet), name, Options(target=target)).names
+def _heads_a_column(target: str, cells: Array, name: str) -> bool:
+    names = find_layout(_head(cells), name, Options(target=target)).names
     return folded(target) in (folded(str(label)) for label in names)
 
 
-def _holds_figures(sheet: CalamineSheet) -> bool:
+def _holds_figures(cells: Array) -> bool:
     """Tell data from a sheet of notes, where no column is mostly numbers."""
-    columns = zip(*_head(sheet), strict=True)
-    return any(2 * sum(map(is_figure, cells)) > len(cells) for cells in columns)
+    columns = zip(*_head(cells), strict=True)
+    return any(2 * sum(map(is_figure, column)) > len(column) for column in columns)
