@@ -1,6 +1,11 @@
 from . import lab as lab
 from .data.tables import read_table as read_table
 from .diagnosis.finding import Finding as Finding
+from .diagnosis.ladder import Ladder as Ladder
+from .diagnosis.ladder import error_ladder as error_ladder
+from .diagnosis.training import TrainingCurve as TrainingCurve
+from .diagnosis.training import TrainingRuns as TrainingRuns
+from .diagnosis.training_verdict import RunVerdict as RunVerdict
 from .errors import BiasvarError as BiasvarError
 from .errors import BudgetError as BudgetError
 from .errors import FitError as FitError
@@ -13,6 +18,7 @@ from .report.compare import compare as compare
 from .report.diagnose import diagnose as diagnose
 from .report.improve import improve as improve
 from .report.report import Report as Report
+from .report.training import training_curve as training_curve
 from .results import Estimate as Estimate
 from .stats.rule import Verdict as Verdict
 from .studies.complexity import ComplexityCurve as ComplexityCurve
@@ -25,3 +31,5 @@ from .studies.learning import learning_curve as learning_curve
 from .studies.noise import NoiseFloor as NoiseFloor
 from .studies.noise import noise_floor as noise_floor
 from .studies.setup import Options as Options
+from .studies.split import Split as Split
+from .studies.split import split as split

@@ -1,0 +1,147 @@
+"""Whether a noisy curve of losses has turned upwards, or is still falling."""
+
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+from scipy.special import stdtrit
+
+from biasvar.results import Array
+
+FALSE_ALARMS = 0.02
+"""The nominal chance of finding a rise in a flat curve, shared among all the windows tried."""
+WANDER = 2.0
+"""A rise must also exceed this many times the noise in one point, however many points show it.
+
+Set on simulated flat curves whose noise has an autocorrelation of 0.6.
+"""
+SHORT_CURVE = 16
+FEW_INVERSIONS = 0.02
+"""The share of pairs that may be out of order: next to none, so that noise seldom passes."""
+
+
+@dataclass(frozen=True)
+class Change:
+    """A move from one level of a curve to a later one.
+
+    Attributes
+    ----------
+    before, after
+        The two levels, in the curve's units.
+    relative
+        The move on the scale of `levels`: about its share of the loss, and positive for a rise.
+    margin
+        How large a relative move the curve's own noise could make.
+    """
+
+    before: float
+    after: float
+    relative: float
+    margin: float
+
+    def rose(self, least: float) -> bool:
+        return self.relative > max(least, self.margin)
+
+    def fell(self, least: float) -> bool:
+        return -self.relative > max(least, self.margin)
+
+
+def levels(losses: Array) -> Array:
+    """Take the units out: the logarithm, or shares of the largest if any loss is 0 or less."""
+    if losses.min() > 0:
+        return np.log(losses)
+    return losses / (np.abs(losses).max() or 1.0)
+
+
+def jitter(level: Array) -> float:
+    """Estimate the noise in one point from second differences, which a smooth trend leaves alone.
+
+    Long curves are also differenced over several points, since their noise tends to wander.
+    """
+    spreads = [0.0]
+    for lag in {1, min(max(len(level) // 15, 1), 10)} if len(level) > 3 else ():
+        bends = level[2 * lag :] - 2 * level[lag:-lag] + level[: -2 * lag]
+        sizes = np.abs(bends - np.median(bends))
+        # Capping keeps out spikes and the first steep bend, and wastes less than a median would.
+        sizes = np.minimum(sizes, 4 * np.median(sizes))
+        spreads.append(np.sqrt(np.sum(sizes**2) / (len(sizes) - 1) / 6))
+    return float(max(spreads))
+
+
+def rebound(losses: Array) -> Change:
+    """Measure the rise from the curve's lowest stretch to its end.
+
+    Stretches of several lengths are tried, since a dip may be sharp or a rise slow, and the one
+    that is clearest against the noise is returned. The end is a median, so that one bad
+    evaluation is no rise.
+    """
+    level, n = levels(losses), len(losses)
+    noise, changes = jitter(level), []
+    lows = {1, max(n // 10, 1), max(n // 4, 1)}
+    ends = {max(n // 10, 1 if n < 8 else 3), max(n // 3, 1)}
+    for low, end in product(lows, ends):
+        start = _lowest_stretch(level[:-end], low)
+        tries = (n - end) / low * len(lows)
+        spread = np.sqrt(1 / low + (np.pi / 2 if end > 2 else 1) / end)
+        margin = noise * max(_critical(FALSE_ALARMS / tries, n) * spread, WANDER)
+        changes.append(_change(losses, slice(start, start + low), end, margin))
+    return max(changes, key=lambda change: change.relative - change.margin)
+
+
+def ordered_rebound(losses: Array) -> Change | None:
+    """Return a rise that the order of the values shows, where their noise is hard to measure.
+
+    That is so in a short curve, which must then climb at each of its last three steps, and in one
+    that grows wilder as it rises, whose lowest quarter must then rank below what follows.
+    """
+    n, low = len(losses), len(losses) // 4
+    if n < SHORT_CURVE:
+        best = int(losses.argmin())
+        climbs = best < n - 3 and (np.diff(losses[-4:]) > 0).all()
+        return _change(losses, slice(best, best + 1), 1, 0.0) if climbs else None
+    start = _lowest_stretch(levels(losses)[: -n // 3], low)
+    inversions = np.searchsorted(
+        np.sort(losses[start + low :]), losses[start : start + low], "right"
+    )
+    if inversions.mean() > FEW_INVERSIONS * (n - start - low):
+        return None
+    return _change(losses, slice(start, start + low), n // 3, 0.0)
+
+
+def recent_change(losses: Array) -> Change:
+    """Measure the move along a straight line through the last third of the curve.
+
+    A short curve that ends at its lowest gets its last half, to have points enough.
+    """
+    level, n = levels(losses), len(losses)
+    count = min(max(n // (2 if n < SHORT_CURVE and losses.argmin() == n - 1 else 3), 3), n)
+    place = np.linspace(-0.5, 0.5, count)
+    move = float(place @ level[-count:] / (place @ place))
+    margin = _critical(0.05, n) * jitter(level) / np.sqrt(place @ place)
+    return Change(float(losses[-count]), float(losses[-1]), move, float(margin))
+
+
+def overall_change(losses: Array) -> Change:
+    """Measure the move from the first point to the end of the curve."""
+    level, end = levels(losses), max(len(losses) // 10, 1)
+    move = float(np.median(level[-end:]) - level[0])
+    margin = _critical(0.05, len(losses)) * jitter(level) * np.sqrt(1 + 1 / end)
+    return Change(float(losses[0]), float(np.median(losses[-end:])), move, float(margin))
+
+
+def _lowest_stretch(level: Array, length: int) -> int:
+    sums = np.cumsum(np.append(0, level))
+    return int((sums[length:] - sums[:-length]).argmin())
+
+
+def _change(losses: Array, stretch: slice, end: int, margin: float) -> Change:
+    """Compare a stretch with the end. A curve that has come down again has not risen."""
+    level = levels(losses)
+    last = min(np.median(level[-end:]), level[-3:].max())
+    before, after = np.median(losses[stretch]), np.median(losses[-end:])
+    return Change(float(before), float(after), float(last - level[stretch].mean()), float(margin))
+
+
+def _critical(chance: float, points: int) -> float:
+    # Overlapping differences are worth about half as many independent points.
+    return float(stdtrit(max(points / 2, 1), 1 - chance))
