@@ -51,6 +51,8 @@ class Dataset:
         Each row's position in what the user passed.
     notes
         Sentences on the rows that were left out.
+    y_form
+        An empty array with the type and shape in which the target came. Networks need both.
     """
 
     X: Any
@@ -65,6 +67,7 @@ class Dataset:
     units: Array
     positions: Array
     notes: tuple[str, ...]
+    y_form: Array | None = None
 
     @classmethod
     def trusted(cls, X: Any, y: Array, classes: Array | None) -> Dataset:
@@ -86,9 +89,12 @@ class Dataset:
     def features(self, rows: Array) -> Any:
         return frames.take(self.X, rows)
 
-    def target(self, rows: Array) -> Array:
-        """Return the target as a model expects it: the user's own labels, or values."""
-        return self.y[rows] if self.classes is None else self.classes[self.y[rows]]
+    def target(self, rows: Array, *, as_given: bool = False) -> Array:
+        """Return the user's own labels or values; `as_given`, in their type and shape as well."""
+        y = self.y[rows] if self.classes is None else self.classes[self.y[rows]]
+        if as_given and self.y_form is not None:
+            return y.astype(self.y_form.dtype).reshape(-1, *self.y_form.shape[1:])
+        return y
 
     def weights_of(self, rows: Array) -> Array | None:
         return None if self.weights is None else self.weights[rows]
@@ -148,6 +154,7 @@ def make_dataset(
         units=_units(len(positions), grouped, copies),
         positions=positions,
         notes=notes,
+        y_form=np.asarray(target[:0]).reshape(0, *np.shape(y)[1:]),
     )
 
 

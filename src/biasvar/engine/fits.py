@@ -12,12 +12,15 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
 
+import joblib
 import numpy as np
+import sklearn
 from threadpoolctl import ThreadpoolController
 
 from biasvar.data.dataset import Dataset
 from biasvar.errors import FitError
 from biasvar.losses import Output
+from biasvar.models.networks import seeded_frameworks
 from biasvar.models.predictions import Lesson, Procedure, fit_and_predict
 from biasvar.models.recipe import Recipe
 from biasvar.results import Array
@@ -51,22 +54,26 @@ class Outcome:
 
 
 _current = threading.local()
+_global_generators = threading.RLock()
 
 
-def run_fit(data: Dataset, fit: Fit, deadline: float) -> Outcome:
-    """Run a fit inside `quiet_and_single_threaded`. A failure is returned, not raised."""
+def run_fit(data: Dataset, fit: Fit, deadline: float, config: dict[str, Any]) -> Outcome:
+    """Run a fit inside `quiet_and_single_threaded`. A failure is returned, not raised.
+
+    `config` is the caller's scikit-learn configuration, which other threads do not inherit.
+    """
     if time.time() > deadline:
         return Outcome()
     start = time.perf_counter()
     _current.warnings = heard = {}
     try:
         weights = None if data.fit_weights is None else data.fit_weights[fit.train]
-        lesson = Lesson(
-            data.features(fit.train), data.target(fit.train), weights, data.classes, fit.output
-        )
+        y = data.target(fit.train, as_given=fit.recipe.network)
+        lesson = Lesson(data.features(fit.train), y, weights, data.classes, fit.output)
         queries = [data.features(rows) for rows in fit.queries]
         # OpenMP's limit belongs to the calling thread, so it cannot be set for a whole batch.
-        with _pools(len(sys.modules)).limit(limits=1, user_api="openmp"), _global_seed(fit):
+        openmp = _pools(len(sys.modules)).limit(limits=1, user_api="openmp")
+        with openmp, sklearn.config_context(**config), _global_seed(fit):
             answers = fit.procedure(fit.recipe.build(fit.seed), lesson, queries)
         if fit.procedure is fit_and_predict:
             _check(answers.predictions, fit)
@@ -76,10 +83,21 @@ def run_fit(data: Dataset, fit: Fit, deadline: float) -> Outcome:
     return Outcome(answers.predictions, None, tuple(heard), seconds, answers.fit_seconds)
 
 
-def run_fit_elsewhere(data: Dataset, fit: Fit, deadline: float) -> Outcome:
+def run_fit_elsewhere(data: Any, *task: Any) -> Outcome:
     """Run a fit in a worker process."""
-    with quiet_and_single_threaded():
-        return run_fit(data, fit, deadline)
+    # When a cluster is down to one worker, joblib runs tasks here, with the table still a future.
+    table = data if isinstance(data, Dataset) else data.result()
+    with quiet_and_single_threaded(), joblib.parallel_config(backend="sequential"):
+        return run_fit(table, *task)
+
+
+def run_fit_aside(*task: Any) -> Outcome:
+    """Run a fit in a thread and wait, since Ctrl-C cannot break into compiled code in this one."""
+    outcomes: list[Outcome] = []
+    thread = threading.Thread(target=lambda: outcomes.append(run_fit(*task)), daemon=True)
+    thread.start()
+    thread.join()
+    return outcomes[0]
 
 
 @contextmanager
@@ -111,14 +129,16 @@ def _global_seed(fit: Fit) -> Iterator[None]:
     if fit.recipe.thread_safe:
         yield
         return
-    python_state, numpy_state = random.getstate(), np.random.get_state()  # noqa: NPY002
-    random.seed(fit.seed)
-    np.random.seed(fit.seed)  # noqa: NPY002
-    try:
-        yield
-    finally:
-        random.setstate(python_state)
-        np.random.set_state(numpy_state)  # noqa: NPY002
+    with _global_generators:
+        python_state, numpy_state = random.getstate(), np.random.get_state()  # noqa: NPY002
+        random.seed(fit.seed)
+        np.random.seed(fit.seed)  # noqa: NPY002
+        try:
+            with seeded_frameworks(fit.seed):
+                yield
+        finally:
+            random.setstate(python_state)
+            np.random.set_state(numpy_state)  # noqa: NPY002
 
 
 def _check(predictions: list[Array], fit: Fit) -> None:

@@ -3,25 +3,40 @@
 import math
 import time
 import warnings
+from collections import deque
 from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import closing, contextmanager
 from contextvars import ContextVar
+from functools import cache
 from typing import Literal, Self
 
 import joblib
+import sklearn
 from joblib.externals.loky import reusable_executor
 
 from biasvar.data.dataset import Dataset
-from biasvar.engine.fits import Fit, Outcome, quiet_and_single_threaded, run_fit, run_fit_elsewhere
+from biasvar.data.frames import count_columns
+from biasvar.engine.cluster import Shipments
+from biasvar.engine.fits import (
+    Fit,
+    Outcome,
+    quiet_and_single_threaded,
+    run_fit,
+    run_fit_aside,
+    run_fit_elsewhere,
+)
 from biasvar.engine.progress import Bar
 from biasvar.errors import FitError
 
 # Seconds, measured on two cores with scikit-learn as the only heavy import.
 START_WORKERS = 1.0
 WARM_WORKERS = 0.06
-SHORTEST_THREADED_FIT = 0.004
-"""Shorter fits are mostly Python, and threads would only fight over its lock."""
+SHORTEST_SHARED_FIT = 0.004
+"""Shorter fits cost more to hand over than to run."""
+WORK_EXPONENT = 0.7
+"""How a fit's time grows with its rows: between a fixed overhead and a pass over them."""
+SMALL_TABLE_CELLS = 20_000
 LARGE_TABLE_CELLS = 5_000_000
 """From here, threads win: they share the table, and fits spend their time outside Python."""
 
@@ -59,9 +74,11 @@ class Engine:
         self.cut_short: Literal["budget", "interrupt"] | None = None
         self.fits = 0
         self._n_jobs = -1 if n_jobs is None else n_jobs
+        self._workers = _count_workers(self._n_jobs)
         self._deadline = math.inf if budget is None else time.time() + budget
         self._bar = Bar(progress)
-        self._spent_here = 0.0
+        self._spent = 0.0
+        self._shipments = Shipments()
 
     def __enter__(self) -> Self:
         return self
@@ -86,14 +103,15 @@ class Engine:
 
     def run(self, data: Dataset, fits: Sequence[Fit], stage: str) -> list[Outcome]:
         """Return an outcome for each fit. They start in order, so put the vital ones first."""
-        outcomes: list[Outcome] = []
+        outcomes = [Outcome()] * len(fits)
         try:
             if fits and self.remaining:
                 self._bar.show(stage, 0, len(fits))
                 with quiet_and_single_threaded(), closing(self._stream(data, fits)) as stream:
-                    for outcome in stream:
-                        outcomes.append(outcome)
-                        self._bar.show(stage, len(outcomes), len(fits))
+                    for done, (index, outcome) in enumerate(stream, 1):
+                        outcomes[index] = outcome
+                        self._spent += outcome.seconds
+                        self._bar.show(stage, done, len(fits))
         except KeyboardInterrupt:
             if not _partial.get():
                 raise
@@ -103,58 +121,66 @@ class Engine:
                 "A worker process died while fitting: the model crashed, or memory ran out. "
                 "Try n_jobs=1, which needs less memory and shows the model's own message."
             ) from error
-        outcomes += [Outcome()] * (len(fits) - len(outcomes))
         ran = sum(outcome.ok or outcome.error is not None for outcome in outcomes)
         self.fits += ran
         if ran < len(fits):
             self.cut_short = self.cut_short or "budget"
         return outcomes
 
-    def _stream(self, data: Dataset, fits: Sequence[Fit]) -> Generator[Outcome]:
-        backend: str | None = None
-        done = 0
-        if not _on_users_backend():
-            backend, seconds = "serial", 0.0
-            while done < len(fits) and (
-                (backend := self._choose(data, fits[done:], seconds / max(done, 1))) == "serial"
-            ):
-                outcome = run_fit(data, fits[done], self._deadline)
-                done, seconds = done + 1, seconds + outcome.seconds
-                self._spent_here += outcome.seconds
-                yield outcome
-        if done == len(fits):
+    def _stream(self, data: Dataset, fits: Sequence[Fit]) -> Generator[tuple[int, Outcome]]:
+        task = (self._deadline, sklearn.get_config())
+        threads = all(fit.recipe.thread_safe for fit in fits)
+        cells = len(data) * count_columns(data.X)
+        waiting = deque(range(len(fits)))
+        active, _ = joblib.parallel.get_active_backend()
+        backend = None
+        if isinstance(active, joblib.parallel.LokyBackend):  # the user has chosen none
+            run = run_fit_aside if threads and cells > SMALL_TABLE_CELLS else run_fit
+            work = [len(fit.train) ** WORK_EXPONENT for fit in fits]
+            left, timed, seconds = sum(work), 0.0, 0.0
+            waiting.remove(cheapest := work.index(min(work)))
+            waiting.appendleft(cheapest)
+            while waiting:
+                estimate = seconds * left / timed if timed else 0.0
+                if backend := self._choose(len(waiting), estimate, threads, cells):
+                    break
+                index = waiting.popleft()
+                outcome = run(data, fits[index], *task)
+                left, timed = left - work[index], timed + work[index]
+                seconds += outcome.seconds
+                yield index, outcome
+        if not waiting:
             return
         run = run_fit if backend == "threading" else run_fit_elsewhere
-        parallel = joblib.Parallel(self._n_jobs, backend=backend, return_as="generator")
-        outcomes = parallel(joblib.delayed(run)(data, fit, self._deadline) for fit in fits[done:])
+        table = self._shipments.handle(data, active)
+        parallel = joblib.Parallel(self._n_jobs, backend, return_as="generator", batch_size=1)
+        outcomes = parallel(joblib.delayed(run)(table, fits[index], *task) for index in waiting)
         try:
-            for outcome in outcomes:
-                self._spent_here += outcome.seconds
-                yield outcome
+            yield from zip(waiting, outcomes, strict=True)
         finally:
             with warnings.catch_warnings(action="ignore"):
                 outcomes.close()
 
-    def _choose(self, data: Dataset, fits: Sequence[Fit], typical: float) -> str:
-        """Pick a back end for the fits that are left, from the mean time of those done."""
-        workers = min(joblib.effective_n_jobs(self._n_jobs), len(fits))
-        if workers < 2:
-            return "serial"
-        threads = all(fit.recipe.thread_safe for fit in fits)
-        if threads and math.prod(getattr(data.X, "shape", ())) >= LARGE_TABLE_CELLS:
+    def _choose(self, fits: int, seconds: float, threads: bool, cells: int) -> str | None:
+        """Pick a back end for fits that would take `seconds` in turn, or None to go on in turn."""
+        if self._workers < 2 or fits < 2:
+            return None
+        if threads and cells >= LARGE_TABLE_CELLS:
             return "threading"
-        saving = typical * len(fits) * (1 - 1 / workers)
+        if seconds / fits < SHORTEST_SHARED_FIT:
+            return None
+        saving = seconds * (1 - 1 / min(self._workers, fits))
         if _workers_are_warm():
-            return "loky" if saving > WARM_WORKERS and typical > SHORTEST_THREADED_FIT else "serial"
+            return "loky" if saving > WARM_WORKERS else None
         # Work already done stands in for the batches still to come.
-        if saving + self._spent_here / 2 > 2 * START_WORKERS and self.remaining > 6 * START_WORKERS:
+        if saving + self._spent / 2 > 2 * START_WORKERS and self.remaining > 6 * START_WORKERS:
             return "loky"
-        return "threading" if threads and typical > SHORTEST_THREADED_FIT else "serial"
+        return "threading" if threads else None
 
 
-def _on_users_backend() -> bool:
-    backend, _ = joblib.parallel.get_active_backend()
-    return not isinstance(backend, joblib.parallel.LokyBackend)
+@cache
+def _count_workers(n_jobs: int) -> int:
+    return n_jobs if n_jobs > 0 else max(joblib.cpu_count() + 1 + n_jobs, 1)
 
 
 def _workers_are_warm() -> bool:

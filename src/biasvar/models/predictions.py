@@ -68,7 +68,8 @@ def predict(model: Any, X: Any, lesson: Lesson) -> Array:
 def from_predictions(predicted: Any, lesson: Lesson) -> Array:
     """Convert what ``predict`` returned."""
     if lesson.classes is None:
-        return np.asarray(predicted, dtype=float).reshape(-1, *lesson.y.shape[1:])
+        outputs = lesson.y[0].size
+        return np.asarray(predicted, dtype=float).reshape((-1, outputs) if outputs > 1 else -1)
     return np.eye(len(lesson.classes))[_positions(np.ravel(predicted), lesson.classes)]
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import inspect
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from sklearn.base import clone
@@ -14,6 +14,7 @@ from sklearn.utils import get_tags
 
 from biasvar.data.target import Task
 from biasvar.errors import InputError
+from biasvar.models.networks import built_network, is_from, refuse_built_network
 
 SELF_CONTAINED = ("sklearn", "lightgbm", "xgboost", "biasvar")
 """Packages whose models draw only on their own seed, and so can be fitted in threads."""
@@ -37,6 +38,7 @@ class Recipe:
     seeds: tuple[str, ...]
     workers: tuple[str, ...]
     thread_safe: bool
+    network: bool = False
 
     @classmethod
     def of(cls, model: Any) -> Recipe:
@@ -57,6 +59,7 @@ class Recipe:
         if isinstance(final_step(example), FrozenEstimator):
             raise InputError("A FrozenEstimator cannot be refitted. Pass the model inside it.")
         parts = [example, *(value for value in params.values() if hasattr(value, "fit"))]
+        _check_fresh(parts, model() if factory else None)
         named = {key: key.rpartition("__")[2] for key in params}
         return cls(
             model=model if factory else clone(model, safe=False),
@@ -68,6 +71,7 @@ class Recipe:
             ),
             thread_safe=not factory
             and all(type(part).__module__.split(".")[0] in SELF_CONTAINED for part in parts),
+            network=is_from(final_step(example), "skorch"),
         )
 
     def fresh(self) -> Any:
@@ -79,7 +83,15 @@ class Recipe:
         model = self.fresh()
         if settings := dict.fromkeys(self.seeds, seed) | dict.fromkeys(self.workers, 1):
             model.set_params(**settings)
+        if self.network:
+            final_step(model).verbose = 0
         return model
+
+    def reseeded(self) -> Recipe:
+        """Return the recipe with the user's own seeds opened too."""
+        model = self.fresh()
+        params = model.get_params() if hasattr(model, "get_params") else {}
+        return replace(self, seeds=tuple(k for k in params if k.split("__")[-1] == "random_state"))
 
     @property
     def name(self) -> str:
@@ -122,6 +134,15 @@ def weight_parameter(model: Any) -> str | None:
         inner = getattr(model, "estimator", None) or getattr(model, "regressor", None)
         return "sample_weight" if inner is None else weight_parameter(inner)
     return None
+
+
+def _check_fresh(parts: list[Any], twin: Any) -> None:
+    """`twin` is a second product of the user's function, if the model came as one."""
+    if twin is parts[0]:
+        raise InputError("The function returns the same object each time. Build a new model in it.")
+    for network in (built_network(part) for part in parts):
+        if network is not None and (twin is None or built_network(final_step(twin)) is network):
+            refuse_built_network(network)
 
 
 def _uses_cores(model: Any, params: dict[str, Any], key: str) -> bool:

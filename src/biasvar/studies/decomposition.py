@@ -1,6 +1,6 @@
 """A model's error, split into variance and the rest."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Unpack
 
 import numpy as np
@@ -11,9 +11,15 @@ from biasvar.losses import get_loss
 from biasvar.models.recipe import Recipe
 from biasvar.results import Array, Estimate, Result, estimates_frame
 from biasvar.stats.resampling import Resampler, make_buckets
-from biasvar.stats.spread import error_and_variance, spread_of_fits, vote_disagreement
-from biasvar.studies.measure import Measurement, measure
+from biasvar.stats.spread import (
+    error_and_variance,
+    pair_disagreement,
+    spread_of_fits,
+    vote_disagreement,
+)
+from biasvar.studies.measure import MAX_REPEATS, Measurement, measure
 from biasvar.studies.setup import Options, open_study
+from biasvar.studies.trials import raise_failure, run_trials
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -31,6 +37,9 @@ class Decomposition(Result):
         With several targets, the decomposition of each.
     failures
         How many fits failed with each cause. They are never scored.
+    data_variance, seed_variance
+        With ``seeds=True``, the parts of `variance` that come from the training rows and from the
+        model's own randomness. An ensemble of seeds cures only the second.
     """
 
     loss: str
@@ -42,6 +51,8 @@ class Decomposition(Result):
     outputs: dict[str, "Decomposition"] = field(default_factory=dict)
     failures: dict[str, int] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
+    data_variance: Estimate | None = None
+    seed_variance: Estimate | None = None
 
     def headline(self) -> str:
         share = self.variance.value / self.error.value if self.error.value else 0
@@ -50,11 +61,13 @@ class Decomposition(Result):
         )
 
     def to_frame(self) -> pd.DataFrame:
-        names = ("error", "variance", "bias_and_noise")
-        return estimates_frame({name: getattr(self, name) for name in names})
+        names = ("error", "variance", "data_variance", "seed_variance", "bias_and_noise")
+        return estimates_frame({name: found for name in names if (found := getattr(self, name))})
 
 
-def decompose(model: Any, X: Any, y: Any, **options: Unpack[Options]) -> Decomposition:
+def decompose(
+    model: Any, X: Any, y: Any, *, seeds: bool = False, **options: Unpack[Options]
+) -> Decomposition:
     """Split the error of `model`, trained on all the rows, into variance and the rest.
 
     Variance is the expected loss minus the loss of the central prediction over training sets.
@@ -66,6 +79,8 @@ def decompose(model: Any, X: Any, y: Any, **options: Unpack[Options]) -> Decompo
         A scikit-learn-compatible model, or a function that returns one. It is not modified.
     X : shape (rows, ...)
     y : shape (rows,) or (rows, outputs)
+    seeds
+        Whether to refit with other seeds and split the variance by its source.
     **options
         See `Options`.
 
@@ -84,7 +99,36 @@ def decompose(model: Any, X: Any, y: Any, **options: Unpack[Options]) -> Decompo
     """
     recipe = Recipe.of(model)
     with open_study([recipe], X, y, **options) as study:
-        return summarise(measure(study, recipe))
+        if not seeds:
+            return summarise(measure(study, recipe))
+        with study.engine.share(0.75):
+            found = measure(study, recipe.reseeded())
+        from_seeds = seed_variance(found)
+        return replace(
+            summarise(found),
+            data_variance=Estimate.from_draws(found.variance - from_seeds),
+            seed_variance=Estimate.from_draws(from_seeds),
+        )
+
+
+def seed_variance(found: Measurement) -> Array:
+    """Return draws of the variance between fits that differ only in their seed."""
+    study, loss = found.study, found.study.loss
+    folds = [trial.fold for trial in found.folds]
+    again = run_trials(
+        study, found.recipe, folds, layout={1: 1}, repeat=MAX_REPEATS, stage="Changing the seed"
+    )
+    if not again.folds:
+        raise_failure(again.outcomes)
+    first = {trial.fold: trial.levels[1].predictions for trial in found.folds}
+    rows = np.concatenate([trial.fold.test for trial in again.folds])
+    pairs = np.hstack([np.vstack([first[t.fold], t.levels[1].predictions]) for t in again.folds])
+    if loss.output == "labels":
+        total = np.sqrt(2) * vote_disagreement_at_full_size(found)
+        share = study.resampler.mean(rows, pair_disagreement(pairs)) / (total or 1)
+        return np.asarray(found.variance * np.minimum(share, 1))
+    spread = error_and_variance(loss, study.data.y[rows], pairs, study.data.weights_of(rows))[1]
+    return np.asarray(np.clip(study.resampler.mean(rows, spread), 0, found.variance))
 
 
 def summarise(found: Measurement) -> Decomposition:

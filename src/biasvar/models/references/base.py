@@ -8,6 +8,8 @@ from scipy import sparse
 
 from biasvar.results import Array
 
+NEGLIGIBLE_WEIGHT = 0.01
+
 
 class Reference(ABC):
     """A model of a target matrix: one column of values, or an indicator for each class."""
@@ -28,6 +30,9 @@ class Reference(ABC):
 
     def fit(self, X: Any, y: Array, sample_weight: Array | None = None) -> Self:
         weights = np.ones(len(y)) if sample_weight is None else sample_weight / sample_weight.mean()
+        if (counted := weights > NEGLIGIBLE_WEIGHT).mean() < 1:
+            # Tuning and screening do not read the weights.
+            return self.fit(X[counted], y[counted], weights[counted])
         targets = y[:, None]
         if self.classify:
             self.classes_, self.labels_ = np.unique(y, return_inverse=True)

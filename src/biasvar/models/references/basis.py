@@ -7,13 +7,14 @@ from typing import Any
 
 import numpy as np
 from scipy.linalg import lapack
+from scipy.special import chdtri
 from sklearn.linear_model import LogisticRegression
 
 from biasvar.models.references.base import Reference
 from biasvar.results import Array
 
 UPDATES = 12
-DOUBT = 0.35
+DOUBT = 0.45
 """Degrees of freedom charged to a group of terms for being there at all."""
 MAX_LOGISTIC_CELLS = 3_000_000
 
@@ -62,7 +63,7 @@ class Splines(SparseLinear):
 
     columns = 120
     CURVED = 25
-    PAIRS = 30
+    PAIRS = 60
 
     def prepare(self, X: Array, targets: Array) -> None:
         sample = np.sort(X[:2000], axis=0)
@@ -79,8 +80,12 @@ class Splines(SparseLinear):
         X, targets = self._bounded(X[:5000]), targets[:5000]
         gram = X.T @ X + 0.05 * len(X) * np.eye(X.shape[1])
         left = targets - X @ np.linalg.solve(gram, X.T @ targets)
-        strength = sum(((X.T * column) @ X) ** 2 for column in left.T[:10])
-        strength = np.triu(strength / np.maximum((X * X).T @ (X * X), 1e-9))
+        # Each pair's chi-square, which must beat the largest that idle pairs would reach.
+        left, squares = left[:, :10], X * X
+        strength = sum(((X.T * column) @ X) ** 2 for column in left.T)
+        strength /= np.maximum((squares.T * (left**2).mean(axis=1)) @ squares, 1e-9)
+        bar = chdtri(left.shape[1], min(3 / strength.size, 0.3))
+        strength = np.triu(strength * (strength > bar))
         count = min(self.PAIRS, len(X) // 8, np.count_nonzero(strength))
         self.pairs_ = np.unravel_index(np.argsort(-strength, axis=None)[:count], strength.shape)
 

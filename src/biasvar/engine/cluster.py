@@ -1,0 +1,45 @@
+"""Fits on a Dask cluster, through joblib's back end."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import joblib
+
+from biasvar.data.dataset import Dataset
+from biasvar.errors import InputError
+
+CONNECT_SECONDS = 10
+
+
+@contextmanager
+def on_cluster(address: str) -> Iterator[None]:
+    """Send every fit inside the block to the Dask scheduler at `address`."""
+    try:
+        from distributed import Client
+    except ImportError:
+        raise InputError("A scheduler needs Dask. Install biasvar with its dask extra.") from None
+    try:
+        client = Client(address, timeout=CONNECT_SECONDS)
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"No Dask scheduler answered at {address!r}. Check the address, and that it runs."
+        ) from error
+    with client, joblib.parallel_config(backend="dask"):
+        yield
+
+
+class Shipments:
+    """Sends each table to every worker once, so that it outlives the loss of any of them."""
+
+    def __init__(self) -> None:
+        self._sent: WeakKeyDictionary[Dataset, Any] = WeakKeyDictionary()
+
+    def handle(self, data: Dataset, backend: Any) -> Any:
+        """Return what a task should be given in place of `data`."""
+        if not hasattr(getattr(backend, "client", None), "scatter"):
+            return data
+        if data not in self._sent:
+            (self._sent[data],) = backend.client.scatter([data], broadcast=True, hash=False)
+        return self._sent[data]
