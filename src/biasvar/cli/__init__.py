@@ -1,0 +1,46 @@
+"""The commands. They hold no logic of their own, and import the library only once they run."""
+
+import sys
+from collections.abc import Sequence
+
+from cyclopts import App, CycloptsError, Parameter
+
+from biasvar.cli import commands
+from biasvar.errors import EVERY_FIT_FAILED, BiasvarError
+
+BAD_INPUT = 2
+INTERRUPTED = 130
+
+app = App(
+    name="biasvar",
+    help="Does your model underfit or overfit? Measure its noise, bias and variance.",
+    help_epilogue="Start with: biasvar demo",
+    default_parameter=Parameter(negative=(), json_list=False, json_dict=False),
+    result_action="return_int_as_exit_code_else_zero",
+    suppress_keyboard_interrupt=False,
+)
+for place, command in enumerate(commands.ALL):
+    app.command(command, sort_key=place)
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run a command. Return 0 when done, 1 for ``--fail-on`` and 2 for bad input."""
+    try:
+        return app(arguments, exit_on_error=False, print_error=False)
+    except (BiasvarError, CycloptsError) as error:
+        return _stop(str(error), BAD_INPUT)
+    except KeyboardInterrupt:
+        return _stop("Interrupted before there was anything to report.", INTERRUPTED)
+    except MemoryError:
+        return _stop("Memory ran out. Try --jobs 1, or a part of the table.", BAD_INPUT)
+    except Exception as error:
+        if EVERY_FIT_FAILED not in getattr(error, "__notes__", ()):
+            raise
+        return _stop(f"{EVERY_FIT_FAILED}\n{type(error).__name__}: {error}", BAD_INPUT)
+
+
+def _stop(message: str, status: int) -> int:
+    from biasvar.render.terminal import harmless
+
+    print(f"biasvar: {harmless(message)}", file=sys.stderr)
+    return status

@@ -1,0 +1,99 @@
+"""The groups of options that commands share. Their docstrings are the help."""
+
+from dataclasses import dataclass, field
+from typing import Annotated, Literal
+
+from cyclopts import Group, Parameter
+
+COLUMNS, MODEL, FITTING, OUTPUT, READING = (
+    Group.create_ordered(name) for name in ("Columns", "Model", "Fitting", "Output", "File format")
+)
+
+File = Annotated[str, Parameter(allow_leading_hyphen=True)]
+Several = Annotated[list[str], Parameter(show_default=False)]
+SeveralColumns = Annotated[Several, Parameter(consume_multiple=True)]
+FitVerdict = Literal["underfit", "overfit", "both", "good", "no-signal", "unclear"]
+
+
+@Parameter(name="*", group=COLUMNS)
+@dataclass(kw_only=True)
+class Columns:
+    target: str
+    """The column to predict, by name or by number from 0."""
+    groups: str | None = None
+    """A column, such as a patient, whose rows must stay on one side of every split."""
+    time: str | None = None
+    """A column that orders the rows, so that no fit sees the future."""
+    weights: str | None = None
+    """A column of row weights."""
+    drop: SeveralColumns = field(default_factory=list)
+    """Columns to leave out."""
+    keep: SeveralColumns = field(default_factory=list)
+    """Columns to keep even though they only number the rows."""
+    categories: SeveralColumns = field(default_factory=list)
+    """Columns to read as labels even though they look like numbers."""
+
+
+@Parameter(name="*", group=MODEL)
+@dataclass(kw_only=True)
+class Model:
+    model: str = "boosting"
+    """linear, ridge, lasso, polynomial, knn, tree, bagging, forest, boosting, svm, mlp; or
+    module:attribute for your own, imported from this folder."""
+    set: Several = field(default_factory=list)
+    """A parameter, as name=value. Repeat for more."""
+
+
+@Parameter(name="*", group=FITTING)
+@dataclass(kw_only=True)
+class Fitting:
+    task: Literal["regression", "classification"] | None = None
+    """The default is inferred from the target."""
+    loss: str | None = None
+    """squared, absolute, poisson, brier, log or zero_one. The default is squared or brier."""
+    budget: float | None = None
+    """Stop fitting after this many seconds."""
+    seed: int = 0
+    """The seed of the splits and the models."""
+    jobs: int | None = None
+    """The most cores to use. The default is all, where that pays."""
+
+
+@Parameter(name="*", group=READING)
+@dataclass(kw_only=True)
+class Reading:
+    decimal: str | None = None
+    """The decimal mark, a point or a comma, for numbers such as 1,234."""
+    day_first: Annotated[bool | None, Parameter(negative="--no-day-first")] = None
+    """Whether 03/04/2021 is the 3rd of April."""
+    encoding: str | None = None
+    """Needed for text that is not UTF-8, UTF-16 or cp1252."""
+    separator: str | None = None
+    """The character between fields."""
+    header: Annotated[bool | None, Parameter(negative="--no-header")] = None
+    """Whether the first row holds names."""
+    skip_rows: int | None = None
+    """The number of lines above the table."""
+    sheet: str | None = None
+    """A workbook's sheet, by name or by number from 0."""
+    missing: Annotated[Several, Parameter(allow_leading_hyphen=True)] = field(default_factory=list)
+    """A value that stands for a missing one, such as -999. Repeat for more."""
+
+
+Out = Annotated[
+    tuple[str, ...],
+    Parameter(
+        group=OUTPUT,
+        show_default=False,
+        help="Also write the result to this .html or .json file. Repeat for both.",
+    ),
+]
+FAIL_ON = Parameter(
+    group=OUTPUT, show_default=False, help="Exit with status 1 on this verdict. Repeat for more."
+)
+FailOn = Annotated[tuple[FitVerdict, ...], FAIL_ON]
+Quick = Annotated[bool, Parameter(group=FITTING, help="Skip the remedies.", show_default=False)]
+Noise = Annotated[
+    float | None,
+    Parameter(group=FITTING, help="A known floor in the loss's units, such as human-level error."),
+]

@@ -1,0 +1,55 @@
+"""The steps before and after a command's own work."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from biasvar.cli.options import Columns, Fitting, Reading
+
+if TYPE_CHECKING:
+    from biasvar.report.jobs import Job
+    from biasvar.report.problem import Problem
+    from biasvar.results import Result
+
+
+def check_outputs(out: Sequence[str], *inputs: str | None) -> None:
+    from biasvar.report.saving import check_output
+
+    for path in out:
+        check_output(path, inputs)
+
+
+def read(file: str, columns: Columns, reading: Reading | None, test: str | None = None) -> Problem:
+    from biasvar.report.problem import read_problem
+
+    return read_problem(file, test=test, **vars(columns), **vars(reading or Reading()))
+
+
+@contextmanager
+def job_on(problem: Problem, fitting: Fitting | None) -> Iterator[Job]:
+    from biasvar.engine import partial_on_interrupt
+    from biasvar.report.jobs import Job
+
+    with partial_on_interrupt():
+        yield Job(problem, **vars(fitting or Fitting()))
+
+
+def deliver(
+    result: Result, out: Sequence[str], verdicts: Iterable[str] = (), fail_on: Sequence[str] = ()
+) -> int:
+    """Print and save a result, and return the exit status."""
+    from biasvar.render.documents import document_of
+    from biasvar.render.terminal import show
+    from biasvar.report.saving import save
+
+    try:
+        show(document_of(result))
+    finally:
+        # A closed pipe must not cost the files.
+        for path in out:
+            save(result, path)
+            print(f"Wrote {path}", file=sys.stderr)
+    return int(any(verdict in fail_on for verdict in verdicts))

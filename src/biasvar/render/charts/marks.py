@@ -1,0 +1,82 @@
+"""The pieces from which charts are put together."""
+
+from typing import Any
+
+import altair as alt
+import numpy as np
+import pandas as pd
+
+from biasvar.render.palette import LIGHT
+from biasvar.render.wording import capital
+
+TIP: dict[str, Any] = {"tooltip": "tip:N", "description": "tip:N"}
+"""Shows a column of sentences on hover, and to screen readers."""
+DASHED = [5, 5]
+NUMBER = (
+    "abs(datum.value) >= 1e4 && abs(datum.value) < 1e15 ? replace(format(datum.value, '~s'), "
+    "'G', 'B') : format(datum.value, ',.6~g')"
+)
+
+
+def plot(rows: Any, digits: int = 7) -> alt.Chart:
+    """Start a chart of anything that makes a frame. CSV is a third the size of JSON records."""
+    frame = pd.DataFrame(rows).replace([np.inf, -np.inf], np.nan)
+    numbers = dict.fromkeys(frame.select_dtypes("number"), "number")
+    text = frame.to_csv(index=False, float_format=f"%.{digits}g", lineterminator="\n")
+    return alt.Chart({"values": text, "format": {"type": "csv", "parse": numbers}})
+
+
+def across(title: str | None, field: str = "x", **scale: Any) -> alt.X:
+    """Return a horizontal axis of numbers."""
+    return alt.X(f"{field}:Q", axis=_axis(title), scale=scale)
+
+
+def upward(title: str | None, field: str = "y", **scale: Any) -> alt.Y:
+    """Return a vertical axis of numbers."""
+    return alt.Y(f"{field}:Q", axis=_axis(title), scale=scale)
+
+
+def listed(field: str = "name") -> alt.Y:
+    """Return a vertical axis of names, in the order of the rows."""
+    return alt.Y(f"{field}:N", sort=None, title=None)
+
+
+def coloured(roles: dict[str, str], legend: str | None = "stroke") -> alt.Color:
+    """Colour each series by its role. `legend` is the shape of its key, or None for no key."""
+    return alt.Color(
+        "series:N",
+        scale={"domain": list(roles), "range": [LIGHT[role] for role in roles.values()]},
+        legend=legend and {"symbolType": legend, "title": None},
+    )
+
+
+def level(y: float, words: str, role: str = "muted") -> list[alt.Chart]:
+    """Return a labelled horizontal line."""
+    line = plot({"y": [y], "words": [words]}).encode(y="y:Q")
+    label = line.mark_text(align="right", dy=-8, color=LIGHT["muted"], x="width")
+    return [
+        line.mark_rule(color=LIGHT[role], strokeDash=DASHED, strokeWidth=1.5),
+        label.encode(text="words:N"),
+    ]
+
+
+def marker(
+    x: float, words: str, role: str = "muted", line: int = 0, **text: Any
+) -> list[alt.Chart]:
+    """Return a labelled vertical line. Labels on different lines cannot collide."""
+    rule = plot({"x": [x], "words": [words]}).encode(x="x:Q")
+    label = rule.mark_text(y=-7 - 14 * line, color=LIGHT[role], **text)
+    return [
+        rule.mark_rule(color=LIGHT[role], strokeDash=[2, 3]),
+        label.encode(text="words:N"),
+    ]
+
+
+def whiskers(base: alt.Chart) -> list[alt.Chart]:
+    """Return horizontal intervals from the columns `low` and `high`."""
+    ends = [base.mark_tick(size=8, opacity=1).encode(x=f"{end}:Q") for end in ("low", "high")]
+    return [base.mark_rule(strokeWidth=1.2).encode(x="low:Q", x2="high:Q"), *ends]
+
+
+def _axis(title: str | None) -> dict[str, Any]:
+    return {"title": title and capital(title), "labelExpr": NUMBER}

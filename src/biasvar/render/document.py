@@ -1,0 +1,105 @@
+"""What a result has to say, in one form that the terminal and the HTML page both show.
+
+Every string here is plain text. Charts are held as functions, so that Altair is imported only
+when one is drawn.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
+
+Drawing: TypeAlias = Callable[[], Any]
+"""Returns a layered Altair chart that has a height but no width or theme yet."""
+
+
+@dataclass(frozen=True)
+class Tile:
+    """One headline figure. `role` names its colour in the palette."""
+
+    label: str
+    value: str
+    detail: str = ""
+    role: str = "ink"
+
+
+@dataclass(frozen=True)
+class Row:
+    """A row of a table. The terminal draws `share`, from 0 to 1, as a bar."""
+
+    cells: Sequence[str]
+    role: str = ""
+    share: float | None = None
+
+
+@dataclass(frozen=True)
+class Table:
+    """Rows whose first `words` cells are words and the rest figures."""
+
+    columns: Sequence[str]
+    rows: Sequence[Row]
+    words: int = 1
+    caption: str = ""
+
+
+@dataclass(frozen=True)
+class Card:
+    """A finding or a remedy: what was seen, what to do, and code to paste."""
+
+    title: str
+    text: str
+    next_step: str = ""
+    code: str = ""
+    facts: dict[str, str] = field(default_factory=dict)
+    role: str = "muted"
+
+
+@dataclass(frozen=True)
+class Section:
+    """A sentence that reads this case, and the evidence for it.
+
+    Attributes
+    ----------
+    guide
+        How to read such a chart in general. Only the page shows it.
+    details
+        Tables that the page folds away and the terminal leaves out.
+    page_only
+        Whether the terminal leaves the whole section out.
+    """
+
+    title: str
+    text: str = ""
+    guide: str = ""
+    drawings: Sequence[Drawing] = ()
+    tables: Sequence[Table] = ()
+    cards: Sequence[Card] = ()
+    facts: dict[str, str] = field(default_factory=dict)
+    notes: Sequence[str] = ()
+    details: Sequence[Table] = ()
+    page_only: bool = False
+
+
+@dataclass(frozen=True)
+class Document:
+    """The answer first, then the sections behind it.
+
+    Attributes
+    ----------
+    subject
+        What was examined, in a line.
+    title, badge, role
+        The answer in a word or two, how sure it is, and its colour.
+    answer
+        The answer in sentences.
+    alerts
+        What puts the answer in doubt, and so stands above it.
+    """
+
+    subject: str
+    title: str
+    answer: Sequence[str]
+    sections: Sequence[Section]
+    badge: str = ""
+    role: str = "ink"
+    alerts: Sequence[Card] = ()
+    tiles: Sequence[Tile] = ()

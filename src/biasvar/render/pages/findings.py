@@ -1,0 +1,50 @@
+"""The section on what else the checks found."""
+
+from typing import Any
+
+from biasvar.diagnosis.finding import Finding
+from biasvar.diagnosis.summary import Summary
+from biasvar.render.document import Card, Row, Section, Table
+from biasvar.results import figure
+
+MOST_LISTED = 12
+
+
+def leading(report: Summary) -> list[Card]:
+    """Return the findings that put the verdict in doubt."""
+    return [finding_card(finding) for finding in report.findings if finding.leads]
+
+
+def findings_section(report: Summary) -> Section | None:
+    cards = [finding_card(finding) for finding in report.findings if not finding.leads]
+    if not cards and not report.skipped:
+        return None
+    skipped = [Row([code, reason]) for code, reason in report.skipped.items()]
+    nothing = f"The checks that ran found nothing{' else' if report.findings else ''}."
+    return Section(
+        "Findings",
+        "" if cards else nothing,
+        guide="Leaks, copied rows, hidden groups and drift can all imitate a good or a bad fit. "
+        "Each finding comes with its evidence and a next step.",
+        cards=cards,
+        details=[Table(["Check", "Why"], skipped, 2, "Checks that did not run")] * bool(skipped),
+        page_only=not cards,
+    )
+
+
+def finding_card(finding: Finding) -> Card:
+    return Card(
+        finding.code,
+        finding.message,
+        finding.next_step,
+        facts={name.replace("_", " "): _shown(value) for name, value in finding.evidence.items()},
+        role="warning" if finding.leads else "muted",
+    )
+
+
+def _shown(value: Any) -> str:
+    if isinstance(value, dict):
+        value = [f"{name} {_shown(item)}" for name, item in value.items()]
+    if isinstance(value, list | tuple):
+        return ", ".join(map(_shown, value[:MOST_LISTED])) + ", ..." * (len(value) > MOST_LISTED)
+    return figure(value) if isinstance(value, float) else str(value)
