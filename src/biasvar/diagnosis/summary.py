@@ -7,9 +7,12 @@ import pandas as pd
 from biasvar.diagnosis.dartboard import Dartboard
 from biasvar.diagnosis.finding import Finding
 from biasvar.diagnosis.hotspots import Hotspots
+from biasvar.diagnosis.ladder import Ladder
 from biasvar.results import Estimate, Result, estimates_frame
 from biasvar.stats.rule import Verdict
 from biasvar.studies.learning import LearningCurve
+from biasvar.studies.remedies.result import Remedy
+from biasvar.studies.sweeps.result import ComplexityCurve
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -96,6 +99,10 @@ class Summary(Split):
     remedies, gain, metric
         From `improve`: the changes that were tried, ranked; what the best gains on rows that did
         not choose it; and the name of what was optimised.
+    complexity_curve
+        From `improve`: the error along the model's main setting.
+    ladder
+        With ``test=``, the steps from the noise floor up to the test error.
     dartboard, hotspots
         The refits as darts, and the rows and regions with the most bias and variance.
     """
@@ -111,7 +118,10 @@ class Summary(Split):
     failures: dict[str, int] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
     partial: bool = False
+    remedies: tuple[Remedy, ...] = ()
     gain: Estimate | None = None
     metric: str = ""
+    complexity_curve: ComplexityCurve | None = None
+    ladder: Ladder | None = None
     dartboard: Dartboard | None = None
     hotspots: Hotspots = field(default_factory=Hotspots)
