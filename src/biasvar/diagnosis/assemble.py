@@ -1,5 +1,6 @@
 """Builds the summary of an assessment."""
 
+from dataclasses import replace
 from importlib.metadata import version
 from platform import python_version
 
@@ -7,12 +8,19 @@ import numpy as np
 
 from biasvar.data.dataset import Dataset
 from biasvar.data.frames import count_columns
+from biasvar.diagnosis.findings.case import Case
+from biasvar.diagnosis.findings.checks import run_checks
+from biasvar.diagnosis.findings.holdout import is_dev_overfit
+from biasvar.diagnosis.hotspots import Hotspots
+from biasvar.diagnosis.ladder import ADVICE, DEV_OVERFIT, MISMATCH, Ladder, measured_ladder
+from biasvar.diagnosis.locate import Location
 from biasvar.diagnosis.summary import Provenance, Split, Summary
 from biasvar.diagnosis.verdict import judge
 from biasvar.results import Estimate
 from biasvar.stats.familiar import familiar_figures
 from biasvar.studies.assessment import Assessment
 from biasvar.studies.learning import curve_of
+from biasvar.studies.probes.run import Probes, attempt
 
 
 def split_of(assessment: Assessment) -> Split:
@@ -66,6 +74,47 @@ def summary_of(assessment: Assessment) -> Summary:
         failures=found.trials.failures,
         notes=found.notes,
         partial=study.engine.cut_short is not None,
+    )
+
+
+def with_findings(summary: Summary, probes: Probes) -> Summary:
+    """Add the findings, the ladder, and where the bias and variance lie."""
+    location = Location(probes.samples)
+    findings, skipped = run_checks(Case(summary.verdict, probes, location))
+    engine, scored = probes.samples.assessment.found.study.engine, probes.scored.value
+    return replace(
+        summary,
+        findings=findings,
+        skipped=skipped,
+        ladder=_ladder(summary, probes),
+        dartboard=attempt(location.dartboard).value,
+        hotspots=attempt(location.hotspots).value or Hotspots(),
+        notes=summary.notes + (scored.data.notes if scored else ()),
+        provenance=replace(summary.provenance, fits=engine.fits),
+    )
+
+
+def _ladder(summary: Summary, probes: Probes) -> Ladder | None:
+    if (scored := probes.scored.value) is None:
+        return None
+    ladder = measured_ladder(
+        noise=summary.noise,
+        bias=summary.bias,
+        variance=summary.variance,
+        error=summary.error,
+        test=Estimate.from_draws(scored.error),
+        verdict=summary.verdict,
+        confidence=summary.confidence,
+    )
+    if probes.mismatch.value is None or not is_dev_overfit(probes.mismatch.value):
+        return ladder
+    # The test rows are like the others, so the last gap has the other cause.
+    names = {name: DEV_OVERFIT if name == MISMATCH else name for name in ladder.gaps}
+    return replace(
+        ladder,
+        gaps={names[name]: gap for name, gap in ladder.gaps.items()},
+        advice={names[name]: ADVICE[names[name]] for name in ladder.advice},
+        message=ladder.message.replace(MISMATCH, DEV_OVERFIT),
     )
 
 

@@ -2,16 +2,20 @@
 
 from typing import Any, Unpack
 
-from biasvar.diagnosis.assemble import summary_of
+from biasvar.diagnosis.assemble import summary_of, with_findings
 from biasvar.models.recipe import Recipe
 from biasvar.report.report import Report
 from biasvar.studies.assessment import Assessment
 from biasvar.studies.measure import measure
 from biasvar.studies.noise import find_floor, given_floor
+from biasvar.studies.probes.holdout import read_test
+from biasvar.studies.probes.run import run_probes
 from biasvar.studies.setup import Options, Study, open_study
 
+ASSESSMENT_SHARE = 0.85
+"""The share of a budget for the verdict. The findings' refits get the rest."""
 MODEL_SHARE = 0.6
-"""The share of a budget for the model's own fits. The references get the rest."""
+"""The share of that for the model's own fits. The references get the rest."""
 
 
 def diagnose(
@@ -63,8 +67,11 @@ def diagnose_in(
     study: Study, recipe: Recipe, *, noise: Any, test: Any, loss_was_named: bool
 ) -> tuple[Assessment, Report]:
     """Diagnose within an open study, and return the measurements beside the report."""
-    assessment = assess(study, recipe, noise, loss_was_named)
-    return assessment, Report(**vars(summary_of(assessment)))
+    test_rows = None if test is None else read_test(study, test)
+    with study.engine.share(ASSESSMENT_SHARE):
+        assessment = assess(study, recipe, noise, loss_was_named)
+    summary = summary_of(assessment)
+    return assessment, Report(**vars(with_findings(summary, run_probes(assessment, test_rows))))
 
 
 def assess(study: Study, recipe: Recipe, noise: Any, loss_was_named: bool) -> Assessment:

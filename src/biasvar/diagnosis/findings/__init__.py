@@ -1,0 +1,1 @@
+"""Each finding's judgement and wording."""

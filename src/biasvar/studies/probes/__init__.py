@@ -1,0 +1,1 @@
+"""Cheap screens for what imitates or hides overfitting, and the refits that confirm them."""

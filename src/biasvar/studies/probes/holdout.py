@@ -1,0 +1,115 @@
+"""The user's test rows: checked before any fit, then scored by one fit on all the training rows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+import pandas as pd
+from narwhals.dependencies import is_into_dataframe
+from scipy import sparse
+
+from biasvar.data import frames
+from biasvar.data.dataset import Dataset, usable_rows
+from biasvar.data.target import encode_values
+from biasvar.engine import Fit
+from biasvar.errors import InputError, suggest
+from biasvar.models.predictions import Answers, Lesson, fit_and_predict
+from biasvar.plans import MAX_TRAINING_ROWS, MAX_VALIDATION_ROWS, generator, sample
+from biasvar.results import Array
+from biasvar.stats.resampling import Resampler, make_buckets
+from biasvar.studies.measure import Measurement
+from biasvar.studies.probes.refits import run
+from biasvar.studies.setup import Study
+
+FEWEST_TEST_ROWS = 10
+
+
+@dataclass(frozen=True, eq=False)
+class Scored:
+    """Test rows, the model's predictions for them, and draws of its error there."""
+
+    data: Dataset
+    predictions: Array
+    error: Array
+
+
+def read_test(study: Study, test: Any) -> Dataset:
+    """Return the test rows, shuffled, with the training rows' columns and classes."""
+    data = study.data
+    if not (isinstance(test, tuple | list) and len(test) == 2):
+        raise InputError(f"test is a {type(test).__name__}. Pass a pair: test=(X_test, y_test).")
+    X = _like(data.X, frames.indexable(test[0]))
+    target, _, positions, notes = usable_rows(
+        frames.count_rows(X), test[1], {}, "The test X", FEWEST_TEST_ROWS
+    )
+    if target.shape[1] != len(data.outputs):
+        raise InputError(
+            f"The test y has {target.shape[1]} columns but y has {len(data.outputs)}. "
+            "Pass the same targets in both."
+        )
+    y = encode_values(target) if data.classes is None else _positions(target, data.classes)
+    if study.loss.name == "poisson" and y.min() < 0:
+        raise InputError(f"The test y goes down to {y.min():g}; loss 'poisson' needs 0 or more.")
+    kept = generator(study.random_state, 41).permutation(len(y))[:MAX_VALIDATION_ROWS]
+    rows = Dataset.trusted(frames.take(X, positions[kept]), y[kept], data.classes)
+    notes = tuple(note.replace(" row", " test row", 1) for note in notes)
+    return replace(rows, outputs=data.outputs, positions=positions[kept], notes=notes)
+
+
+def score_test(found: Measurement, test: Dataset) -> Scored:
+    study, data, seed = found.study, found.study.data, found.study.random_state
+    rng = generator(seed, 42)
+    train = rng.permutation(sample(data, np.arange(len(data)), MAX_TRAINING_ROWS, rng))
+    if data.time is not None:
+        train = train[np.lexsort((train, data.time[train]))]
+    fit = Fit(found.recipe, train, (), study.loss.output, seed, partial(_predict, test.X))
+    predictions = run(study, data, [fit])[0].predictions[0]
+    # Another seed, since these rows' sampling error is independent of the training rows'.
+    resampler = Resampler(make_buckets(test.units, None, seed), None, seed + 1)
+    losses = study.loss.score(test.y, predictions)
+    return Scored(test, predictions, resampler.mean(np.arange(len(test)), losses))
+
+
+def _predict(X: Any, model: Any, lesson: Lesson, queries: Sequence[Any]) -> Answers:
+    return fit_and_predict(model, lesson, [X])
+
+
+def _like(train: Any, X: Any) -> Any:
+    """Check the form. A frame loses the columns that are not features, such as that of groups."""
+    if is_into_dataframe(train) and is_into_dataframe(X):
+        wanted, frame = nw.from_native(train).columns, nw.from_native(X, eager_only=True)
+        if absent := [name for name in wanted if name not in frame.columns]:
+            spare = [name for name in frame.columns if name not in wanted]
+            advice = suggest(absent[0], spare) if spare else "Pass the same columns in both."
+            raise InputError(f"Column {absent[0]!r} is in X but not in the test X. {advice}")
+        return frame[:, [frame.columns.index(name) for name in wanted]].to_native()
+    if (
+        is_into_dataframe(train)
+        or is_into_dataframe(X)
+        or sparse.issparse(train) != sparse.issparse(X)
+    ):
+        raise InputError(
+            f"X is a {type(train).__name__} but the test X is a {type(X).__name__}. "
+            "Pass the same kind in both."
+        )
+    shapes = [tuple(getattr(table, "shape", ())[1:]) for table in (train, X)]
+    if shapes[0] != shapes[1]:
+        raise InputError(
+            f"A row of X has shape {shapes[0]} but a row of the test X has {shapes[1]}. "
+            "Pass the same columns in both."
+        )
+    return X
+
+
+def _positions(target: pd.DataFrame, classes: Array) -> Array:
+    known = {label: position for position, label in enumerate(classes.tolist())}
+    labels = target.iloc[:, 0].tolist()
+    if unseen := [label for label in labels if label not in known]:
+        raise InputError(
+            f"The test y has class {unseen[0]!r}, which y lacks. Drop its test rows, add some to "
+            f"the training rows, or correct it. {suggest(unseen[0], known)}"
+        )
+    return np.array([known[label] for label in labels])

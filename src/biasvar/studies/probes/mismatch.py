@@ -1,0 +1,146 @@
+"""How the test rows differ from the training rows, and how many are copies of them."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from biasvar.data.dataset import Dataset
+from biasvar.data.frames import as_pandas
+from biasvar.plans import generator, make_folds
+from biasvar.results import Array
+from biasvar.stats.shift import shift
+from biasvar.studies.probes.clocks import find_clock
+from biasvar.studies.probes.columns import Column, read_columns
+from biasvar.studies.probes.groups import IDENTIFIERS
+from biasvar.studies.probes.holdout import Scored
+from biasvar.studies.probes.refits import REFIT_ROWS, Contrast, Skipped, narrowed, refit
+from biasvar.studies.probes.samples import Samples
+
+BY_CHANCE = 0.01
+"""For all the columns together."""
+FELT = 0.08
+"""The least total variation distance: about that of moving a normal column by a fifth of its sd."""
+BETWEEN_FOLDS = 1.5
+"""Groups and periods differ by nature, so a shift must exceed that of any fold by this factor."""
+WORSE, SURE = 1.15, 0.99
+RECOVERED = 0.7
+"""The share of the gap that refitting on the test rows must close to show another rule there."""
+FEWEST_TO_REFIT = 40
+
+
+@dataclass(frozen=True, eq=False)
+class Mismatch:
+    """The test rows beside the training rows.
+
+    Attributes
+    ----------
+    shifts
+        The distance of each thing that is distributed differently, the largest first.
+    errors
+        The test error against the cross-validated one.
+    own_error
+        Where only the error differs: the model's error when cross-validated on the test rows.
+    """
+
+    shifts: dict[str, float]
+    errors: Contrast
+    own_error: float | None = None
+
+    @property
+    def worse(self) -> bool:
+        return self.errors.worse(WORSE, SURE)
+
+    @property
+    def another_rule(self) -> bool:
+        test, usual = self.errors.strict[0], self.errors.kind[0]
+        return self.own_error is not None and test - self.own_error > RECOVERED * (test - usual)
+
+
+def probe_mismatch(samples: Samples, scored: Scored) -> Mismatch:
+    found, test = samples.assessment.found, scored.data
+    error = samples.assessment.parts.error
+    if samples.data.weights is not None:  # the test rows have no weights
+        error = (
+            error * found.by_size[1][0].mean() / samples.data.mean(found.by_size[1][0], found.rows)
+        )
+    mismatch = Mismatch(_shifts(samples, scored), Contrast(scored.error, error, len(test)))
+    if mismatch.shifts or not mismatch.worse or len(test) < FEWEST_TO_REFIT:
+        return mismatch
+    study = narrowed(replace(found.study, data=test), np.arange(min(len(test), REFIT_ROWS)))
+    try:
+        losses = refit(study, found.recipe, make_folds(study.data, study.random_state))[1]
+    except Skipped:  # too few rows for this model, or no time; the gap itself still stands
+        return mismatch
+    return replace(mismatch, own_error=float(losses.mean()))
+
+
+def copied_test_rows(data: Dataset, test: Dataset) -> int:
+    """Count the test rows that repeat a training row, if far more do than chance would explain."""
+    own, theirs = _fingerprints(data), _fingerprints(test)
+    by_chance = pd.Series(own).duplicated(keep=False).mean() if data.copies is None else 0.0
+    copied = int(pd.Series(theirs).isin(own).sum())
+    expected = by_chance * len(test)
+    return copied if copied > 1.5 * expected + 3 * np.sqrt(expected) + 0.01 * len(test) else 0
+
+
+def _fingerprints(data: Dataset) -> Array:
+    X: Any = data.X
+    if sparse.issparse(X):
+        X = np.asarray(X @ generator(0).random((X.shape[1], 2)))
+    features, target = (
+        pd.util.hash_pandas_object(as_pandas(values), index=False).to_numpy()
+        for values in (X, data.y)
+    )
+    return np.asarray(features ^ target)
+
+
+def _shifts(samples: Samples, scored: Scored) -> dict[str, float]:
+    found, test = samples.assessment.found, scored.data
+    pairs = _column_bins(samples, test)
+    rows, classes = samples.validated, samples.data.classes is not None
+    if classes:
+        pairs["the target"] = samples.data.y[rows], test.y
+    else:
+        pairs["the target"] = _bins(samples.targets(rows), samples.as_matrix(test.y))
+    if not pairs.keys() - {"the target"}:
+        # Without columns, the kind of row shows in what the model says of it.
+        own, theirs = found.predictions[samples.entries], scored.predictions
+        pairs["the predictions"] = (
+            (own.argmax(axis=1), theirs.argmax(axis=1))
+            if classes
+            else _bins(samples.as_matrix(own), samples.as_matrix(theirs))
+        )
+    folds = []
+    if samples.data.groups is not None or samples.data.time is not None:
+        folds = [np.isin(rows, trial.fold.test) for trial in found.folds]
+    shifts = {}
+    for name, (own, theirs) in pairs.items():
+        distance, chance = shift(own, theirs)
+        if chance < BY_CHANCE / len(pairs) and distance > FELT:
+            usual = [shift(own[fold], own[~fold])[0] for fold in folds if 0 < fold.mean() < 1]
+            if distance > min(BETWEEN_FOLDS * max(usual, default=0), 0.95):
+                shifts[name] = distance
+    return dict(sorted(shifts.items(), key=lambda item: -item[1]))
+
+
+def _column_bins(samples: Samples, test: Dataset) -> dict[str, tuple[Array, Array]]:
+    """Clocks and identifiers are left out: new rows are bound to have new ones."""
+    try:
+        columns, clock = samples.validated_columns, find_clock(samples)
+    except Skipped:
+        return {}
+    places = np.array([column.place for column in columns])
+    theirs = read_columns(test.X, np.arange(min(len(test), REFIT_ROWS)), places)
+    return {
+        own.title: (own.bins, own.bin(other.cells))
+        for own, other in zip(columns, theirs, strict=True)
+        if not (own.words & IDENTIFIERS or (clock and clock.place == own.place))
+    }
+
+
+def _bins(own: Array, theirs: Array) -> tuple[Array, Array]:
+    column = Column("", 0, pd.Series(own[:, 0]))
+    return column.bins, column.bin(pd.Series(theirs[:, 0]))

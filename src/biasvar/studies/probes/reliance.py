@@ -1,0 +1,114 @@
+"""Whether one column, or one rare level, carries the model."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from biasvar.data.frames import count_columns
+from biasvar.models.predictions import Answers, Lesson, fit_and_predict
+from biasvar.plans import Fold, generator, sample
+from biasvar.results import Array
+from biasvar.stats.association import unexplained
+from biasvar.studies.probes.columns import BINS, Column, with_column_shuffled
+from biasvar.studies.probes.refits import REFIT_ROWS, Contrast, Skipped, refit
+from biasvar.studies.probes.samples import Samples
+
+FEWEST_COLUMNS = 4
+SOME_GAIN = 0.1
+"""The share of a constant's error that the model must remove for anything to carry it."""
+FOLLOWS = 0.65
+"""A column that explains this much of what the model learnt is worth a refit."""
+RARE, FEWEST_ROWS, MOST_OF_THE_GAIN = 0.05, 5, 0.7
+ENOUGH_VALIDATION = 300
+
+
+@dataclass(frozen=True, eq=False)
+class Reliance:
+    """The error with a column shuffled before fitting, against the error with it intact."""
+
+    column: Column
+    errors: Contrast
+    baseline: float
+
+
+@dataclass(frozen=True, eq=False)
+class RareLevel:
+    """A level with a small share of the rows, and a large share of the gain over a constant."""
+
+    column: Column
+    level: str
+    row_share: float
+    gain_share: float
+
+
+def probe_reliance(samples: Samples) -> Reliance | RareLevel | None:
+    found, data, columns = samples.assessment.found, samples.data, samples.validated_columns
+    rows, entries = samples.validated, samples.entries
+    constant = _constant_losses(samples, rows)
+    gains = samples.weights * (constant - found.by_size[1][0][entries])
+    if gains.sum() < SOME_GAIN * (samples.weights @ constant):
+        return None
+    levels = [level for column in columns if (level := _rare_level(column, gains, samples.weights))]
+    if levels:
+        return max(levels, key=lambda level: level.gain_share)
+    if count_columns(data.X) < FEWEST_COLUMNS:
+        raise Skipped(f"With fewer than {FEWEST_COLUMNS} columns, it is no surprise if one leads.")
+
+    # A noisy model's predictions follow no column, so the references' are screened too.
+    predicted = [p for p in (found.predictions[entries], samples.best) if p is not None]
+    left = [
+        [unexplained(column.values, matrix, data.units[rows]) for column in columns]
+        for matrix in map(samples.as_matrix, predicted)
+    ]
+    if 1 - np.min(left) < FOLLOWS:
+        return None
+    column, folds = columns[np.min(left, axis=0).argmin()], _few_folds(samples)
+    study, shuffled = found.study, partial(_fit_without, column.place)
+    tested, without = refit(study, found.recipe, folds, shuffled)
+    draws = (
+        study.resampler.mean(tested, v) for v in (without, refit(study, found.recipe, folds)[1])
+    )
+    baseline = data.mean(_constant_losses(samples, tested), tested)
+    return Reliance(column, Contrast(*draws, rows=len(folds[0].train)), baseline)
+
+
+def _constant_losses(samples: Samples, rows: Array) -> Array:
+    data, loss = samples.data, samples.assessment.found.study.loss
+    constant = loss.constant(data.y[rows], data.weights_of(rows), data.n_classes)
+    return loss.score(data.y[rows], np.broadcast_to(constant, (len(rows), *constant.shape)))
+
+
+def _rare_level(column: Column, gains: Array, weights: Array) -> RareLevel | None:
+    if column.kind != "category" and len(column.edges) >= BINS // 2:
+        return None
+    _, first, levels, sizes = np.unique(column.values, True, True, True)
+    row_shares = np.bincount(levels, weights) / weights.sum()
+    shares = np.bincount(levels, gains) / gains.sum()
+    shares[(row_shares > RARE) | (sizes < FEWEST_ROWS)] = 0
+    if shares[top := shares.argmax()] < MOST_OF_THE_GAIN:
+        return None
+    level = str(column.cells.iloc[first[top]])
+    return RareLevel(column, level, float(row_shares[top]), float(shares[top]))
+
+
+def _few_folds(samples: Samples) -> list[Fold]:
+    """Half-size training sets keep the two refits to the cost of one."""
+    folds: list[Fold] = []
+    data, rng = samples.data, samples.rng(3)
+    for trial in samples.assessment.found.folds:
+        train, test = trial.fold.train, trial.fold.test
+        size = min(max(len(train) // 2, ENOUGH_VALIDATION), REFIT_ROWS // 2)
+        folds.append(Fold(sample(data, train, size, rng), sample(data, test, REFIT_ROWS // 4, rng)))
+        if sum(len(fold.test) for fold in folds) >= ENOUGH_VALIDATION:
+            break
+    return folds
+
+
+def _fit_without(place: int, model: Any, lesson: Lesson, queries: Sequence[Any]) -> Answers:
+    """Shuffle the column rather than drop it: the model may ask for it by name."""
+    rng = generator(0, place)
+    X, *asked = (with_column_shuffled(table, place, rng) for table in (lesson.X, *queries))
+    return fit_and_predict(model, Lesson(**vars(lesson) | {"X": X}), asked)

@@ -1,0 +1,83 @@
+"""Runs the probes, so that one that cannot run costs only its own finding."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+import numpy as np
+
+from biasvar.data.dataset import Dataset
+from biasvar.errors import InputError
+from biasvar.studies.assessment import Assessment
+from biasvar.studies.probes.groups import HiddenGroups, probe_groups
+from biasvar.studies.probes.holdout import Scored, score_test
+from biasvar.studies.probes.leaks import Leak, probe_leak
+from biasvar.studies.probes.mismatch import Mismatch, copied_test_rows, probe_mismatch
+from biasvar.studies.probes.periods import Drift, HiddenClock, probe_clock, probe_drift
+from biasvar.studies.probes.refits import Skipped
+from biasvar.studies.probes.reliance import RareLevel, Reliance, probe_reliance
+from biasvar.studies.probes.samples import Samples
+from biasvar.studies.trials import describe
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Attempt(Generic[T]):
+    """What a check gave, or the reason that it did not run."""
+
+    value: T | None = None
+    reason: str = ""
+
+    def get(self) -> T | None:
+        if self.reason:
+            raise Skipped(self.reason)
+        return self.value
+
+
+def attempt(check: Callable[..., T | None], *arguments: object) -> Attempt[T]:
+    """Run a check. Whatever goes wrong in it must not cost the user the diagnosis."""
+    try:
+        with np.errstate(all="ignore"):
+            return Attempt(check(*arguments))
+    except (Skipped, InputError) as reason:
+        return Attempt(reason=str(reason))
+    except Exception as error:
+        return Attempt(reason=f"The check failed on this data with {describe(error)}")
+
+
+@dataclass(frozen=True, eq=False)
+class Probes:
+    """All the evidence for the findings."""
+
+    samples: Samples
+    scored: Attempt[Scored]
+    mismatch: Attempt[Mismatch]
+    copied_test_rows: Attempt[int]
+    leak: Attempt[Leak]
+    groups: Attempt[HiddenGroups]
+    clock: Attempt[HiddenClock]
+    drift: Attempt[Drift]
+    reliance: Attempt[Reliance | RareLevel]
+
+
+def run_probes(assessment: Assessment, test: Dataset | None) -> Probes:
+    """Run every probe, those that matter most first, since a budget may run out."""
+    samples = Samples(assessment)
+    scored: Attempt[Scored] = Attempt(reason="It needs test rows. Pass test=(X_test, y_test).")
+    if test is not None:
+        scored = attempt(score_test, assessment.found, test)
+    leak = attempt(probe_leak, samples)
+    return Probes(
+        samples=samples,
+        scored=scored,
+        mismatch=attempt(probe_mismatch, samples, scored.value)
+        if scored.value
+        else Attempt(reason=scored.reason),
+        copied_test_rows=attempt(copied_test_rows, samples.data, test) if test else Attempt(),
+        leak=leak,
+        groups=attempt(probe_groups, samples),
+        clock=attempt(probe_clock, samples),
+        drift=attempt(probe_drift, samples),
+        reliance=Attempt() if leak.value else attempt(probe_reliance, samples),
+    )
