@@ -1,5 +1,142 @@
 """The complexity curve: error against one of the model's parameters."""
 
-from biasvar.studies.sweeps.result import ComplexityCurve
+from dataclasses import replace
+from typing import Any, Unpack
 
-__all__ = ["ComplexityCurve"]
+import numpy as np
+
+from biasvar.errors import InputError
+from biasvar.models.knobs import Dial, find_dial, with_default_members
+from biasvar.models.recipe import Recipe
+from biasvar.studies.noise import NoiseFloor, find_floor
+from biasvar.studies.setup import Options, Study, open_study
+from biasvar.studies.sweeps.fitting import Sweeper
+from biasvar.studies.sweeps.folds import folds_for
+from biasvar.studies.sweeps.ranges import around_current, explore, given_values
+from biasvar.studies.sweeps.result import ComplexityCurve
+from biasvar.studies.sweeps.scores import Layout, Scores
+from biasvar.studies.sweeps.summary import summarise
+from biasvar.studies.trials import raise_failure
+
+__all__ = ["ComplexityCurve", "complexity_curve", "curve_in"]
+
+SWEEP_SHARE = 0.7
+"""With a decomposition, the share of a budget for the sweep. The noise floor gets the rest."""
+
+
+def complexity_curve(
+    model: Any,
+    X: Any,
+    y: Any,
+    param: str | None = None,
+    values: Any = None,
+    cv: Any = None,
+    decompose: bool = False,
+    **options: Unpack[Options],
+) -> ComplexityCurve:
+    """Measure training and validation error against one parameter.
+
+    Where the family allows, the whole sweep comes from one fit for each fold. Steps before the
+    parameter are fitted once for each fold in any case.
+
+    Parameters
+    ----------
+    model
+        A scikit-learn-compatible model, or a function that returns one. It is not modified.
+    X : shape (rows, ...)
+    y : shape (rows,) or (rows, outputs)
+    param
+        A parameter's full or short name. The default is the family's main knob.
+    values
+        The settings to try. The default is the knob's usual range and the model's own setting,
+        widened while the best lies at an edge.
+    cv
+        A number of folds, a scikit-learn splitter, or pairs of training and validation rows.
+    decompose
+        Whether to split each validation error into noise, bias and variance.
+    **options
+        See `Options`.
+
+    Examples
+    --------
+    >>> from sklearn.tree import DecisionTreeRegressor
+    >>> from biasvar import lab
+    >>> curve = complexity_curve(DecisionTreeRegressor(), *lab.world("sine").sample(1000))
+    >>> curve.param, 3 <= curve.simplest <= curve.best <= 6
+    ('max_depth', True)
+    """
+    recipe = Recipe.of(model)
+    with open_study([recipe], X, y, **options) as study:
+        curve = curve_in(study, recipe, param=param, values=values, cv=cv, decompose=decompose)
+    if curve is None:
+        raise InputError(
+            f"{recipe.name} has no known knob for its complexity. Pass param= and values=, use "
+            "a relative that has one, such as Ridge for LinearRegression, or see register_family."
+        )
+    return curve
+
+
+def curve_in(
+    study: Study,
+    recipe: Recipe,
+    *,
+    param: str | None = None,
+    values: Any = None,
+    cv: Any = None,
+    decompose: bool = False,
+    floor: NoiseFloor | None = None,
+) -> ComplexityCurve | None:
+    """Return the curve within an open study, or None if the family has no knob.
+
+    A decomposition uses `floor` if there is one, and otherwise measures its own.
+    """
+    recipe, dial = _locate(recipe, param)
+    if dial is None:
+        return None
+    if values is None and isinstance(dial.current, bool):
+        values = [False, True]
+    if values is not None:
+        values = given_values(dial, values)
+    elif dial.knob is None:
+        around_current(dial)
+    layout = Layout.of(study, folds_for(study, cv), cv is not None, decompose)
+    sweeper = Sweeper(study, recipe, dial.path, layout.tasks, keep_predictions=decompose)
+    with study.engine.share(SWEEP_SHARE if decompose and floor is None else 1):
+        if values is None:
+            columns = explore(sweeper, dial, lambda c: Scores(sweeper, layout, c).comparable)
+        else:
+            columns = sweeper.run(values)
+    scores = Scores(sweeper, layout, columns)
+    if not scores.folds_done.any():
+        raise_failure(sweeper.outcomes)
+    curve = summarise(scores, dial)
+    if decompose:
+        return _with_parts(curve, scores, floor or find_floor(study, recipe))
+    return curve
+
+
+def _locate(recipe: Recipe, param: str | None) -> tuple[Recipe, Dial | None]:
+    if hasattr(recipe.model, "fit") and hasattr(recipe.model, "get_params"):
+        # The members' seeds come from the ensemble, so the recipe needs no new ones.
+        recipe = replace(recipe, model=with_default_members(recipe.fresh()))
+    model = recipe.fresh()
+    if param is not None and not hasattr(model, "set_params"):
+        raise InputError(
+            f"{recipe.name} has no set_params, so {param!r} cannot be varied. Derive it from "
+            "scikit-learn's BaseEstimator."
+        )
+    return recipe, find_dial(model, param)
+
+
+def _with_parts(
+    curve: ComplexityCurve, scores: Scores, floor: NoiseFloor | None
+) -> ComplexityCurve:
+    variance = scores.variance()
+    rest = curve.validation - variance
+    if floor is None:
+        note = "No noise floor could be measured, so the bias includes the noise."
+        return replace(curve, variance=variance, bias=rest, notes=(*curve.notes, note))
+    # One noisy point must not drag the floor down, so variance gives way where they overlap.
+    noise = min(floor.value, float(np.nanmin(curve.validation)))
+    bias = np.maximum(rest - noise, 0)
+    return replace(curve, noise=noise, bias=bias, variance=curve.validation - noise - bias)

@@ -1,0 +1,115 @@
+"""Times `complexity_curve` against scikit-learn's `validation_curve`.
+
+    python -m benchmarks.sweeps --rows 1000 10000
+
+Both get the same five folds, and both score every training and validation row. The peer's time is
+the better of one core and all cores; its workers are started beforehand, and so are ours.
+"""
+
+import argparse
+import math
+import time
+from functools import partial
+from statistics import geometric_mean
+
+import numpy as np
+from sklearn import datasets, ensemble, linear_model, model_selection, neighbors, tree
+
+import biasvar as bv
+from benchmarks.timing import best_time, markdown_header, markdown_row
+
+COLUMNS = 20
+SLOW_PEER = 2.0
+"""Seconds on all cores, beyond which one core cannot be faster and is not timed."""
+LARGEST_FOR_PEER = 10_000
+
+SWEEPS = {
+    "ridge": (linear_model.Ridge(), "alpha", np.logspace(-3, 5, 30)),
+    "lasso": (linear_model.Lasso(), "alpha", np.logspace(-4, 0, 30)),
+    "k-NN": (neighbors.KNeighborsRegressor(), "n_neighbors", range(1, 40, 2)),
+    "tree depth": (tree.DecisionTreeRegressor(random_state=0), "max_depth", range(1, 21)),
+    "forest depth": (
+        ensemble.RandomForestRegressor(10, max_features=0.3, random_state=0),
+        "max_depth",
+        range(1, 21),
+    ),
+    "forest size": (
+        ensemble.RandomForestRegressor(max_features=0.3, random_state=0),
+        "n_estimators",
+        range(1, 21),
+    ),
+    "boosting rounds": (
+        ensemble.HistGradientBoostingRegressor(early_stopping=False),
+        "max_iter",
+        range(5, 101, 5),
+    ),
+}
+NO_SHORTCUT = (tree.DecisionTreeRegressor(random_state=0), "min_samples_leaf", range(5, 55, 5))
+
+
+def times(sweep, X, y, *, with_peer, one_core):
+    """Return our seconds, the peer's, and the largest relative gap between the two curves."""
+    model, param, values = sweep[0], sweep[1], list(sweep[2])
+    folds = list(model_selection.KFold(5, shuffle=True, random_state=0).split(X))
+    timed = partial(best_time, clock=time.process_time if one_core else time.perf_counter)
+    curves = {}
+
+    def ours():
+        n_jobs = 1 if one_core else None
+        found = bv.complexity_curve(
+            model, X, y, param, values, folds, n_jobs=n_jobs, progress=False
+        )
+        curves["ours"] = found.validation
+
+    def peer(n_jobs):
+        _, scores = model_selection.validation_curve(
+            model, X, y, param_name=param, param_range=values, cv=folds,
+            scoring="neg_mean_squared_error", n_jobs=n_jobs,
+        )  # fmt: skip
+        curves["peer"] = -scores.mean(axis=1)
+
+    seconds = timed(ours, patience=3.0)
+    if not with_peer:
+        return seconds, math.nan, math.nan
+    theirs = timed(partial(peer, 1 if one_core else -1))
+    if theirs < SLOW_PEER and not one_core:
+        theirs = min(theirs, timed(partial(peer, 1)))
+    return seconds, theirs, np.abs(curves["ours"] / curves["peer"] - 1).max()
+
+
+def start_workers():
+    X, y = datasets.make_friedman1(2000, COLUMNS, noise=1.0, random_state=1)
+    forest = ensemble.RandomForestRegressor(5)
+    model_selection.cross_val_score(forest, X, y, n_jobs=-1)
+    bv.complexity_curve(forest, X, y, "min_samples_leaf", [1, 5], progress=False)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    parser.add_argument("--rows", type=int, nargs="+", default=[10_000])
+    parser.add_argument("--only", nargs="+", choices=[*SWEEPS, "no shortcut"])
+    parser.add_argument("--one-core", action="store_true", help="compare CPU time with n_jobs=1")
+    args = parser.parse_args()
+    if not args.one_core:
+        start_workers()
+    names = ["Sweep", "Rows", "Values", "biasvar (s)", "Peer (s)", "Ratio", "Largest gap"]
+    print(markdown_header(names))
+    for rows in args.rows:
+        X, y = datasets.make_friedman1(rows, COLUMNS, noise=1.0, random_state=0)
+        ratios = []
+        for name, sweep in (SWEEPS | {"no shortcut": NO_SHORTCUT}).items():
+            if args.only and name not in args.only:
+                continue
+            with_peer = rows <= LARGEST_FOR_PEER or name in ("ridge", "lasso")
+            ours, peer, gap = times(sweep, X, y, with_peer=with_peer, one_core=args.one_core)
+            against = [f"{peer:.3f}", f"{peer / ours:.1f}", f"{gap:.2%}"] if with_peer else [""] * 3
+            print(markdown_row([name, rows, len(sweep[2]), f"{ours:.3f}", *against]), flush=True)
+            if with_peer and name in SWEEPS:
+                ratios.append(peer / ours)
+        if len(ratios) == len(SWEEPS):
+            mean = f"{geometric_mean(ratios):.1f}"
+            print(markdown_row(["geometric mean of shortcuts", rows, "", "", "", mean, ""]))
+
+
+if __name__ == "__main__":
+    main()

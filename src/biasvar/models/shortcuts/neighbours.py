@@ -1,0 +1,65 @@
+"""Nearest neighbours: one query at the largest k holds the answer for every smaller k."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import is_classifier
+from sklearn.utils import gen_batches
+
+from biasvar.models.predictions import Lesson
+from biasvar.models.shortcuts.reader import Reader, as_matrix, from_scores
+from biasvar.results import Array
+
+BATCH_CELLS = 2_000_000
+TREE_COST = 0.6
+"""A k-d tree beats comparing all pairs while k * 2**columns * this is under the number of rows."""
+
+
+def one_query(model: Any, name: str, counts: Sequence[int], lesson: Lesson) -> Reader:
+    """`counts` falls, so the first is the one to ask for."""
+    seen, targets = None, lesson.y.reshape(len(lesson.y), -1)
+    if is_classifier(model):
+        seen, labels = np.unique(lesson.y, return_inverse=True)
+        targets = np.eye(len(seen))[labels]
+    X, centre = lesson.X, None
+    if _all_pairs_is_faster(model, X, counts[0]):
+        # All pairs are compared through products, which lose digits far from the origin.
+        X = as_matrix(X)
+        centre = X.mean(axis=0)
+        X = X - centre
+        model.set_params(algorithm="brute")
+    model.set_params(n_neighbors=counts[0]).fit(X, lesson.y)
+    ends = np.array(counts[::-1])
+    starts = np.append(0, ends[:-1])
+
+    def means(X: Any) -> Iterator[Array]:
+        distances, found = model.kneighbors(X if centre is None else as_matrix(X) - centre)
+        for rows in gen_batches(len(found), max(BATCH_CELLS // (ends[-1] * targets.shape[1]), 1)):
+            near, totals = targets[found[rows]], ends[:, None]
+            if model.weights == "distance":
+                weights = _inverse(distances[rows])[..., None]
+                near, totals = near * weights, np.add.reduceat(weights, starts, axis=1).cumsum(1)
+            yield np.add.reduceat(near, starts, axis=1).cumsum(axis=1) / totals
+
+    def read(X: Any) -> Iterator[Array]:
+        every = np.concatenate(list(means(X))).swapaxes(0, 1)
+        return (from_scores(scores, seen, lesson) for scores in every[::-1])
+
+    return read
+
+
+def _all_pairs_is_faster(model: Any, X: Any, count: int) -> bool:
+    euclidean = model.metric == "euclidean" or (model.metric == "minkowski" and model.p == 2)
+    plain = model.algorithm == "auto" and model.weights == "uniform" and not model.metric_params
+    if not (euclidean and plain) or sparse.issparse(X):
+        return False
+    rows, columns = np.shape(X)
+    return bool(columns > 3 and count * 2.0 ** min(columns, 40) * TREE_COST > rows)
+
+
+def _inverse(distances: Array) -> Array:
+    """Rows at no distance share all the weight, as in scikit-learn."""
+    exact = distances == 0
+    return np.where(exact[:, :1], exact, 1 / np.where(exact, 1, distances))

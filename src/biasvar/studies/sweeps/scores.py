@@ -1,0 +1,154 @@
+"""From the fits of a sweep to its mean losses, paired differences and variance."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from biasvar.errors import FitError
+from biasvar.plans import Fold, generator, make_blocks
+from biasvar.results import Array
+from biasvar.stats.parts import carry
+from biasvar.studies.measure import Measurement
+from biasvar.studies.setup import Study
+from biasvar.studies.sweeps.fitting import Column, Sweeper, Task
+from biasvar.studies.trials import PARTS, TRAINING_ROWS_SCORED, Level, Trial, Trials
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    """The training sets of a curve. `places` gives each task's fold and number of blocks.
+
+    With the user's `own_folds`, figures are as scikit-learn gives them: every training row is
+    scored, and every fold counts the same.
+    """
+
+    folds: Sequence[Fold]
+    tasks: list[Task]
+    places: list[tuple[int, int]]
+    own_folds: bool
+    blocks: bool
+
+    @classmethod
+    def of(cls, study: Study, folds: Sequence[Fold], own_folds: bool, blocks: bool) -> "Layout":
+        tasks, places = [], []
+        for index, fold in enumerate(folds):
+            rng = generator(study.random_state, 21, index)
+            step = 1 if own_folds else -(-len(fold.train) // TRAINING_ROWS_SCORED)
+            for count in PARTS if blocks else [1]:
+                for block in make_blocks(study.data, fold.train, count, rng):
+                    scored = block[::step] if count == 1 else None
+                    tasks.append(Task(block, fold.test, scored, int(rng.integers(2**31))))
+                    places.append((index, count))
+        return cls(folds, tasks, places, own_folds, blocks)
+
+
+@dataclass(frozen=True, eq=False)
+class Scores:
+    """The figures of some columns. Arrays have the columns along their first axis."""
+
+    sweeper: Sweeper
+    layout: Layout
+    columns: list[Column]
+
+    @cached_property
+    def _whole(self) -> list[int]:
+        """The tasks that train on a whole fold, without those that time cut short."""
+        whole = [number for number, (_, count) in enumerate(self.layout.places) if count == 1]
+        tried = [sum(column.ran[number] for column in self.columns) for number in whole]
+        return [number for number, count in zip(whole, tried, strict=True) if count == max(tried)]
+
+    @cached_property
+    def rows(self) -> Array:
+        return np.concatenate([self.layout.tasks[number].test for number in self._whole])
+
+    @cached_property
+    def _by_fold(self) -> list[Array]:
+        study, tables = self.sweeper.study, []
+        for number in self._whole:
+            y = study.data.y[self.layout.tasks[number].test]
+            tables.append(table := np.full((len(self.columns), len(y)), np.nan))
+            for index, column in enumerate(self.columns):
+                if point := column.points[number]:
+                    kept = point.validation
+                    table[index] = study.loss.score(y, kept) if self.layout.blocks else kept
+        return tables
+
+    @cached_property
+    def losses(self) -> Array:
+        """The loss at each of `rows`, or NaN where the fit failed."""
+        return np.hstack(self._by_fold)
+
+    @cached_property
+    def folds_done(self) -> Array:
+        return np.sum([~np.isnan(table[:, 0]) for table in self._by_fold], axis=0)
+
+    @cached_property
+    def validation(self) -> Array:
+        data, means, sizes = self.sweeper.study.data, [], []
+        for number, table in zip(self._whole, self._by_fold, strict=True):
+            weights = data.weights_of(self.layout.tasks[number].test)
+            means.append(np.average(table, axis=1, weights=weights))
+            sizes.append(table.shape[1] if weights is None else weights.sum())
+        return _known_mean(np.transpose(means), 1.0 if self.layout.own_folds else np.array(sizes))
+
+    @property
+    def comparable(self) -> Array:
+        """`validation`, blanked where a setting missed folds that others were judged on."""
+        return np.where(self.folds_done == self.folds_done.max(), self.validation, np.nan)
+
+    @property
+    def train(self) -> Array:
+        points = [[column.points[number] for number in self._whole] for column in self.columns]
+        return _known_mean(np.array([[p.train_error if p else np.nan for p in r] for r in points]))
+
+    @cached_property
+    def draws(self) -> Array:
+        """Draws of `validation`. They share reweightings, so their differences are paired."""
+        resampler = self.sweeper.study.resampler
+        draws = np.array([resampler.mean(self.rows, losses) for losses in self.losses])
+        return np.asarray(draws + (self.validation - draws[:, 0])[:, None])
+
+    def variance(self) -> Array:
+        """Return the variance of a fit on one fold, carried up from the halves and quarters."""
+        study, variances = self.sweeper.study, []
+        for column, error in zip(self.columns, self.validation, strict=True):
+            trials = Trials(self._trials(column), self.sweeper.outcomes)
+            if not any(len(t.levels[2].predictions) > 1 for t in trials.folds if 2 in t.levels):
+                variances.append(np.nan)
+                continue
+            found = Measurement(study, self.sweeper.recipe, trials)
+            _, variance = carry(found.measured, round(found.size(1)), study.resampler.normal)
+            variances.append(min(variance[0], error))
+        if np.isnan(variances).all() and not study.engine.cut_short:
+            raise FitError(
+                "No setting could be fitted on half of a fold, so variance cannot be measured. "
+                "Pass more rows, or leave out decompose."
+            )
+        return np.array(variances)
+
+    def _trials(self, column: Column) -> list[Trial]:
+        levels: list[dict[int, list[tuple[int, Array]]]] = [{} for _ in self.layout.folds]
+        layout = self.layout
+        for task, (fold, count), point in zip(
+            layout.tasks, layout.places, column.points, strict=True
+        ):
+            if point:
+                levels[fold].setdefault(count, []).append((len(task.train), point.validation))
+        return [
+            Trial(fold, {count: _level(fits) for count, fits in found.items()})
+            for fold, found in zip(layout.folds, levels, strict=True)
+            if 1 in found
+        ]
+
+
+def _level(fits: list[tuple[int, Array]]) -> Level:
+    sizes, predictions = zip(*fits, strict=True)
+    return Level(float(np.mean(sizes)), np.stack(predictions), np.nan)
+
+
+def _known_mean(table: Array, weights: Array | float = 1.0) -> Array:
+    """Average each row over its entries that are not NaN."""
+    total = (~np.isnan(table) * weights).sum(axis=1)
+    return np.asarray(np.nansum(table * weights, axis=1) / np.where(total > 0, total, np.nan))
