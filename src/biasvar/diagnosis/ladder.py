@@ -103,10 +103,6 @@ def error_ladder(
     random_state : int
         Seeds the draws behind the intervals.
 
-    References
-    ----------
-    Andrew Ng, Machine Learning Yearning.
-
     Examples
     --------
     >>> print(error_ladder(floor="1%", train="15%", dev="16%").verdict)
@@ -118,7 +114,7 @@ def error_ladder(
     optional = {"train_dev": train_dev, "test": test}
     given |= {name: value for name, value in optional.items() if value is not None}
     order = [name for name in ("floor", "train", "train_dev", "dev", "test") if name in given]
-    errors = {name: as_error(name, given[name]) for name in order}
+    errors: dict[str, float] = {name: as_error(name, given[name]) for name in order}
     draws = _draws(errors, sizes, np.random.default_rng(random_state))
 
     names = (
@@ -128,7 +124,7 @@ def error_ladder(
     gaps = {name: Estimate.from_draws(upper - lower) for name, (lower, upper) in steps}
     rungs = {name: Estimate.from_draws(values) for name, values in draws.items()}
 
-    verdicts = _verdicts(*(draws[name] for name in order[:3]), draws["dev"])
+    verdicts = _verdicts(draws["floor"], draws["train"], draws[order[2]], draws["dev"])
     verdict = Verdict(verdicts[0])
     confidence = None if sizes is None else float(np.mean(verdicts[1:] == verdict.value))
     remarks = [ROUGH_GUIDE]

@@ -62,7 +62,7 @@ def _recovered(log: Log) -> Finding | None:
     broken = np.flatnonzero(np.isinf(log.train) | np.isinf(log.validation))
     if not len(broken):
         return None
-    epochs = [log.epoch(place) for place in broken]
+    epochs = [log.epoch(place) for place in broken.tolist()]
     listed = ", ".join(map(str, epochs[:6])) + (", ..." if len(epochs) > 6 else "")
     return Finding(
         "non-finite",

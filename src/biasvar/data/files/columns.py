@@ -23,6 +23,8 @@ STRAY_RATIO = 5
 Levels such as 0, 1, 2, 3+ and the ranks of cards stay below it, and so do most mixed codes.
 """
 
+_MISSING = pa.array(sorted(MISSING))
+
 
 @dataclass
 class Distinct:
@@ -74,18 +76,13 @@ class ColumnReader:
         cells = self.grid.columns[label]
         stored = label in self.grid.stored_numbers
         mark = "." if stored else self.options.decimal
-        plain = numbers.plain_numbers(cells) if mark != "," else None
-        if plain is not None and numbers.are_codes(cells):
-            example = pc.min(cells).as_py()
-            self.notes.append(f"Column {label!r} holds codes such as {example!r}: read as labels.")
-            return self._labels(label, cells)
-        if plain is not None and (mark or not numbers.may_be_grouped(cells)):
-            if not mark and (plain != np.round(plain))[~np.isnan(plain)].any():
-                self._marks.add(".")
-            return self._finish(label, pd.Series(plain, copy=False))
+        if (plain := self._plain(label, cells, mark)) is not None:
+            return plain
 
         column = Distinct.of(cells)
         texts = pc.utf8_normalize(pa.array(column.texts), "NFKC").to_pandas()
+        if not texts.str.contains("[0-9]").any():
+            return self._words(label, cells)
         blank = texts.str.lower().isin(NO_NUMBER) | column.texts.isin(self.options.missing)
         texts, blank = texts.mask(blank, ""), blank.to_numpy()
         readings = numbers.read_numbers(texts)
@@ -101,13 +98,35 @@ class ColumnReader:
             example = column.texts[readings.differ()].iloc[0]
             values = readings.by_mark[agreed or self._usual_mark(label, example)]
             read_as = values[readings.differ()][0]
-            if "," in example or agreed == ",":
-                self.notes.append(f"In column {label!r}, {example!r} is read as {read_as:g}.")
+            if "," in example or agreed == "," or self.grid.separator == ";":
+                self.notes.append(f"In column {label!r}, {example!r} is read as {read_as:.9g}.")
         elif mark and not stored:
             self._marks.add(mark)
         self._check_units(label, readings.units[~blank])
         self._note_missing(label, column, blank)
         return self._finish(label, column.spread(values))
+
+    def _plain(self, label: Column, cells: pa.ChunkedArray, mark: str | None) -> pd.Series | None:
+        """Read numbers as programs write them, many times faster than the general way."""
+        bare, written, markers = cells, ".", []
+        if (values := numbers.plain_numbers(bare)) is None:
+            blank = pc.is_in(cells, _MISSING)
+            markers = cells.filter(blank).to_pylist()
+            bare, written = numbers.with_points(pc.if_else(blank, None, cells))
+            values = numbers.plain_numbers(bare)
+        if values is None:
+            return None
+        if numbers.are_codes(bare):
+            example = pc.min(bare).as_py()
+            self.notes.append(f"Column {label!r} holds codes such as {example!r}: read as labels.")
+            return self._labels(label, cells)
+        if mark not in (None, written) or (mark is None and numbers.may_be_grouped(bare)):
+            return None
+        if mark is None and (values != np.round(values))[~np.isnan(values)].any():
+            self._marks.add(written)
+        if markers:
+            self.notes.append(_missing_note(label, dict.fromkeys(markers), len(markers)))
+        return self._finish(label, pd.Series(values, copy=False))
 
     def _usual_mark(self, label: Column, example: str) -> str:
         """Take 1.234 at face value, unless the file has signs of decimal commas."""

@@ -10,7 +10,8 @@ _CLOCK = (
     r",? (?P<hour>[0-9]{1,2})[:.](?P<minute>[0-5][0-9])"
     r"(?:[:.](?P<second>[0-5][0-9](?:\.[0-9]+)?))? ?(?P<half>[AaPp][Mm])?"
 )
-_DAY = r"(?:[0-9]{1,4}|[A-Za-z]{3,9})(?:[-/., ]+(?:[0-9]{1,4}|[A-Za-z]{3,9})){1,2}"
+_PART = r"(?:[0-9]{1,4}|(?i:(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}))"
+_DAY = rf"{_PART}(?:[-/., ]+{_PART}){{1,2}}"
 _EITHER_ORDER = ["%Y %m %d", "%b %Y", "%B %Y"] + [
     f"{day} {year}" for day in ("%d %b", "%d %B", "%b %d", "%B %d") for year in ("%Y", "%y")
 ]

@@ -134,7 +134,8 @@ def _read_regular(
         return None
     columns = pa.Table.from_batches(batches).columns if batches else []
     # Arrow lets a quote that is never closed swallow the lines after it.
-    if not columns or (b'"' in content and any(map(_spans_lines, columns))):
+    has_quotes = content.rfind(b'"') > content.find(b"\n")
+    if not columns or (has_quotes and any(map(_spans_lines, columns))):
         return None
     return Grid(dict(zip(layout.names, columns, strict=True)), layout.notes)
 

@@ -147,7 +147,11 @@ def _counts_up(row: Row, numeric: list[int]) -> bool:
 
 
 def _is_units(row: Row, numeric: list[int]) -> bool:
-    return 2 * _words(row, numeric) > len(numeric) and not any(map(is_figure, row))
+    """Tell a row such as 'kg, -, %' from a row of data whose numbers are all missing."""
+    if any(map(is_figure, row)):
+        return False
+    words = _words(row, numeric)
+    return words > 1 or (words == 1 and "-" in row) or set(filled(row)) == {"-"}
 
 
 def _labels_rows(cells: list[str]) -> bool:

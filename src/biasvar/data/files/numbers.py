@@ -15,7 +15,7 @@ _UNIT = r"[%‰$€£¥₹₩₽]|°[CF]?|[kcm]?m|[km]?g|lbs?|m?s|ml"
 _PARTS = re.compile(
     rf"^(?P<sign>[-+(]?) ?(?P<before>(?:{_CURRENCY})?) ?(?P<inner>[-(]?)"
     r"(?P<digits>[0-9.,](?:[0-9.,' ]*[0-9.,])?(?:[eE][-+]?[0-9]+)?|(?i:inf(?:inity)?))"
-    rf"(?P<after> ?(?:{_UNIT})| [A-Za-zμ][A-Za-z/]{{0,9}}[23]?|)(?P<close>\)?)$"
+    rf"(?P<after> ?(?:{_UNIT})| [A-Za-zμ][A-Za-z/]{{0,9}}[23]?|)(?P<close>[-)]?)$"
 )
 _TWO_READINGS = r"^[-+]?([1-9][0-9]{0,2}\.[0-9]{3}|[0-9]{1,3})$"
 
@@ -78,6 +78,13 @@ def plain_numbers(cells: pa.ChunkedArray) -> Array | None:
     if (np.abs(numbers) >= 2**53).any() and _all_match(cells, r"^-?[0-9]{1,18}$|^1[0-9]{18}$"):
         return None if cells.null_count else cells.cast(pa.int64()).to_numpy()
     return numbers
+
+
+def with_points(cells: pa.ChunkedArray) -> tuple[pa.ChunkedArray, str]:
+    """Return the cells with points for commas if they have only commas, and the mark written."""
+    if _all_match(cells[:100], "^[^,]*$") or not _all_match(cells, "^[^.]*$"):
+        return cells, "."
+    return pc.replace_substring(cells, ",", "."), ","
 
 
 def may_be_grouped(cells: pa.ChunkedArray) -> bool:

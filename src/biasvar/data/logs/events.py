@@ -7,7 +7,7 @@ import numpy as np
 
 from biasvar.data.files.options import quoted
 from biasvar.data.logs.names import parse
-from biasvar.data.logs.tracks import Track, Tracks
+from biasvar.data.logs.tracks import Track, Tracks, capped
 from biasvar.errors import InputError
 
 PATTERN = "*tfevents*"
@@ -37,7 +37,7 @@ def read_events(path: Path, name: str) -> Tracks:
     tracks = {}
     for tag, pairs in points.items():
         steps, values = np.array(pairs, float).T
-        tracks[tag] = Track(steps, np.where(np.isfinite(values), values, np.inf))
+        tracks[tag] = Track(steps, capped(np.where(np.isnan(values), np.inf, values)))
     # Keras writes one event for each epoch, under tags that say so.
     return Tracks(tracks, "epoch" if any("/epoch_" in tag for tag in tracks) else "step")
 

@@ -69,7 +69,7 @@ def from_frame(frame: pd.DataFrame) -> dict[str, Array]:
     """Return a table's columns of numbers, with one for each side if a column names the side."""
     table = {str(label): values for label, values in frame.items()}
     numbers = {
-        key: np.where(np.isinf(array := values.to_numpy(float, na_value=np.nan)), np.inf, array)
+        key: values.to_numpy(float, na_value=np.nan)
         for key, values in table.items()
         if values.dtype.kind in "iuf"
     }

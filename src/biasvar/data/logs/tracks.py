@@ -11,11 +11,19 @@ from biasvar.data.logs.names import VALIDATION, parse, words
 from biasvar.errors import InputError
 from biasvar.results import Array
 
+HUGE = 1e100
+"""Beyond this a value has blown up, and sums of such values would overflow."""
+
 _AXES = {
     "step": ("step", "steps", "global step", "trainer global step"),
     "round": ("round", "iteration", "iter", "iterations"),
     "epoch": ("epoch", "epochs", "train epoch"),
 }
+
+
+def capped(values: Array) -> Array:
+    """Return the values with infinity for any that has blown up, in either direction."""
+    return np.where(np.abs(values) > HUGE, np.inf, values)
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +61,7 @@ def axis_column(names: Mapping[str, object], unit: str) -> str | None:
 
 def from_columns(columns: dict[str, Array], name: str, epoch: str | None) -> Tracks:
     """Place columns of numbers, in which NaN means not logged, by their step or epoch column."""
-    columns = {key: values for key, values in columns.items() if not np.isnan(values).all()}
+    columns = {key: capped(v) for key, v in columns.items() if not np.isnan(v).all()}
     if not columns:
         raise InputError(f"{name} holds no numbers. Check that the run has logged something.")
     axes = {unit: key for unit in _AXES if (key := axis_column(columns, unit))}
