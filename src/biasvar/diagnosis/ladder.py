@@ -236,6 +236,6 @@ def _ladder(
     )
     opening = f"{verdict.value.capitalize()}{sure}."
     if ranked and ranked[0] in others:
-        opening = f"The largest gap is {ranked[0]}. Apart from it: {verdict.value}{sure}."
+        opening = f"The largest gap is {ranked[0]}. The first two say {verdict.value!r}{sure}."
     message = " ".join([opening, f"The gaps are: {listed}.", *remarks])
     return Ladder(verdict, confidence, rungs, gaps, {k: ADVICE[k] for k in ranked}, message)

@@ -63,7 +63,9 @@ def on_the_ladder(ladder: Ladder, log: Log) -> str:
     """Say where the best epoch stands, and in what units the floor was taken."""
     gaps = " and ".join(f"{name} {figure(gap.value)}" for name, gap in ladder.gaps.items())
     floor = figure(ladder.rungs["floor"].value)
-    return f"Against a floor of {floor} in {log.loss}, it is {ladder.verdict.value} there: {gaps}."
+    return (
+        f"With a floor of {floor} in {log.loss}, the ladder says {ladder.verdict.value!r}: {gaps}."
+    )
 
 
 def _ends_with_wide_gap(log: Log) -> bool:
