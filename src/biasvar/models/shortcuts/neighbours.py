@@ -13,8 +13,9 @@ from biasvar.models.shortcuts.reader import Reader, as_matrix, from_scores
 from biasvar.results import Array
 
 BATCH_CELLS = 2_000_000
-TREE_COST = 0.6
-"""A k-d tree beats comparing all pairs while k * 2**columns * this is under the number of rows."""
+ROWS_A_CORNER = 150
+"""A k-d tree beats comparing all pairs once there are this many times 2**columns rows. Timed at
+2,000 and 20,000 rows of 3 to 10 columns."""
 
 
 def one_query(model: Any, name: str, counts: Sequence[int], lesson: Lesson) -> Reader:
@@ -24,7 +25,7 @@ def one_query(model: Any, name: str, counts: Sequence[int], lesson: Lesson) -> R
         seen, labels = np.unique(lesson.y, return_inverse=True)
         targets = np.eye(len(seen))[labels]
     X, centre = lesson.X, None
-    if _all_pairs_is_faster(model, X, counts[0]):
+    if _all_pairs_is_faster(model, X):
         # All pairs are compared through products, which lose digits far from the origin.
         X = as_matrix(X)
         centre = X.mean(axis=0)
@@ -50,13 +51,13 @@ def one_query(model: Any, name: str, counts: Sequence[int], lesson: Lesson) -> R
     return read
 
 
-def _all_pairs_is_faster(model: Any, X: Any, count: int) -> bool:
+def _all_pairs_is_faster(model: Any, X: Any) -> bool:
     euclidean = model.metric == "euclidean" or (model.metric == "minkowski" and model.p == 2)
     plain = model.algorithm == "auto" and model.weights == "uniform" and not model.metric_params
     if not (euclidean and plain) or sparse.issparse(X):
         return False
     rows, columns = np.shape(X)
-    return bool(columns > 3 and count * 2.0 ** min(columns, 40) * TREE_COST > rows)
+    return bool(columns > 3 and rows < ROWS_A_CORNER * 2**columns)
 
 
 def _inverse(distances: Array) -> Array:
