@@ -1,11 +1,11 @@
 """The commands. They hold no logic of their own, and import the library only once they run."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from cyclopts import App, CycloptsError, Parameter
 
-from biasvar.cli import commands
+from biasvar.cli import records, tables
 from biasvar.errors import EVERY_FIT_FAILED, BiasvarError
 
 BAD_INPUT = 2
@@ -19,7 +19,16 @@ app = App(
     result_action="return_int_as_exit_code_else_zero",
     suppress_keyboard_interrupt=False,
 )
-for place, command in enumerate(commands.ALL):
+_COMMANDS: list[Callable[..., int]] = [
+    tables.demo,
+    tables.diagnose,
+    tables.curve,
+    tables.compare,
+    records.ladder,
+    records.log,
+    records.lab,
+]
+for place, command in enumerate(_COMMANDS):
     app.command(command, sort_key=place)
 
 

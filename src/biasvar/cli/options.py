@@ -9,9 +9,16 @@ COLUMNS, MODEL, FITTING, OUTPUT, READING = (
     Group.create_ordered(name) for name in ("Columns", "Model", "Fitting", "Output", "File format")
 )
 
-File = Annotated[str, Parameter(allow_leading_hyphen=True)]
+File = Annotated[
+    str,
+    Parameter(
+        allow_leading_hyphen=True, help="A CSV, TSV, Parquet or xlsx file; - for standard input."
+    ),
+]
+Words = Annotated[tuple[str, ...], Parameter(show_default=False, consume_multiple=True)]
 Several = Annotated[list[str], Parameter(show_default=False)]
-SeveralColumns = Annotated[Several, Parameter(consume_multiple=True)]
+Many = Annotated[Several, Parameter(consume_multiple=True)]
+RunVerdict = Literal["overfit", "improving", "converged", "stalled", "diverged", "unclear"]
 FitVerdict = Literal["underfit", "overfit", "both", "good", "no-signal", "unclear"]
 
 
@@ -26,11 +33,11 @@ class Columns:
     """A column that orders the rows, so that no fit sees the future."""
     weights: str | None = None
     """A column of row weights."""
-    drop: SeveralColumns = field(default_factory=list)
+    drop: Many = field(default_factory=list)
     """Columns to leave out."""
-    keep: SeveralColumns = field(default_factory=list)
+    keep: Many = field(default_factory=list)
     """Columns to keep even though they only number the rows."""
-    categories: SeveralColumns = field(default_factory=list)
+    categories: Many = field(default_factory=list)
     """Columns to read as labels even though they look like numbers."""
 
 
@@ -57,25 +64,32 @@ class Fitting:
     """The seed of the splits and the models."""
     jobs: int | None = None
     """The most cores to use. The default is all, where that pays."""
+    scheduler: str | None = None
+    """The address of a Dask scheduler to fit on."""
 
 
 @Parameter(name="*", group=READING)
 @dataclass(kw_only=True)
-class Reading:
+class TextFormat:
     decimal: str | None = None
     """The decimal mark, a point or a comma, for numbers such as 1,234."""
-    day_first: Annotated[bool | None, Parameter(negative="--no-day-first")] = None
-    """Whether 03/04/2021 is the 3rd of April."""
     encoding: str | None = None
     """Needed for text that is not UTF-8, UTF-16 or cp1252."""
     separator: str | None = None
     """The character between fields."""
-    header: Annotated[bool | None, Parameter(negative="--no-header")] = None
-    """Whether the first row holds names."""
     skip_rows: int | None = None
     """The number of lines above the table."""
     sheet: str | None = None
     """A workbook's sheet, by name or by number from 0."""
+
+
+@Parameter(name="*", group=READING)
+@dataclass(kw_only=True)
+class Reading(TextFormat):
+    day_first: Annotated[bool | None, Parameter(negative="--no-day-first")] = None
+    """Whether 03/04/2021 is the 3rd of April."""
+    header: Annotated[bool | None, Parameter(negative="--no-header")] = None
+    """Whether the first row holds names."""
     missing: Annotated[Several, Parameter(allow_leading_hyphen=True)] = field(default_factory=list)
     """A value that stands for a missing one, such as -999. Repeat for more."""
 
@@ -92,6 +106,11 @@ FAIL_ON = Parameter(
     group=OUTPUT, show_default=False, help="Exit with status 1 on this verdict. Repeat for more."
 )
 FailOn = Annotated[tuple[FitVerdict, ...], FAIL_ON]
+FailOnRun = Annotated[tuple[RunVerdict, ...], FAIL_ON]
+Settings = Annotated[
+    tuple[str, ...],
+    Parameter(group=MODEL, show_default=False, help="A parameter, as name=value. Repeat for more."),
+]
 Quick = Annotated[bool, Parameter(group=FITTING, help="Skip the remedies.", show_default=False)]
 Noise = Annotated[
     float | None,

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
+from dataclasses import asdict
 from typing import TYPE_CHECKING
 
 from biasvar.cli.options import Columns, Fitting, Reading
@@ -30,11 +31,13 @@ def read(file: str, columns: Columns, reading: Reading | None, test: str | None 
 
 @contextmanager
 def job_on(problem: Problem, fitting: Fitting | None) -> Iterator[Job]:
-    from biasvar.engine import partial_on_interrupt
+    from biasvar.engine import on_cluster, partial_on_interrupt
     from biasvar.report.jobs import Job
 
-    with partial_on_interrupt():
-        yield Job(problem, **vars(fitting or Fitting()))
+    options = asdict(fitting or Fitting())
+    address = options.pop("scheduler")
+    with on_cluster(address) if address else nullcontext(), partial_on_interrupt():
+        yield Job(problem, **options)
 
 
 def deliver(

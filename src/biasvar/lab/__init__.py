@@ -1,16 +1,5 @@
-"""Simulated worlds with known truth, and the experiments on them."""
+"""Simulated worlds with known truth, and the experiments on them. Names load on first use."""
 
-from biasvar.lab.atlas import WORLDS, world
-from biasvar.lab.truth import TrueParts, refit, true_parts
-from biasvar.lab.worlds import ClassificationWorld, RegressionWorld, World
+import lazy_loader
 
-__all__ = [
-    "WORLDS",
-    "ClassificationWorld",
-    "RegressionWorld",
-    "TrueParts",
-    "World",
-    "refit",
-    "true_parts",
-    "world",
-]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -54,6 +54,16 @@ class Card:
 
 
 @dataclass(frozen=True)
+class Slider:
+    """Chooses the ``step`` that a section's charts show. Each step has a label and a reading."""
+
+    name: str
+    labels: Sequence[str]
+    readings: Sequence[str]
+    start: int
+
+
+@dataclass(frozen=True)
 class Section:
     """A sentence that reads this case, and the evidence for it.
 
@@ -61,8 +71,10 @@ class Section:
     ----------
     guide
         How to read such a chart in general. Only the page shows it.
-    details
-        Tables that the page folds away and the terminal leaves out.
+    panels
+        Small charts, set side by side above the `drawings`.
+    details, more_cards
+        What the page folds away and the terminal leaves out.
     page_only
         Whether the terminal leaves the whole section out.
     """
@@ -70,12 +82,16 @@ class Section:
     title: str
     text: str = ""
     guide: str = ""
+    kicker: str = ""
+    slider: Slider | None = None
+    panels: Sequence[Drawing] = ()
     drawings: Sequence[Drawing] = ()
     tables: Sequence[Table] = ()
     cards: Sequence[Card] = ()
     facts: dict[str, str] = field(default_factory=dict)
     notes: Sequence[str] = ()
     details: Sequence[Table] = ()
+    more_cards: Sequence[Card] = ()
     page_only: bool = False
 
 

@@ -1,4 +1,8 @@
-"""A document as one HTML file that needs no network, and no script to show its charts."""
+"""A document as one HTML file that needs no network.
+
+Charts are drawn to SVG here, so they show where scripts are blocked. Only a page with sliders
+carries Vega, to redraw them.
+"""
 
 from functools import cache
 from importlib.metadata import version
@@ -8,14 +12,24 @@ import jinja2
 import vl_convert
 from markupsafe import Markup
 
-from biasvar.render.charts.theme import NARROW, WIDE, themed
-from biasvar.render.document import Document, Drawing
+from biasvar.render.charts.theme import NARROW, WIDE, config, themed
+from biasvar.render.document import Document, Drawing, Slider
 from biasvar.render.palette import PALETTE
 
 
 def as_html(document: Document) -> str:
     """Return the page of a document."""
-    return fill("report.html", document=document, pictures=_pictures)
+    live = any(section.slider for section in document.sections)
+    page = _templates().get_template("page.html")
+    return page.render(
+        document=document,
+        palette=PALETTE,
+        version=version("biasvar"),
+        pictures=_pictures,
+        specification=_specification,
+        vega=live and Markup(vl_convert.javascript_bundle()),
+        configs={"wide": config(), "narrow": config(narrow=True)},
+    )
 
 
 def as_frame(document: Document) -> str:
@@ -24,12 +38,6 @@ def as_frame(document: Document) -> str:
         '<iframe title="biasvar report" style="width:100%;height:720px;border:0" srcdoc="{}">'
         "</iframe>"
     ).format(as_html(document))
-
-
-def fill(template: str, **values: Any) -> str:
-    """Fill a template. Every value is escaped."""
-    page = _templates().get_template(template)
-    return page.render(palette=PALETTE, version=version("biasvar"), **values)
 
 
 @cache
@@ -41,6 +49,11 @@ def _templates() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
+
+
+def _specification(drawing: Drawing, slider: Slider) -> dict[str, Any]:
+    specification = themed(drawing(), "container").to_dict(validate=False)
+    return specification | {"params": [{"name": "step", "value": slider.start}]}
 
 
 def _pictures(drawing: Drawing) -> dict[str, Markup]:

@@ -1,4 +1,4 @@
-"""One meaning for each colour. The hues are Okabe and Ito's, which colour-blind readers can part."""
+"""One meaning for each colour. The hues follow Okabe and Ito's colour-blind-safe set."""
 
 from typing import NamedTuple
 
@@ -25,3 +25,6 @@ PALETTE = {
 """Ink is also the error on unseen rows; "best" is the truth, or a change for the better."""
 
 LIGHT = {role: colour.light for role, colour in PALETTE.items()}
+
+NAMED = ("#8a6fdf", "#1aa6a6", "#a68a2d", "#d9637a", "#7d8a99", "#6aa84f")
+"""For lines that only stand for a name, such as a run's. Point shapes tell them apart as well."""

@@ -74,6 +74,8 @@ def _section(section: Section, block: str) -> Iterator[RenderableType]:
     for table in section.tables:
         yield _table(table, block)
     for card in section.cards:
+        if section.tables:
+            yield ""
         yield from _card(card)
     if section.facts:
         grid = rich_table.Table.grid(padding=(0, 2))
@@ -87,6 +89,8 @@ def _card(card: Card) -> Iterator[RenderableType]:
     yield Text.assemble(_text(f"{card.title}: ", f"bold {_style(card.role)}"), _text(card.text))
     if card.next_step:
         yield _indented(_text(card.next_step))
+    if card.code:
+        yield _indented(_text(card.code.rstrip()))
 
 
 def _table(table: Table, block: str) -> rich_table.Table:

@@ -1,5 +1,7 @@
 """Figures and verdicts in words."""
 
+import re
+
 from biasvar.results import Estimate, figure
 
 _VERDICTS = {
@@ -40,3 +42,29 @@ def span(estimate: Estimate) -> str:
 def percent_span(estimate: Estimate, whole: float = 1.0) -> str:
     low, high = (percent(share(end, whole)) for end in (estimate.low, estimate.high))
     return f"{low[:-1]} to {high}"
+
+
+def change(value: float) -> str:
+    """Write a share as a rise or a fall."""
+    text = f"{value:+z.0%}"
+    return "0%" if text == "+0%" else text.replace("-", "\N{MINUS SIGN}")
+
+
+def shown(estimate: Estimate, as_change: bool = False) -> str:
+    """Write an estimate, with its interval if it has one."""
+    if as_change:
+        return f"{change(estimate.value)} ({change(estimate.low)} to {change(estimate.high)})"
+    return str(estimate) if estimate.low < estimate.high else figure(estimate.value)
+
+
+def gap_role(name: str) -> str:
+    """Return the colour of a step on the error ladder."""
+    return {"floor": "noise", "avoidable bias": "bias", "variance": "variance"}.get(name, "warning")
+
+
+def without_title(message: str, title: str) -> tuple[str, str]:
+    """Part 'Overfit (97% sure). At least...' into its confidence and the rest."""
+    found = re.match(r"([\w -]+?)(?: \((\d+% sure)\))?[.:] ", message)
+    if not found or found[1].split()[0].lower() not in title.lower():
+        return "", message
+    return found[2] or "", capital(message[found.end() :])

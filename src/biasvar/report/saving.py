@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from biasvar.errors import InputError
 from biasvar.results import Result
@@ -34,6 +34,17 @@ def save(result: Result, path: FilePath) -> None:
         from biasvar.render.html import as_html
 
         write(as_html(document_of(result)), path)
+
+
+def save_lab(path: FilePath, **options: Any) -> None:
+    """Run every experiment of the lab, and write them as one page."""
+    check_output(path, formats=(".html",))
+
+    from biasvar.lab import all_experiments
+    from biasvar.render.html import as_html
+    from biasvar.render.pages.lab import lab_document
+
+    write(as_html(lab_document(all_experiments(**options))), path)
 
 
 def check_output(

@@ -1,12 +1,14 @@
 """The pieces from which charts are put together."""
 
+import json
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import altair as alt
 import numpy as np
 import pandas as pd
 
-from biasvar.render.palette import LIGHT
+from biasvar.render.palette import LIGHT, NAMED
 from biasvar.render.wording import capital
 
 TIP: dict[str, Any] = {"tooltip": "tip:N", "description": "tip:N"}
@@ -19,11 +21,13 @@ NUMBER = (
 
 
 def plot(rows: Any, digits: int = 7) -> alt.Chart:
-    """Start a chart of anything that makes a frame. CSV is a third the size of JSON records."""
+    """Start a chart of anything that makes a frame. A column `step` ties its rows to the slider."""
     frame = pd.DataFrame(rows).replace([np.inf, -np.inf], np.nan)
     numbers = dict.fromkeys(frame.select_dtypes("number"), "number")
     text = frame.to_csv(index=False, float_format=f"%.{digits}g", lineterminator="\n")
-    return alt.Chart({"values": text, "format": {"type": "csv", "parse": numbers}})
+    # CSV is a third the size of JSON records.
+    chart = alt.Chart({"values": text, "format": {"type": "csv", "parse": numbers}})
+    return chart.transform_filter("datum.step == step") if "step" in frame else chart
 
 
 def across(title: str | None, field: str = "x", **scale: Any) -> alt.X:
@@ -36,9 +40,9 @@ def upward(title: str | None, field: str = "y", **scale: Any) -> alt.Y:
     return alt.Y(f"{field}:Q", axis=_axis(title), scale=scale)
 
 
-def listed(field: str = "name") -> alt.Y:
-    """Return a vertical axis of names, in the order of the rows."""
-    return alt.Y(f"{field}:N", sort=None, title=None)
+def listed(names: Iterable[str], field: str = "name") -> alt.Y:
+    """Return a vertical axis of names, in the order given."""
+    return alt.Y(f"{field}:N", scale={"domain": list(dict.fromkeys(names))}, title=None)
 
 
 def coloured(roles: dict[str, str], legend: str | None = "stroke") -> alt.Color:
@@ -47,6 +51,32 @@ def coloured(roles: dict[str, str], legend: str | None = "stroke") -> alt.Color:
         "series:N",
         scale={"domain": list(roles), "range": [LIGHT[role] for role in roles.values()]},
         legend=legend and {"symbolType": legend, "title": None},
+    )
+
+
+def by_name(names: list[str]) -> tuple[alt.Color, alt.Shape]:
+    """Tell series apart that stand only for their names."""
+    legend = {"title": None, "symbolStrokeWidth": 0}
+    return (
+        alt.Color("series:N", scale={"domain": names, "range": list(NAMED)}, legend=legend),
+        alt.Shape("series:N", scale={"domain": names}, legend=legend),
+    )
+
+
+def settings_axis(title: str, labels: Sequence[str], field: str = "x") -> alt.X:
+    """Return an axis of evenly spaced settings, for a field that holds positions in `labels`."""
+    return alt.X(
+        f"{field}:Q",
+        scale={"domain": [0, max(len(labels) - 1, 1)], "nice": False, "padding": 8},
+        axis={
+            "title": title,
+            "values": list(range(len(labels))),
+            "tickCount": len(labels),
+            "labelExpr": f"{json.dumps(list(labels))}[datum.value]",
+            "labelOverlap": "greedy",
+            "labelFlush": False,
+            "grid": False,
+        },
     )
 
 

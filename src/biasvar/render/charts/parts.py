@@ -1,54 +1,93 @@
-"""The error and its parts, as bars."""
+"""Errors as horizontal bars and intervals."""
+
+from collections.abc import Mapping
 
 import altair as alt
 
-from biasvar.diagnosis.summary import Split
-from biasvar.losses import get_loss
 from biasvar.render.charts.marks import TIP, across, coloured, listed, plot, whiskers
-from biasvar.render.wording import percent, share
+from biasvar.render.palette import LIGHT
+from biasvar.render.wording import percent, share, shown
 from biasvar.results import Estimate
 
-ROW_HEIGHT = 40
+ROW_HEIGHT = 38
+ROLES = {
+    "Noise": "noise",
+    "Bias": "bias",
+    "Variance": "variance",
+    "Bias and noise": "muted",
+    "Variance from rows": "variance",
+    "Variance from seeds": "variance",
+}
+
+Parts = Mapping[str, Estimate]
 
 
-def split_chart(split: Split, loss: str | None = None) -> alt.LayerChart:
+def split_chart(error: Estimate, parts: Parts, title: str) -> alt.LayerChart:
     """Draw the error as a whole, and below it each part with its interval."""
-    parts = {"Noise": split.noise, "Bias": split.bias, "Variance": split.variance}
-    return parts_chart(split.error, parts, [name.lower() for name in parts], loss)
-
-
-def parts_chart(
-    error: Estimate, parts: dict[str, Estimate], roles: list[str], loss: str | None
-) -> alt.LayerChart:
-    whole = _stacked("Error", parts, error.value)
+    whole = stacked("Error", parts)
     each = [{**bar, "name": bar["series"], "x": 0, "end": bar["end"] - bar["x"]} for bar in whole]
-    intervals = [{"name": name, **_ends(part)} for name, part in {"Error": error, **parts}.items()]
-    colour = coloured(dict(zip(parts, roles, strict=True)), legend=None)
-    return _bars(whole + each, intervals, colour, loss)
+    colour = coloured({name: ROLES[name] for name in parts}, legend=None)
+    return bars_chart(whole + each, {"Error": error, **parts}, colour, title)
 
 
-def _ends(estimate: Estimate) -> dict[str, float]:
-    return {"low": estimate.low, "high": estimate.high}
+def stacks_chart(models: Mapping[str, tuple[Estimate, Parts]], title: str) -> alt.LayerChart:
+    """Draw one stacked bar for each model or target, given its error and parts."""
+    bars = [bar for name, (_, parts) in models.items() for bar in stacked(name, parts)]
+    colour = coloured({bar["series"]: ROLES[bar["series"]] for bar in bars}, legend="square")
+    return bars_chart(bars, {name: error for name, (error, _) in models.items()}, colour, title)
 
 
-def _stacked(name: str, parts: dict[str, Estimate], error: float) -> list[dict]:
-    bars, start = [], 0.0
+def amounts_chart(amounts: Mapping[str, float], title: str) -> alt.LayerChart:
+    """Draw plain bars."""
+    bars = [
+        {"name": name, "series": title, "x": 0, "end": amount, "tip": f"{name}: {amount:,}"}
+        for name, amount in amounts.items()
+    ]
+    return bars_chart(bars, {}, coloured({title: "muted"}, legend=None), title)
+
+
+def intervals_chart(
+    estimates: Parts, roles: list[str], title: str, *, as_shares: bool = False
+) -> alt.LayerChart:
+    """Draw each estimate as a dot on its interval, against a line at zero."""
+    rows = [
+        {"name": name, "series": role, "x": one.value, "low": one.low, "high": one.high}
+        | {"tip": f"{name}: {shown(one, as_shares)}"}
+        for (name, one), role in zip(estimates.items(), roles, strict=True)
+    ]
+    base = plot(rows).encode(listed(estimates), coloured({role: role for role in roles}, None))
+    x = across(title, padding=8)
+    if as_shares:
+        # One ruinous change must not squeeze the useful ones into a corner.
+        ends = [end for one in estimates.values() for end in (one.low, one.high, 0.0)]
+        scale = {"domain": [min(ends), min(max(ends), 1)], "clamp": True, "nice": True}
+        x = alt.X("x:Q", scale=scale, axis={"title": title, "format": "+~%"})
+    return alt.LayerChart(
+        layer=[
+            base.mark_point(size=110).encode(x, **TIP),
+            base.mark_rule(strokeWidth=3, opacity=0.5).encode(x="low:Q", x2="high:Q"),
+            plot({"x": [0]}).mark_rule(color=LIGHT["muted"]).encode(x="x:Q"),
+        ],
+        height=30 * len(rows),
+    )
+
+
+def stacked(name: str, parts: Parts) -> list[dict]:
+    """Lay parts end to end."""
+    bars, start, error = [], 0.0, sum(part.value for part in parts.values())
     for series, part in parts.items():
-        tip = f"{series}: {part}, {percent(share(part.value, error))} of the error"
+        tip = f"{series}: {shown(part)}, {percent(share(part.value, error))} of the error"
         end = start + part.value
         bars.append({"name": name, "series": series, "x": start, "end": end, "tip": tip})
         start = end
     return bars
 
 
-def _bars(
-    bars: list[dict], intervals: list[dict], colour: alt.Color, loss: str | None
-) -> alt.LayerChart:
-    axis = across(get_loss(loss).title if loss else "loss")
-    return alt.LayerChart(
-        layer=[
-            plot(bars).mark_bar(size=24).encode(axis, listed(), colour, x2="end:Q", **TIP),
-            *whiskers(plot(intervals).encode(listed())),
-        ],
-        height=ROW_HEIGHT * len(intervals),
-    )
+def bars_chart(bars: list[dict], intervals: Parts, colour: alt.Color, title: str) -> alt.LayerChart:
+    """Draw bars from `x` to `end`, with whiskers on the rows that have an interval."""
+    names = dict.fromkeys(bar["name"] for bar in bars)
+    drawn = plot(bars).mark_bar(size=24, stroke=LIGHT["paper"], strokeWidth=1)
+    layers = [drawn.encode(across(title), listed(names), colour, x2="end:Q", **TIP)]
+    if ends := [{"name": name, **vars(e)} for name, e in intervals.items() if e.low < e.high]:
+        layers += whiskers(plot(ends).encode(listed(names)))
+    return alt.LayerChart(layer=layers, height=ROW_HEIGHT * len(names))

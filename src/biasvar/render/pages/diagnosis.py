@@ -2,51 +2,46 @@
 
 from biasvar.diagnosis.summary import Summary
 from biasvar.losses import get_loss
-from biasvar.render.document import Card, Document, Tile
-from biasvar.render.pages import findings, method, parts
-from biasvar.render.wording import percent, percent_span, share, verdict_style
-from biasvar.results import figure
-
-PARTIAL = Card(
-    "Partial result",
-    "Fitting was stopped early, so this rests on the fits that were done by then.",
-    role="warning",
+from biasvar.render.document import Document, Tile
+from biasvar.render.pages import curves, findings, hotspots, ladder, method, parts, remedies
+from biasvar.render.wording import (
+    change,
+    percent,
+    percent_span,
+    share,
+    verdict_style,
+    without_title,
 )
+from biasvar.results import figure
 
 
 def diagnosis_document(report: Summary) -> Document:
     title, role = verdict_style(report.verdict)
-    badge, message = _without_title(report.message, title)
-    made = report.provenance
+    badge, message = without_title(report.message, title)
+    made, curve = report.provenance, report.learning_curve
     sections = [
         parts.split_section(report),
-        parts.learning_section(report),
-        findings.findings_section(report),
+        report.dartboard and parts.dartboard_section(report.dartboard),
+        curves.learning_section(curve, report.noise),
+        report.complexity_curve and curves.complexity_section(report.complexity_curve),
+        remedies.remedies_section(report),
+        report.ladder and ladder.ladder_section(report.ladder),
+        findings.findings_section(report.findings, report.skipped),
+        hotspots.hotspots_section(report.hotspots),
         method.data_section(report),
         method.method_section(report),
     ]
+    source = f" in {made.source}" if made.source else ""
     return Document(
-        subject=f"{made.model} predicting {made.target}"
-        + (f" in {made.source}" if made.source else "")
-        + f" ({made.task}, {made.rows:,} rows)",
+        subject=f"{made.model} predicting {made.target}{source} ({made.task}, {made.rows:,} rows)",
         title=title,
         badge=badge,
         role=role,
-        answer=[message, report.learning_curve.outlook()],
-        alerts=[PARTIAL] * report.partial + findings.leading(report),
+        answer=[message, *remedies.best_fix(report), curve.outlook()],
+        alerts=findings.alerts(report.findings, report.partial),
         tiles=_tiles(report),
         sections=[section for section in sections if section],
     )
-
-
-def _without_title(message: str, title: str) -> tuple[str, str]:
-    """Part 'Overfit (97% sure). At least...' into its confidence and the rest."""
-    rest = message.removeprefix(title)
-    if rest.startswith(" ("):
-        badge, _, rest = rest[2:].partition(").")
-        return badge, rest.strip()
-    rest = rest.lstrip(".: ")
-    return "", rest[:1].upper() + rest[1:]
 
 
 def _tiles(report: Summary) -> list[Tile]:
@@ -60,9 +55,8 @@ def _tiles(report: Summary) -> list[Tile]:
             percent(bias + variance),
             f"{percent(bias)} bias, {percent(variance)} variance",
         ),
+        *remedies.best_fix_tile(report),
         Tile(
-            "Four times the data",
-            percent(-more.value).replace("-", "\N{MINUS SIGN}"),
-            f"a forecast: {percent_span(more)} less error",
+            "Four times the data", change(-more.value), f"forecast: {percent_span(more)} less error"
         ),
     ]

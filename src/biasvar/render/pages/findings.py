@@ -1,31 +1,36 @@
 """The section on what else the checks found."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from biasvar.diagnosis.finding import Finding
-from biasvar.diagnosis.summary import Summary
 from biasvar.render.document import Card, Row, Section, Table
 from biasvar.results import figure
 
 MOST_LISTED = 12
+PARTIAL = Card(
+    "Partial result",
+    "Fitting was stopped early, so this rests on the fits that were done by then.",
+    role="warning",
+)
 
 
-def leading(report: Summary) -> list[Card]:
-    """Return the findings that put the verdict in doubt."""
-    return [finding_card(finding) for finding in report.findings if finding.leads]
+def alerts(findings: Sequence[Finding], partial: bool = False) -> list[Card]:
+    """Return what puts the answer in doubt."""
+    return [PARTIAL] * partial + [finding_card(finding) for finding in findings if finding.leads]
 
 
-def findings_section(report: Summary) -> Section | None:
-    cards = [finding_card(finding) for finding in report.findings if not finding.leads]
-    if not cards and not report.skipped:
+def findings_section(findings: Sequence[Finding], not_run: dict[str, str]) -> Section | None:
+    cards = [finding_card(finding) for finding in findings if not finding.leads]
+    if not cards and not not_run:
         return None
-    skipped = [Row([code, reason]) for code, reason in report.skipped.items()]
-    nothing = f"The checks that ran found nothing{' else' if report.findings else ''}."
+    skipped = [Row([code, reason]) for code, reason in not_run.items()]
+    nothing = f"The checks that ran found nothing{' else' if findings else ''}."
     return Section(
         "Findings",
         "" if cards else nothing,
-        guide="Leaks, copied rows, hidden groups and drift can all imitate a good or a bad fit. "
-        "Each finding comes with its evidence and a next step.",
+        guide="Other causes can imitate a good or a bad fit. Each finding comes with its evidence "
+        "and a next step.",
         cards=cards,
         details=[Table(["Check", "Why"], skipped, 2, "Checks that did not run")] * bool(skipped),
         page_only=not cards,

@@ -50,7 +50,6 @@ def method_section(report: Summary) -> Section:
         "Seed": str(made.random_state),
         "Versions": ", ".join(f"{name} {number}" for name, number in made.versions.items()),
     }
-    failures = [Row([cause, f"{count:,}"]) for cause, count in report.failures.items()]
     return Section(
         "How it was computed",
         "The model was refitted on disjoint blocks of rows, and scored on rows that it had not "
@@ -58,9 +57,14 @@ def method_section(report: Summary) -> Section:
         guide="Noise is estimated from above, by unlike reference models. Another model or a new "
         "feature might do better, so the avoidable share is a lower bound.",
         facts={name: value for name, value in facts.items() if value},
-        details=[Table(["Cause", "Fits"], failures, caption="Fits that failed")] * bool(failures),
+        details=failure_tables(report.failures),
         page_only=True,
     )
+
+
+def failure_tables(failures: dict[str, int]) -> list[Table]:
+    rows = [Row([cause, f"{count:,}"]) for cause, count in failures.items()]
+    return [Table(["Cause", "Fits"], rows, caption="Fits that failed")] * bool(rows)
 
 
 def _some(names: list[str]) -> str:

@@ -1,39 +1,80 @@
 """The sections on the size and the sources of the error."""
 
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from biasvar.diagnosis.dartboard import Dartboard
 from biasvar.diagnosis.summary import Split, Summary
 from biasvar.losses import get_loss
 from biasvar.render import charts
-from biasvar.render.document import Row, Section, Table
+from biasvar.render.document import Drawing, Row, Section, Table
 from biasvar.render.wording import percent, share, span
-from biasvar.results import figure
+from biasvar.results import Estimate, figure
 
 PARTS = ("noise", "bias", "variance")
+MOST_OUTPUTS = 30
+GUIDE = (
+    "Noise is what no model tried could predict. Bias is what a model gets wrong whichever rows "
+    "it learns from. Variance is what changes with those rows. Whiskers are 90% intervals."
+)
 
 
 def familiar(report: Summary) -> str:
     return ", ".join(f"{name} {figure(value)}" for name, value in report.familiar.items())
 
 
+def parts_of(split: Any) -> dict[str, Estimate]:
+    return {name.capitalize(): getattr(split, name) for name in PARTS}
+
+
 def split_section(report: Summary) -> Section:
-    error = report.error.value
+    error, title = report.error.value, get_loss(report.loss).title
     noise, bias, variance = (percent(share(getattr(report, part).value, error)) for part in PARTS)
-    tables = [_split_table(report)]
-    if report.outputs:
-        tables.append(side_by_side("Target", report.outputs))
+    outputs = dict(list(report.outputs.items())[:MOST_OUTPUTS])
     return Section(
         "Where the error comes from",
-        f"The {get_loss(report.loss).title} on unseen rows is {figure(error)} "
-        f"({familiar(report)}), against {figure(report.baseline)} for the best constant. "
-        f"Of that, at most {noise} is noise, {bias} is bias and {variance} is variance.",
-        guide="Noise is what no model tried could predict. Bias is what this model gets wrong "
-        "whichever rows it learns from. Variance is what changes with those rows. Whiskers are "
-        "90% intervals.",
-        drawings=[lambda: charts.split_chart(report, report.loss)],
-        tables=tables,
+        f"The {title} on unseen rows is {figure(error)} ({familiar(report)}), against "
+        f"{figure(report.baseline)} for the best constant. Of that error, at most {noise} is "
+        f"noise, {bias} is bias and {variance} is variance.",
+        guide=GUIDE,
+        drawings=[lambda: charts.parts.split_chart(report.error, parts_of(report), title)]
+        + [stacks(outputs, title)] * bool(outputs),
+        tables=[parts_table(report.error, parts_of(report))]
+        + [side_by_side("Target", outputs)] * bool(outputs),
     )
 
 
-def side_by_side(heading: str, splits: dict[str, Split]) -> Table:
+def dartboard_section(board: Dartboard) -> Section:
+    off = float(np.hypot(*board.centre))
+    scatter = float(np.sqrt(((board.points - board.centre) ** 2).sum(axis=1).mean()))
+    if max(off, scatter) < 0.4 * board.radius:
+        reading = "They land close together and near the bullseye, so little is left to gain."
+    elif scatter > 1.4 * off:
+        reading = "They miss mainly by scattering: the answer depends on which rows were drawn."
+    elif off > 1.4 * scatter:
+        reading = "They miss mainly in the same way, so more of the same rows will not cure it."
+    else:
+        reading = "They both scatter and lean to one side."
+    return Section(
+        "The refits as darts",
+        f"Each of the {len(board.points)} darts is this model, refitted on a separate block of "
+        f"rows. {reading}",
+        guide=f"The centre of the darts is {figure(off)} from the best prediction known, and they "
+        f"scatter {figure(scatter)} about it. Squared, these are the bias and the variance. The "
+        f"scatter is scaled from blocks of {board.block_rows:,} rows to the whole table.",
+        drawings=[lambda: charts.boards.dartboard_chart(board)],
+        page_only=True,
+    )
+
+
+def stacks(splits: Mapping[str, Split], title: str) -> Drawing:
+    each = {name: (split.error, parts_of(split)) for name, split in splits.items()}
+    return lambda: charts.parts.stacks_chart(each, title)
+
+
+def side_by_side(heading: str, splits: Mapping[str, Split]) -> Table:
     """Return a row of parts for each of several models or targets."""
     rows = [
         Row([name, one.verdict, *(figure(getattr(one, part).value) for part in ("error", *PARTS))])
@@ -42,31 +83,11 @@ def side_by_side(heading: str, splits: dict[str, Split]) -> Table:
     return Table([heading, "Verdict", "Error", "Noise", "Bias", "Variance"], rows, words=2)
 
 
-def learning_section(report: Summary) -> Section:
-    curve = report.learning_curve
-    forecasts = [
-        Row([f"{rows:,}", figure(ahead.value), span(ahead)])
-        for rows in (times * curve.trend.rows for times in (2, 4, 10))
-        for ahead in [curve.forecast(rows)]
-    ]
-    return Section(
-        "What more data would do",
-        f"From {curve.values[0]:,} to {curve.values[-1]:,} training rows, the error on unseen "
-        f"rows goes from {figure(curve.validation[0])} to {figure(curve.validation[-1])}. "
-        f"{curve.outlook()}",
-        guide="More rows shrink variance, but do little for bias and nothing for noise. The "
-        "distance to the noise floor is what could be gained; the gap to the training error is not.",
-        drawings=[lambda: charts.learning_chart(curve, report.noise)],
-        details=[Table(["Rows", "Error", "90% interval"], forecasts, caption="The forecast")],
-        page_only=True,
-    )
-
-
-def _split_table(split: Split) -> Table:
+def parts_table(error: Estimate, parts: Mapping[str, Estimate]) -> Table:
     rows = []
-    for name in (*PARTS, "error"):
-        part = getattr(split, name)
-        size = share(part.value, split.error.value)
-        cells = [name.capitalize(), figure(part.value), span(part), percent(size)]
-        rows.append(Row(cells, name, max(size, 0)) if name in PARTS else Row(cells, "ink"))
+    for name, part in parts.items():
+        size, role = share(part.value, error.value), name.lower()
+        cells = [name, figure(part.value), span(part), percent(size)]
+        rows.append(Row(cells, role if role in PARTS else "muted", max(size, 0)))
+    rows.append(Row(["Error", figure(error.value), span(error), "100%"], "ink"))
     return Table(["Part", "Loss", "90% interval", "Share"], rows)

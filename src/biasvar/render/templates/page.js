@@ -19,3 +19,30 @@ for (const button of document.querySelectorAll(".copy")) {
 addEventListener("beforeprint", () => {
   for (const details of document.querySelectorAll("details")) details.open = true;
 });
+
+const tip = document.getElementById("tip");
+
+function showTip(event) {
+  const words = event.target.closest(".chart .role-mark > [aria-label]")?.getAttribute("aria-label");
+  tip.hidden = !words;
+  if (!words) return;
+  tip.textContent = words;
+  const furthest = document.documentElement.clientWidth - tip.offsetWidth - 8;
+  tip.style.left = `${Math.max(8, Math.min(event.clientX - tip.offsetWidth / 2, furthest))}px`;
+  tip.style.top = `${event.pageY - tip.offsetHeight - 14}px`;
+}
+document.addEventListener("pointermove", showTip);
+document.addEventListener("pointerdown", showTip);
+
+// In a notebook the frame grows to fit, and a plain link would load the notebook into it.
+if (window.frameElement) {
+  new ResizeObserver(() => {
+    frameElement.style.height = `${document.body.scrollHeight + 2}px`;
+  }).observe(document.body);
+}
+for (const link of document.querySelectorAll("nav a")) {
+  link.addEventListener("click", (event) => {
+    event.preventDefault();
+    document.querySelector(link.getAttribute("href")).scrollIntoView();
+  });
+}

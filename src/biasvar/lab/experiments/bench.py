@@ -1,0 +1,136 @@
+"""Fits a model to training sets that an experiment made, through the engine."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias, TypedDict
+
+import numpy as np
+
+from biasvar.data.dataset import Dataset
+from biasvar.engine import Engine, Fit
+from biasvar.errors import InputError
+from biasvar.lab.truth import TrueParts, parts_of
+from biasvar.lab.worlds import ClassificationWorld, World
+from biasvar.losses import Loss, Output, get_loss
+from biasvar.models.catalogue import set_parameters
+from biasvar.models.recipe import Recipe
+from biasvar.plans import generator
+from biasvar.results import Array
+from biasvar.studies.setup import _check_options
+from biasvar.studies.trials import raise_failure
+
+Sample: TypeAlias = tuple[Array, Array]
+
+TEST_ROWS = 600
+GRID = 61
+
+
+class Running(TypedDict, total=False):
+    """The options of every experiment: the seed, which is 0 by default, and the most cores."""
+
+    random_state: int
+    n_jobs: int | None
+
+
+@dataclass(frozen=True)
+class Bench:
+    """The seed and the cores of one experiment."""
+
+    random_state: int = 0
+    n_jobs: int | None = None
+
+    def __post_init__(self) -> None:
+        _check_options({"random_state": self.random_state, "n_jobs": self.n_jobs})
+
+    def samples(self, world: World, rows: int, count: int) -> list[Sample]:
+        """Return independent training sets, the same ones for every model."""
+        if min(rows, count) < 1:
+            raise InputError(f"Cannot draw {count} samples of {rows} rows. Pass 1 or more.")
+        return [world.sample(rows, generator(self.random_state, 12, n)) for n in range(count)]
+
+    def test_sample(self, world: World, rows: int = TEST_ROWS) -> Sample:
+        return world.sample(rows, generator(self.random_state, 13))
+
+    def predict(
+        self,
+        model: Any,
+        samples: Sequence[Sample],
+        X: Array,
+        output: Output = "values",
+        classes: int = 0,
+    ) -> Array:
+        """Fit each sample and predict `X`. The shape is (samples, len(X)[, classes])."""
+        features, targets = zip(*samples, strict=True)
+        ends = np.cumsum([len(y) for y in targets])
+        data = Dataset.trusted(
+            np.vstack([*features, X]),
+            np.pad(np.concatenate(targets), (0, len(X))),
+            np.arange(classes) if classes else None,
+        )
+        *trains, test = np.split(np.arange(len(data)), ends)
+        recipe, seed = Recipe.of(model), self.random_state
+        fits = [Fit(recipe, train, (test,), output, seed + n) for n, train in enumerate(trains)]
+        with Engine(n_jobs=self.n_jobs) as engine:
+            outcomes = engine.run(data, fits, "Fresh training sets")
+        if not all(outcome.ok for outcome in outcomes):
+            raise_failure(outcomes)
+        return np.stack([outcome.predictions[0] for outcome in outcomes])
+
+    def measure(
+        self, model: Any, world: World, samples: Sequence[Sample], shown: Array | None = None
+    ) -> tuple[TrueParts, Array]:
+        """Return the true parts of a model's error, and each fit's predictions at `shown`."""
+        if len(samples) < 2:
+            raise InputError("One fit has no variance to measure. Pass fits=2 or more.")
+        loss, (X, _) = loss_for(model, world), self.test_sample(world)
+        asked = X if shown is None else np.vstack([X, shown])
+        found = self.predict(model, samples, asked, loss.output, count_classes(world))
+        return parts_of(found[:, : len(X)], world, X, loss, len(samples[0][1])), found[:, len(X) :]
+
+    def cut(self, world: World, columns: int = 1, points: int = GRID) -> Array:
+        """Return a grid over the first features, with any others held at their medians."""
+        X, _ = self.test_sample(world)
+        if X.shape[1] < columns:
+            raise InputError(f"This needs a world of {columns} or more features, not {X.shape[1]}.")
+        axes = [np.linspace(column.min(), column.max(), points) for column in X.T[:columns]]
+        grid = np.tile(np.median(X, axis=0), (points**columns, 1))
+        grid[:, :columns] = np.column_stack([axis.ravel() for axis in np.meshgrid(*axes)])
+        return grid
+
+
+def loss_for(model: Any, world: World) -> Loss:
+    """Return the default loss of a model in a world, if they suit each other."""
+    recipe = Recipe.of(model)
+    if recipe.task not in (None, world.task):
+        raise InputError(
+            f"{recipe.name} does {recipe.task}, but the world is for {world.task}. "
+            "Pass a model and a world of one kind."
+        )
+    return get_loss(recipe.default_loss(world.task))
+
+
+def require(world: World, task: str) -> World:
+    if world.task != task:
+        raise InputError(f"This experiment needs a {task} world, but this one is for {world.task}.")
+    return world
+
+
+def count_classes(world: World) -> int:
+    """Return the number of classes, or 0 in regression."""
+    if not isinstance(world, ClassificationWorld):
+        return 0
+    return int(world.chances(world.sample(1)[0]).shape[1])
+
+
+def settings_of(model: Any, param: str, values: Sequence[Any]) -> list[Any]:
+    """Return a copy of a model for each value of a parameter."""
+    models = [Recipe.of(model).fresh() for _ in some(values)]
+    for copy, value in zip(models, values, strict=True):
+        set_parameters(copy, {param: value})
+    return models
+
+
+def some(settings: Sequence[Any]) -> Sequence[Any]:
+    if not len(settings):
+        raise InputError("There are no settings to try. Pass at least one.")
+    return settings

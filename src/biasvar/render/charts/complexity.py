@@ -1,0 +1,77 @@
+"""The complexity curve, from the simplest setting to the most complex."""
+
+import altair as alt
+import numpy as np
+import pandas as pd
+
+from biasvar.losses import get_loss
+from biasvar.render.charts.marks import TIP, coloured, marker, plot, settings_axis, upward
+from biasvar.render.palette import LIGHT
+from biasvar.results import Estimate, figure
+from biasvar.studies.sweeps.result import ComplexityCurve
+
+PART_ROLES = {"Noise": "noise", "Bias": "bias", "Variance": "variance"}
+HEADROOM = 2.5
+"""The axis stops at this multiple of the typical error, since extreme settings can blow up."""
+
+
+def complexity_chart(curve: ComplexityCurve) -> alt.LayerChart:
+    order = list(curve.order)
+    labels = [curve.labels[index] for index in order]
+    frame = curve.to_frame().iloc[order].reset_index(drop=True).assign(x=range(len(order)))
+    frame = frame.assign(setting=[f"{curve.name}={label}" for label in labels], noise=curve.noise)
+    frame = frame.dropna(subset="validation")
+    own = curve.validation[curve.best_index if curve.current_index is None else curve.current_index]
+    top = min(frame["high"].max(), HEADROOM * np.nanmax([frame["validation"].median(), own]))
+    ranked = curve.scale != "labels" or curve.labels != tuple(labels) or "None" in labels
+    x = settings_axis(curve.name + " (simpler to more complex)" * ranked, labels)
+    y = upward(get_loss(curve.loss).title, domain=[0, top or 1], nice=True, clamp=True)
+    parts = [name for name in PART_ROLES if getattr(curve, name.lower()) is not None]
+    roles = {"Unseen rows": "ink", "Training rows": "training"}
+    colour = coloured(roles | {name: PART_ROLES[name] for name in parts})
+    lines = plot(_lines(frame, parts)).encode(x, y, colour)
+    if parts:
+        under = plot(piled(frame, parts)).mark_area(opacity=0.55).encode(x, y, colour, y2="base:Q")
+    else:
+        band = plot(frame[["x", "low", "high"]]).mark_area(color=LIGHT["ink"], opacity=0.08)
+        under = band.encode(x, y="low:Q", y2="high:Q")
+    return alt.LayerChart(
+        layer=[under, *_marks(curve), lines.mark_line(), lines.mark_point().encode(**TIP)],
+        height=290,
+    )
+
+
+def piled(frame: pd.DataFrame, parts: list[str]) -> pd.DataFrame:
+    """Return each part as a band from `base` to `y`, on top of the parts before it."""
+    tops = frame[[name.lower() for name in parts]].astype(float).cumsum(axis=1)
+    bases = tops.shift(axis=1, fill_value=0)
+    return pd.concat(
+        pd.DataFrame({"x": frame["x"], "base": bases[column], "y": tops[column], "series": name})
+        for name, column in zip(parts, tops, strict=True)
+    )
+
+
+def _lines(frame: pd.DataFrame, parts: list[str]) -> list[dict]:
+    points = []
+    for row in frame.itertuples():
+        split = "".join(f", {name.lower()} {figure(getattr(row, name.lower()))}" for name in parts)
+        unseen = f"{row.setting}: error {Estimate(row.validation, row.low, row.high)}{split}"
+        trained = f"{row.setting}: training error {figure(row.train)}"
+        points.append({"x": row.x, "y": row.train, "series": "Training rows", "tip": trained})
+        points.append({"x": row.x, "y": row.validation, "series": "Unseen rows", "tip": unseen})
+    return points
+
+
+def _marks(curve: ComplexityCurve) -> list[alt.Chart]:
+    names: dict[int, list[str]] = {curve.best_index: ["best"]}
+    if curve.simplest_index != curve.best_index:
+        names[curve.simplest_index] = ["simplest tie"]
+    if curve.current_index is not None:
+        names.setdefault(curve.current_index, []).append("yours")
+    layers = []
+    for line, (index, words) in enumerate(names.items()):
+        place = curve.order.index(index)
+        side = {0: "left", len(curve.order) - 1: "right"}.get(place, "center")
+        role = "best" if index == curve.best_index else "ink" if "yours" in words else "muted"
+        layers += marker(place, ", ".join(words), role, line, align=side)
+    return layers

@@ -1,0 +1,80 @@
+"""The learning curve and the complexity curve, alone or within a report."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from biasvar.losses import get_loss
+from biasvar.render import charts
+from biasvar.render.document import Document, Row, Section, Table
+from biasvar.render.pages.method import failure_tables
+from biasvar.render.wording import span
+from biasvar.results import Estimate, figure
+
+if TYPE_CHECKING:
+    from biasvar.studies.learning import LearningCurve
+    from biasvar.studies.sweeps.result import ComplexityCurve
+
+
+def learning_section(curve: LearningCurve, floor: Estimate | None = None) -> Section:
+    forecasts = {n: curve.forecast(n) for n in (k * curve.trend.rows for k in (2, 4, 10))}
+    rows = [Row([f"{n:,}", figure(ahead.value), span(ahead)]) for n, ahead in forecasts.items()]
+    return Section(
+        "What more data would do",
+        f"From {curve.values[0]:,} to {curve.values[-1]:,} training rows, the error on unseen "
+        f"rows goes from {figure(curve.validation[0])} to {figure(curve.validation[-1])}. "
+        f"{curve.outlook()}",
+        guide="The dashed line is a forecast, and the bands are 90% intervals. More rows shrink "
+        "variance, but do little for bias and nothing for noise.",
+        drawings=[lambda: charts.learning.learning_chart(curve, floor)],
+        details=[Table(["Rows", "Error", "90% interval"], rows, caption="The forecast")],
+        page_only=True,
+    )
+
+
+def learning_document(curve: LearningCurve) -> Document:
+    sections = [learning_section(curve)]
+    return Document(get_loss(curve.loss).title, "Learning curve", [curve.headline()], sections)
+
+
+def complexity_section(curve: ComplexityCurve) -> Section:
+    split = "The colours split the error on unseen rows. " * (curve.variance is not None)
+    return Section(
+        "Simpler or more complex",
+        curve.headline(),
+        guide=f"{curve.name} sets the {curve.title}. {split}Complexity usually trades bias for "
+        "variance. Settings tie when a paired comparison on the same rows cannot tell them apart.",
+        drawings=[lambda: charts.complexity.complexity_chart(curve)],
+        details=[_settings_table(curve), *failure_tables(curve.failures)],
+    )
+
+
+def complexity_document(curve: ComplexityCurve) -> Document:
+    section = complexity_section(curve)
+    table, *failures = section.details
+    return Document(
+        f"The {get_loss(curve.loss).title} against {curve.name} ({curve.title})",
+        f"Best at {curve.name}={curve.labels[curve.best_index]}",
+        [curve.headline()],
+        [replace(section, text="", tables=[table], details=failures)],
+        role="best",
+    )
+
+
+def _settings_table(curve: ComplexityCurve) -> Table:
+    parts = [name for name in ("bias", "variance") if getattr(curve, name) is not None]
+    rows = []
+    for at in curve.order:
+        marks = {
+            "best": at == curve.best_index,
+            "tie": curve.ties[at] and at != curve.best_index,
+            "yours": at == curve.current_index,
+            "failed": math.isnan(curve.validation[at]),
+        }
+        cells = [figure(getattr(curve, name)[at]) for name in ("train", "validation", *parts)]
+        remark = ", ".join(mark for mark, holds in marks.items() if holds)
+        rows.append(Row([curve.labels[at], remark, *(c.replace("nan", "") for c in cells)]))
+    columns = [curve.name, "", "Training", "Unseen", *map(str.capitalize, parts)]
+    return Table(columns, rows, words=2, caption="Every setting")

@@ -1,0 +1,73 @@
+"""The lab's page: each experiment with its story, its slider and its charts."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from biasvar.lab.experiments.experiment import Experiment
+from biasvar.render.charts import boards, fits, lab, plane
+from biasvar.render.document import Card, Document, Section, Slider, Tile
+from biasvar.render.pages.stories import STORIES
+from biasvar.render.wording import capital
+
+_PANELS = {
+    "moved_point": fits.moved_chart,
+    "dartboards": boards.lab_board,
+    "decision_boundaries": plane.plane_chart,
+}
+_CHARTS = {
+    "smoothing": [fits.smoothing_chart, lab.errors_along],
+    "ensembles": [lab.model_stacks, partial(lab.models_along, column="error")],
+    "cross_validation": [lab.estimates_chart],
+    "no_free_lunch": [lab.lunch_chart],
+    "fukushima": [fits.quake_chart, lab.periods_chart],
+    "double_descent": [lab.descent_chart],
+}
+_REFITS = [fits.refits_chart, lab.parts_along]
+
+
+def lab_document(experiments: Sequence[Experiment]) -> Document:
+    return Document(
+        subject="Ten experiments in worlds where the truth is known",
+        title="Bias and variance",
+        role="variance",
+        answer=[
+            "A model can miss because it is too rigid to follow the truth, or because it follows "
+            "the accidents of its sample. Move the sliders to see one turn into the other.",
+            "Every curve is a real fit, made by biasvar when this page was written. Each "
+            "experiment is a function that takes your own model or data.",
+        ],
+        tiles=[
+            Tile("In grey", "Noise", "What no model can predict from these features.", "muted"),
+            Tile("In orange", "Bias", "How far the average fit is from the truth.", "bias"),
+            Tile("In blue", "Variance", "How far each fit is from the average fit.", "variance"),
+        ],
+        sections=_sections(experiments),
+    )
+
+
+def experiment_document(experiment: Experiment) -> Document:
+    (section,) = _sections([experiment])
+    return Document("An experiment", section.title, [experiment.conclusion], [section])
+
+
+def _sections(experiments: Sequence[Experiment]) -> list[Section]:
+    sections: list[Section] = []
+    for place, experiment in enumerate(experiments):
+        story, name = STORIES[experiment.name], experiment.name
+        again = place > 0 and experiments[place - 1].name == name
+        models = experiment.figures["model"].unique() if name in _PANELS else ()
+        drawn = [] if name in _PANELS else _CHARTS.get(name, _REFITS)
+        labels, readings = experiment.labels, experiment.readings
+        sections.append(
+            Section(
+                story.title + ", again" * again,
+                story.text if not again else "The same two fits, to another record of the region.",
+                guide=story.guide if not again else "",
+                kicker=f"Experiment {story.number} · lab.{name}",
+                slider=Slider(capital(experiment.dial), labels, readings, experiment.start),
+                panels=[partial(_PANELS[name], experiment, model) for model in models],
+                drawings=[partial(chart, experiment) for chart in drawn],
+                cards=[Card("Result", experiment.conclusion)],
+            )
+        )
+    return sections

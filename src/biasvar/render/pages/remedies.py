@@ -1,0 +1,111 @@
+"""The changes that were tried, and what each did."""
+
+from biasvar.diagnosis.summary import Summary
+from biasvar.render import charts
+from biasvar.render.document import Card, Document, Drawing, Row, Section, Table, Tile
+from biasvar.render.wording import change, percent, percent_span, share, shown
+from biasvar.results import Estimate, figure
+from biasvar.studies.remedies.result import Remedy
+
+MOST_SHOWN = 8
+
+
+def best_fix(report: Summary) -> list[str]:
+    """Return the sentence on the best change, if any were tried."""
+    chosen, gain, error = _chosen(report), report.gain, report.error.value
+    if not chosen or not gain:
+        return ["No change that was tried helped measurably."] * bool(report.remedies)
+    if chosen.metric_gain:
+        return [f"Best fix tried: {chosen.title} raises {report.metric} by {gain}."]
+    size = f"{percent(share(gain.value, error))} ({percent_span(gain, error)})"
+    return [f"Best fix tried: {chosen.title} lowers the error by {size}."]
+
+
+def best_fix_tile(report: Summary) -> list[Tile]:
+    chosen, gain = _chosen(report), report.gain
+    if not chosen or not gain:
+        return [Tile("Best fix", "None", "nothing helped measurably")] * bool(report.remedies)
+    if chosen.metric_gain:
+        return [Tile(f"Best fix, in {report.metric}", f"{gain.value:+.3g}", chosen.title, "best")]
+    return [Tile("Best fix", change(-share(gain.value, report.error.value)), chosen.title, "best")]
+
+
+def remedies_section(report: Summary) -> Section | None:
+    tried = [remedy for remedy in report.remedies if not remedy.forecast]
+    if not tried:
+        return None
+    chosen, helping = _chosen(report), [remedy for remedy in tried if remedy.helps]
+    kin = next((r for r in helping if r.keeps_family and r.meets_limits), None)
+    featured = {"Best fix": chosen} | (
+        {"Best in the same family": kin} if kin is not chosen else {}
+    )
+    vital = [*featured.values(), *report.remedies[: MOST_SHOWN - 1]]
+    leading = [remedy for remedy in report.remedies if remedy in vital or remedy.forecast]
+    rest = [remedy for remedy in report.remedies if remedy not in leading]
+    return Section(
+        "What helps",
+        f"Of {len(tried)} changes tried on the same folds, {len(helping) or 'none'} helped "
+        "measurably.",
+        guide="Each figure is a change as a share of your model's error, so lower is better. The "
+        "best of many looks better than it is, so the gain at the top of this page comes from "
+        "rows that did not choose the winner. Predict time is for 1,000 rows.",
+        drawings=[_drawing(leading)],
+        tables=[_table(leading, report)],
+        cards=[_card(remedy, title, "best") for title, remedy in featured.items() if remedy],
+        more_cards=[_card(r, r.title) for r in tried if r not in featured.values()],
+        details=[_table(rest, report)] * bool(rest),
+    )
+
+
+def remedy_document(remedy: Remedy) -> Document:
+    section = Section("The change", drawings=[_drawing([remedy])], cards=[_card(remedy, "Code")])
+    return Document(f"A remedy for {remedy.against}", remedy.title, [remedy.headline()], [section])
+
+
+def _chosen(report: Summary) -> Remedy | None:
+    return next((remedy for remedy in report.remedies if remedy.chosen), None)
+
+
+def _moved(remedy: Remedy) -> Estimate:
+    return Estimate(-remedy.share.value, -remedy.share.high, -remedy.share.low)
+
+
+def _role(remedy: Remedy) -> str:
+    if remedy.forecast or not remedy.meets_limits:
+        return "noise"
+    return "best" if remedy.helps else "warning" if remedy.share.high < 0 else "muted"
+
+
+def _drawing(remedies: list[Remedy]) -> Drawing:
+    by_title = {remedy.title: remedy for remedy in remedies}
+    moves = {title: _moved(remedy) for title, remedy in by_title.items()}
+    roles = list(map(_role, by_title.values()))
+    return lambda: charts.parts.intervals_chart(moves, roles, "Change in error", as_shares=True)
+
+
+def _table(remedies: list[Remedy], report: Summary) -> Table:
+    scored = any(remedy.metric_gain for remedy in report.remedies)
+    rows = []
+    for remedy in remedies:
+        parts = [
+            "" if moved is None else change(share(moved, report.error.value))
+            for moved in (remedy.bias_change, remedy.variance_change)
+        ]
+        score = [f"{remedy.metric_gain.value:+.3g}" if remedy.metric_gain else ""] * scored
+        name = remedy.title + "".join(f" ({limit})" for limit in remedy.broken_limits)
+        times = map(_duration, (remedy.fit_seconds, remedy.predict_seconds))
+        rows.append(Row([name, *score, change(-remedy.share.value), *parts, *times]))
+    columns = ["Change", *[report.metric] * scored, "Error", "Bias", "Variance", "Fit", "Predict"]
+    return Table(columns, rows, caption="The rest of the ranking")
+
+
+def _card(remedy: Remedy, title: str, role: str = "muted") -> Card:
+    name = "" if title == remedy.title else f"{remedy.title}. "
+    text = f"{name}Error on the shared folds: {shown(_moved(remedy), as_change=True)}."
+    return Card(title, text, code=remedy.code, role=role)
+
+
+def _duration(seconds: float | None) -> str:
+    if seconds is None:
+        return ""
+    return f"{figure(seconds)} s" if seconds >= 1 else f"{max(1000 * seconds, 1):.0f} ms"
