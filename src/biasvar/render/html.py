@@ -4,6 +4,8 @@ Charts are drawn to SVG here, so they show where scripts are blocked. Only a pag
 carries Vega, to redraw them.
 """
 
+import re
+import zlib
 from functools import cache
 from importlib.metadata import version
 from typing import Any
@@ -16,6 +18,8 @@ from biasvar.render.charts.theme import NARROW, WIDE, config, themed
 from biasvar.render.document import Document, Drawing, Slider
 from biasvar.render.palette import PALETTE
 
+_EXPORT = "window.vegaEmbed = vegaEmbed;"
+
 
 def as_html(document: Document) -> str:
     """Return the page of a document."""
@@ -27,7 +31,7 @@ def as_html(document: Document) -> str:
         version=version("biasvar"),
         pictures=_pictures,
         specification=_specification,
-        vega=live and Markup(vl_convert.javascript_bundle()),
+        vega=live and Markup(vl_convert.javascript_bundle(_EXPORT)),
         configs={"wide": config(), "narrow": config(narrow=True)},
     )
 
@@ -58,8 +62,10 @@ def _specification(drawing: Drawing, slider: Slider) -> dict[str, Any]:
 
 def _pictures(drawing: Drawing) -> dict[str, Markup]:
     """Draw a chart at two widths, since a shrunken one cannot be read on a phone."""
-    chart = drawing()
-    return {
-        name: Markup(vl_convert.vegalite_to_svg(themed(chart, width).to_dict(validate=False)))
-        for name, width in {"wide": WIDE, "narrow": NARROW}.items()
-    }
+    chart, pictures = drawing(), {}
+    for name, width in {"wide": WIDE, "narrow": NARROW}.items():
+        svg = vl_convert.vegalite_to_svg(themed(chart, width).to_dict(validate=False))
+        # Every picture numbers its clipping paths from one, and they share the page's ids.
+        own = f"{name}{zlib.crc32(svg.encode()):x}"
+        pictures[name] = Markup(re.sub(r'( id="|"url\(#)(?=clip\d)', rf"\g<1>{own}", svg))
+    return pictures

@@ -16,7 +16,6 @@ from biasvar.results import Array, Result
 
 FORMAT_VERSION = 1
 """Raised only when a field is removed or changes its meaning."""
-UNSAVED = "best_model"
 _NOT_FINITE = {None: math.nan, "inf": math.inf, "-inf": -math.inf}
 
 R = TypeVar("R", bound=Result)
@@ -25,7 +24,7 @@ R = TypeVar("R", bound=Result)
 def to_json(result: Result) -> str:
     """Write a result. NaN becomes null, and the infinities "inf" and "-inf"."""
     unstructure = make_dict_unstructure_fn(
-        type(result), _converter(), **{UNSAVED: override(omit=True)}
+        type(result), _converter(), best_model=override(omit=True)
     )
     fields = {"format_version": FORMAT_VERSION, "kind": type(result).__name__}
     return json.dumps(fields | _strict(unstructure(result)), indent=2, allow_nan=False) + "\n"
@@ -50,7 +49,7 @@ def from_json(content: bytes, kind: type[R], name: str) -> R:
         raise InputError(
             f"{name} holds a {fields['kind']!r}, not a {kind.__name__}. Read it with json.load."
         )
-    fields.pop(UNSAVED, None)
+    fields.pop("best_model", None)
     try:
         return _converter().structure(fields, kind)
     except BaseValidationError as error:

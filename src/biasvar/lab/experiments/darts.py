@@ -65,6 +65,9 @@ def dartboards(
             darts.append(pd.DataFrame(place | {"x": misses[:, 0], "y": misses[:, 1]}))
     table = pd.DataFrame(figures)
     readings = tuple(_reading(boards.set_index("model")) for _, boards in table.groupby("step"))
+    first, last = (table[table["step"] == end].set_index("model") for end in (0, len(sizes) - 1))
+    tightened = (last["variance"] / first["variance"]).idxmin()
+    before, after = first.loc[tightened], last.loc[tightened]
     return Experiment(
         name="dartboards",
         dial="training rows",
@@ -73,7 +76,9 @@ def dartboards(
         figures=table,
         details={"darts": pd.concat(darts, ignore_index=True)},
         readings=readings,
-        conclusion=f"At {sizes[-1]:,} rows: {readings[-1][0].lower()}{readings[-1][1:]}",
+        conclusion=f"From {sizes[0]:,} to {sizes[-1]:,} rows, {tightened} tightens most: its variance "
+        f"goes from {before.variance:.3f} to {after.variance:.3f}, and its bias from "
+        f"{before.bias:.3f} to {after.bias:.3f}.",
     )
 
 

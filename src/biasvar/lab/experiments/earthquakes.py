@@ -156,10 +156,8 @@ def _reading(years: pd.Series, magnitude: float) -> str:
 def _range(periods: pd.DataFrame) -> str:
     by_model = periods[periods["step"] > 0].groupby("model", sort=False)["years"]
     low, high = by_model.quantile((1 - LEVEL) / 2), by_model.quantile((1 + LEVEL) / 2)
-    straight, kinked = (f"{_years(low[name])} to {_years(high[name])}" for name in MODELS)
-    return (
-        f"Nine resamples in ten give {straight} years for the first, and {kinked} for the second."
-    )
+    straight, kinked = (f"{_years(low[name])} years to {_years(high[name])}" for name in MODELS)
+    return f"Nine resamples in ten give {straight} for the first, and {kinked} for the second."
 
 
 def _years(years: float) -> str:

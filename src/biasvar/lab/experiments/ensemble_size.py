@@ -68,5 +68,5 @@ def ensembles(
 
 
 def _grows(model: Any) -> bool:
-    params = getattr(Recipe.of(model).fresh(), "get_params", dict)()
+    params: dict = getattr(Recipe.of(model).fresh(), "get_params", dict)()
     return any(name.rpartition("__")[2] == "n_estimators" for name in params)

@@ -7,7 +7,7 @@ from typing import Any, Unpack
 
 import numpy as np
 from scipy.special import expit
-from sklearn.linear_model import LinearRegression
+from sklearn.linear_model import LinearRegression, Ridge
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
@@ -27,18 +27,21 @@ def more_rows(
     model: Any = None,
     world: World | None = None,
     *,
-    sizes: Sequence[int] = (25, 35, 50, 100, 200, 400, 1000),
-    fits: int = 40,
+    sizes: Sequence[int] = (20, 30, 50, 100, 200, 400, 1000),
+    fits: int = 80,
     **options: Unpack[Running],
 ) -> Experiment:
-    """Refit one model on ever larger training sets. The default is degree 4 on a sine.
+    """Refit one model on ever larger training sets. The default is degree 5 on a sine.
 
     Examples
     --------
     >>> more_rows(sizes=[30, 300], fits=10).to_frame()["variance"].idxmin()
     '300'
     """
-    model, world = polynomial(4) if model is None else model, world or atlas.world("sine")
+    model, world = (
+        polynomial(5, Ridge(1e-3)) if model is None else model,
+        world or atlas.world("sine"),
+    )
     cases = [Case(model, world, rows) for rows in sizes]
     return refit_each("more_rows", "training size", labels_of(sizes), cases, fits, Bench(**options))
 

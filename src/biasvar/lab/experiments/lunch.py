@@ -43,8 +43,8 @@ def no_free_lunch(
     """
     if not (1 <= bits <= MOST_BITS and 2 <= seen < 2**bits):
         raise InputError(
-            f"bits is {bits} and seen is {seen}. Pass at most {MOST_BITS} bits, and let the learner "
-            "see at least 2 corners but not all."
+            f"bits is {bits} and seen is {seen}. Pass at most {MOST_BITS} bits, and let the "
+            "learner see at least 2 corners but not all."
         )
     bench = Bench(**options)
     models = models or {
@@ -77,8 +77,8 @@ def no_free_lunch(
         loss="zero_one",
         figures=by_step(each.rename_axis("model").reset_index() for each in accuracies),
         readings=tuple(
-            f"Over the smoothest {chosen.sum():,} of {len(concepts):,} concepts, accuracy on unseen "
-            f"corners runs from {each.min():.1%} to {each.max():.1%}."
+            f"Over the smoothest {chosen.sum():,} of {len(concepts):,} concepts, accuracy on "
+            f"unseen corners runs from {each.min():.1%} to {each.max():.1%}."
             for chosen, each in zip(admitted, accuracies, strict=True)
         ),
         conclusion=f"Over all {len(concepts):,} concepts, the best learner scores "

@@ -15,7 +15,7 @@ from biasvar.lab.worlds import World
 from biasvar.losses import get_loss
 from biasvar.results import Array, figure
 
-SPANS = (1.0, 0.8, 0.65, 0.5, 0.4, 0.3, 0.22, 0.16, 0.12, 0.09, 0.07, 0.04)
+SPANS = (1.0, 0.8, 0.65, 0.5, 0.4, 0.3, 0.22, 0.16, 0.12, 0.08, 0.055, 0.035)
 FINE_GRID = 240
 
 
@@ -41,7 +41,7 @@ def smoothing(
     *,
     param: str = "span",
     values: Sequence[Any] = SPANS,
-    rows: int = 60,
+    rows: int = 90,
     **options: Unpack[Running],
 ) -> Experiment:
     """Fit one sample at each value of a parameter. The default is LOWESS on a noisy sine.
@@ -69,6 +69,7 @@ def smoothing(
         name="smoothing",
         dial=param,
         labels=labels,
+        start=min(2, len(labels) - 1),
         loss=loss.name,
         figures=figures,
         details={
@@ -135,8 +136,8 @@ def moved_point(
             ),
         },
         readings=tuple(
-            "On average each fit moves by: "
-            + ", ".join(f"{row.model} {row.movement:.2f}" for row in at_step.itertuples())
+            "The fits move by "
+            + ", ".join(f"{row.movement:.2f} ({row.model})" for row in at_step.itertuples())
             + "."
             for _, at_step in table.groupby("step")
         ),

@@ -1,4 +1,4 @@
-"""Dartboards: bias is how far the darts' centre is from the bullseye, and variance their scatter."""
+"""Dartboards: the darts' centre shows the bias, and their scatter the variance."""
 
 from typing import Any
 
@@ -27,7 +27,9 @@ def lab_board(experiment: Experiment, model: str) -> alt.LayerChart:
     darts, centres = experiment.details["darts"], experiment.figures
     reach = np.quantile(np.hypot(darts.x, darts.y), 0.99) or 1
     darts, centres = (f.loc[f["model"] == model, ["step", "x", "y"]] for f in (darts, centres))
-    return _board(darts, centres, reach, height=230, legend=None).properties(title=model)
+    return _board(darts, centres, reach, height=230, legend=None).properties(
+        title={"text": model, "anchor": "middle"}
+    )
 
 
 def _board(
@@ -57,7 +59,8 @@ def _board(
         .encode(strokeWidth={"value": 0.5})
         for ring in range(RINGS, 0, -1)
     ]
-    centre, edge = thrown(centres, "Their centre"), {"stroke": LIGHT["paper"], "strokeWidth": 1}
+    centre = thrown(centres, "Their centre")
+    edge: dict[str, Any] = {"stroke": LIGHT["paper"], "strokeWidth": 1}
     layers = [
         *rings,
         centre.mark_rule(strokeWidth=2.5).encode(x2="zero:Q", y2="zero:Q"),

@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 
 from biasvar.losses import get_loss
-from biasvar.render.charts.marks import TIP, coloured, marker, plot, settings_axis, upward
+from biasvar.render.charts.marks import TIP, below, coloured, marker, plot, settings_axis, up_to
 from biasvar.render.palette import LIGHT
 from biasvar.results import Estimate, figure
 from biasvar.studies.sweeps.result import ComplexityCurve
@@ -25,7 +25,7 @@ def complexity_chart(curve: ComplexityCurve) -> alt.LayerChart:
     top = min(frame["high"].max(), HEADROOM * np.nanmax([frame["validation"].median(), own]))
     ranked = curve.scale != "labels" or curve.labels != tuple(labels) or "None" in labels
     x = settings_axis(curve.name + " (simpler to more complex)" * ranked, labels)
-    y = upward(get_loss(curve.loss).title, domain=[0, top or 1], nice=True, clamp=True)
+    y = up_to(get_loss(curve.loss).title, top)
     parts = [name for name in PART_ROLES if getattr(curve, name.lower()) is not None]
     roles = {"Unseen rows": "ink", "Training rows": "training"}
     colour = coloured(roles | {name: PART_ROLES[name] for name in parts})
@@ -36,7 +36,12 @@ def complexity_chart(curve: ComplexityCurve) -> alt.LayerChart:
         band = plot(frame[["x", "low", "high"]]).mark_area(color=LIGHT["ink"], opacity=0.08)
         under = band.encode(x, y="low:Q", y2="high:Q")
     return alt.LayerChart(
-        layer=[under, *_marks(curve), lines.mark_line(), lines.mark_point().encode(**TIP)],
+        layer=[
+            under,
+            *_marks(curve),
+            lines.mark_line(),
+            lines.mark_point().encode(**TIP).transform_filter(below(top)),
+        ],
         height=290,
     )
 

@@ -1,5 +1,7 @@
 """The lab's fitted curves, over their data and the truth."""
 
+from typing import Any
+
 import altair as alt
 import numpy as np
 import pandas as pd
@@ -18,9 +20,9 @@ def refits_chart(experiment: Experiment) -> alt.LayerChart:
     title = "target" if experiment.loss == "squared" else "chance of class 1"
     place = *_axes(means.x, pd.concat([points.y, means.truth]), title), colour
 
-    def line(frame: pd.DataFrame, column: str, series: str, **style: object) -> alt.Chart:
+    def line(frame: pd.DataFrame, column: str, series: str, **style: Any) -> alt.Chart:
         kept = frame.filter(["step", "fit", "x"]).assign(y=frame[column])
-        return _series(kept, series).mark_line(clip=True, **style).encode(*place)
+        return _series(kept, series).mark_line(**style).encode(*place)
 
     layers = [
         _series(points, "One sample").mark_point(size=24, opacity=0.7, aria=False).encode(*place),
@@ -38,7 +40,7 @@ def smoothing_chart(experiment: Experiment) -> alt.LayerChart:
     layers = [
         _series(truth, "Truth").mark_line(strokeDash=DASHED).encode(*place),
         _series(points, "Training rows").mark_point(opacity=0.8, aria=False).encode(*place),
-        _series(curves, "Fit").mark_line(clip=True).encode(*place),
+        _series(curves, "Fit").mark_line().encode(*place),
     ]
     return alt.LayerChart(layer=layers, height=260)
 
@@ -48,10 +50,8 @@ def moved_chart(experiment: Experiment, model: str) -> alt.LayerChart:
     lines = plot(curves[curves["model"] == model].drop(columns="model"), digits=4)
     x, y = _axes(curves.x, points.y, None)
     layers = [
-        lines.mark_area(color=LIGHT["variance"], opacity=0.25, clip=True).encode(
-            x, y, y2="before:Q"
-        ),
-        lines.mark_line(color=LIGHT["variance"], clip=True).encode(x, y),
+        lines.mark_area(color=LIGHT["variance"], opacity=0.25).encode(x, y, y2="before:Q"),
+        lines.mark_line(color=LIGHT["variance"]).encode(x, y),
         plot(points[points.moved == 0])
         .mark_point(color=LIGHT["training"], aria=False)
         .encode(x, y),
@@ -78,10 +78,8 @@ def quake_chart(experiment: Experiment) -> alt.LayerChart:
     ]
     others = plot(lines.rename(columns={"step": "fit"}))
     layers = [
-        others.mark_line(strokeWidth=1, opacity=0.22, clip=True).encode(
-            x, y, colour, detail="fit:N"
-        ),
-        plot(lines).mark_line(strokeWidth=3, clip=True).encode(x, y, colour),
+        others.mark_line(strokeWidth=1, opacity=0.22).encode(x, y, colour, detail="fit:N"),
+        plot(lines).mark_line(strokeWidth=3).encode(x, y, colour),
         plot(points.assign(tip=tips))
         .mark_point(color=LIGHT["training"], size=36)
         .encode(x, y, **TIP),

@@ -1,6 +1,7 @@
 """The lab's figures against its dial, with the slider's setting marked."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import altair as alt
 import numpy as np
@@ -17,8 +18,10 @@ from biasvar.render.charts.marks import (
     coloured,
     level,
     listed,
+    log_across,
     plot,
     settings_axis,
+    up_to,
     upward,
 )
 from biasvar.render.charts.parts import ROW_HEIGHT, stacked
@@ -31,10 +34,10 @@ def parts_along(experiment: Experiment) -> alt.LayerChart:
     """Stack noise, bias and variance at every setting."""
     frame = experiment.figures.rename(columns={"step": "x"})
     top = min(frame.error.max(), HEADROOM * frame.error.median())
-    y = upward(_loss(experiment), domain=[0, top], nice=True, clamp=True)
+    y = up_to(_loss(experiment), top)
     colour = coloured({"Error": "ink"} | PART_ROLES, "square")
     areas = plot(piled(frame, list(PART_ROLES))).mark_area(opacity=0.6)
-    chart = _along(experiment, _long(experiment, {"error": "Error"}), y, [colour])
+    chart = _along(experiment, _long(experiment, {"error": "Error"}), y, [colour], top)
     chart.layer.insert(0, areas.encode(_dial(experiment), y, colour, y2="base:Q"))
     return chart
 
@@ -52,16 +55,20 @@ def descent_chart(experiment: Experiment) -> alt.LayerChart:
     return _along(experiment, points[points.y > 0], y, [colour]).properties(height=280)
 
 
-def models_along(experiment: Experiment, column: str, title: str | None = None) -> alt.LayerChart:
+def models_along(
+    experiment: Experiment, column: str, title: str | None = None, **scale: Any
+) -> alt.LayerChart:
     """Draw one line for each model."""
     points = experiment.figures.rename(columns={"step": "x", column: "y", "model": "series"})
-    y = upward(title or _loss(experiment))
+    y = upward(title or _loss(experiment), **scale)
     styles = by_name(list(points["series"].unique()))
     return _along(experiment, points[["x", "y", "series"]], y, styles).properties(height=220)
 
 
 def lunch_chart(experiment: Experiment) -> alt.LayerChart:
-    chart = models_along(experiment, "accuracy", "accuracy on unseen corners")
+    chart = models_along(
+        experiment, "accuracy", "accuracy on unseen corners", zero=False, padding=24
+    )
     chart.layer += level(0.5, "a coin")
     return chart.properties(height=280)
 
@@ -95,14 +102,10 @@ def estimates_chart(experiment: Experiment) -> alt.LayerChart:
 
 
 def periods_chart(experiment: Experiment) -> alt.LayerChart:
-    """Draw the return period from every resample, and ring the slider's."""
+    """Draw the return period from every resample, but for the furthest, and mark the slider's."""
     found = experiment.details["periods"].rename(columns={"years": "x", "model": "name"})
-    ends = [
-        10 ** np.floor(np.log10(found.x.min())),
-        10 ** np.ceil(np.log10(found.x.quantile(0.97))),
-    ]
-    x = across("years between such earthquakes (log scale)", type="log", domain=ends, clamp=True)
-    x["axis"] |= {"values": list(10.0 ** np.arange(15)), "labelOverlap": True}
+    found = found[(found.x <= 10 * found.x.quantile(0.95)) | (found["step"] == 0)]
+    x = log_across("years between such earthquakes (log scale)", found.x.min(), found.x.max())
     names = list(found["name"].unique())
     colour = by_name(names)[0].legend(None)
     chosen = plot(found[found["step"] < len(experiment.labels)]).encode(x, listed(names))
@@ -138,20 +141,21 @@ def _long(experiment: Experiment, series: dict[str, str]) -> pd.DataFrame:
 
 
 def _along(
-    experiment: Experiment, points: pd.DataFrame, y: alt.Y, styles: Sequence
+    experiment: Experiment, points: pd.DataFrame, y: alt.Y, styles: Sequence, top: float = np.inf
 ) -> alt.LayerChart:
     tips = [
         f"{row.series} at {experiment.dial} {experiment.labels[row.x]}: {figure(row.y)}"
         for row in points.itertuples()
     ]
-    x, base = _dial(experiment), plot(points.assign(tip=tips))
+    x, base = _dial(experiment), plot(points)
+    dots = points.assign(tip=tips)[points.y <= top]
     steps = range(len(experiment.labels))
     layers = [
         plot({"step": steps, "x": steps})
         .mark_rule(color=LIGHT["muted"], strokeWidth=1.5)
         .encode(x),
         base.mark_line().encode(x, y, styles[0]),
-        base.mark_point(size=36).encode(x, y, *styles, **TIP),
-        plot(points.assign(step=points.x)).mark_point(size=170, aria=False).encode(x, y, *styles),
+        plot(dots).mark_point(size=36).encode(x, y, *styles, **TIP),
+        plot(dots.assign(step=dots.x)).mark_point(size=170, aria=False).encode(x, y, *styles),
     ]
     return alt.LayerChart(layer=layers, height=170)

@@ -1,11 +1,19 @@
 """The learning curve, with its forecast and the noise floor."""
 
 import altair as alt
-import numpy as np
 import pandas as pd
 
 from biasvar.losses import get_loss
-from biasvar.render.charts.marks import DASHED, TIP, across, coloured, marker, plot, upward
+from biasvar.render.charts.marks import (
+    DASHED,
+    TIP,
+    below,
+    coloured,
+    log_across,
+    marker,
+    plot,
+    up_to,
+)
 from biasvar.render.palette import LIGHT
 from biasvar.results import Estimate, figure
 from biasvar.studies.learning import LearningCurve
@@ -28,9 +36,8 @@ def learning_chart(curve: LearningCurve, floor: Estimate | None = None) -> alt.L
         f"Training error at {n:,} rows: {figure(e)}" for n, e in zip(train.x, train.y, strict=True)
     ]
     top = min(whole.high.max(), HEADROOM * max(ahead.high.max(), unseen.y.median()))
-    x = across("training rows", type="log", domain=[whole.x.min(), whole.x.max()], padding=10)
-    x = x.axis({**x["axis"], "values": _ticks(whole.x.min(), whole.x.max()), "labelOverlap": True})
-    y = upward(get_loss(curve.loss).title, domain=[0, top or 1], nice=True, clamp=True)
+    x = log_across("training rows", whole.x.min(), whole.x.max(), (1, 3))
+    y = up_to(get_loss(curve.loss).title, top)
     layers = [
         plot(pd.concat([unseen, train])).mark_line().encode(x, y, colour),
         _band(whole, "ink", 0.08),
@@ -45,7 +52,10 @@ def learning_chart(curve: LearningCurve, floor: Estimate | None = None) -> alt.L
         layers += [_band(flat, "noise", 0.18), plot(flat).mark_line().encode(x, y, colour)]
     hollow = plot(ahead[::2]).mark_point(filled=False, fill=LIGHT["paper"], stroke=LIGHT["ink"])
     layers += [
-        plot(pd.concat([unseen, train])).mark_point().encode(x, y, colour, **TIP),
+        plot(pd.concat([unseen, train]))
+        .mark_point()
+        .encode(x, y, colour, **TIP)
+        .transform_filter(below(top)),
         hollow.encode(x, y, **TIP),
     ]
     return alt.LayerChart(layer=layers, height=280)
@@ -62,8 +72,3 @@ def _points(estimates: dict[int, Estimate], name: str) -> pd.DataFrame:
 def _band(points: pd.DataFrame, role: str, opacity: float) -> alt.Chart:
     area = plot(points).mark_area(color=LIGHT[role], opacity=opacity)
     return area.encode(x="x:Q", y="low:Q", y2="high:Q")
-
-
-def _ticks(least: float, most: float) -> list[float]:
-    ticks = np.outer(10.0 ** np.arange(12), [1, 3]).ravel()
-    return list(ticks[(ticks >= least) & (ticks <= most)])

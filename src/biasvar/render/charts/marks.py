@@ -40,6 +40,25 @@ def upward(title: str | None, field: str = "y", **scale: Any) -> alt.Y:
     return alt.Y(f"{field}:Q", axis=_axis(title), scale=scale)
 
 
+def up_to(title: str, top: float, bottom: float = 0.0) -> alt.Y:
+    """Return a vertical axis that ends near `top`. Lines run off it; keep points `below` it."""
+    return upward(
+        title, domain=[bottom, (top + 0.05 * (top - bottom)) or 1], nice=False, zero=False
+    )
+
+
+def below(top: float) -> dict[str, Any]:
+    return {"field": "y", "lte": float(top)}
+
+
+def log_across(title: str, least: float, most: float, steps: Sequence[int] = (1,)) -> alt.X:
+    """Return a logarithmic axis, with ticks at `steps` times each power of ten."""
+    ticks = np.outer(10.0 ** np.arange(-3, 30), steps).ravel()
+    shown = {"values": ticks[(ticks >= least) & (ticks <= most)].tolist(), "labelOverlap": True}
+    scale: Any = {"type": "log", "domain": [least, most], "nice": False, "padding": 10}
+    return alt.X("x:Q", axis=_axis(title) | shown | {"tickCount": 100}, scale=scale)
+
+
 def listed(names: Iterable[str], field: str = "name") -> alt.Y:
     """Return a vertical axis of names, in the order given."""
     return alt.Y(f"{field}:N", scale={"domain": list(dict.fromkeys(names))}, title=None)
@@ -50,7 +69,7 @@ def coloured(roles: dict[str, str], legend: str | None = "stroke") -> alt.Color:
     return alt.Color(
         "series:N",
         scale={"domain": list(roles), "range": [LIGHT[role] for role in roles.values()]},
-        legend=legend and {"symbolType": legend, "title": None},
+        legend={"symbolType": legend, "title": None} if legend else None,
     )
 
 

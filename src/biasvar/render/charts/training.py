@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 
 from biasvar.diagnosis.training import TrainingCurve, TrainingRuns
-from biasvar.render.charts.marks import TIP, across, by_name, coloured, level, marker, plot, upward
+from biasvar.render.charts.marks import TIP, across, by_name, coloured, level, marker, plot, up_to
 from biasvar.results import Array, figure
 
 MOST_POINTS = 400
@@ -61,17 +61,17 @@ def _lines(
     most = MOST_POINTS // max(len(series) // 2, 1)
     frames = [_points(name, run, values, most) for name, (run, values) in series.items()]
     points = pd.concat(frames)
-    y = upward(title)
+    low, top = 0.0, 1.0
     if len(points):
         low = min(points.y.min(), np.inf if floor is None else floor)
         typical = max(frame.y.quantile(0.8) for frame in frames if len(frame))
         top = min(points.y.max(), low + HEADROOM * (typical - low) if typical > low else np.inf)
-        y = upward(title, domain=[low, top], nice=True, clamp=True, zero=False)
+    y = up_to(title, top, low - 0.05 * (top - low))
     x = across(unit, zero=False, nice=False, padding=6)
     dots = pd.concat(frame[:: len(frame) // MOST_DOTS + 1] for frame in frames)
     layers = [
         plot(points[["x", "y", "series"]]).mark_line(strokeWidth=2).encode(x, y, styles[0]),
-        plot(dots).mark_point(size=30).encode(x, y, *styles, **TIP),
+        plot(dots[dots.y <= top]).mark_point(size=30).encode(x, y, *styles, **TIP),
     ]
     return alt.LayerChart(layer=layers, height=290)
 

@@ -1,6 +1,6 @@
 """The lab's page: each experiment with its story, its slider and its charts."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 
 from biasvar.lab.experiments.experiment import Experiment
@@ -14,7 +14,7 @@ _PANELS = {
     "dartboards": boards.lab_board,
     "decision_boundaries": plane.plane_chart,
 }
-_CHARTS = {
+_CHARTS: dict[str, list[Callable]] = {
     "smoothing": [fits.smoothing_chart, lab.errors_along],
     "ensembles": [lab.model_stacks, partial(lab.models_along, column="error")],
     "cross_validation": [lab.estimates_chart],
@@ -22,7 +22,7 @@ _CHARTS = {
     "fukushima": [fits.quake_chart, lab.periods_chart],
     "double_descent": [lab.descent_chart],
 }
-_REFITS = [fits.refits_chart, lab.parts_along]
+_REFITS: list[Callable] = [fits.refits_chart, lab.parts_along]
 
 
 def lab_document(experiments: Sequence[Experiment]) -> Document:
@@ -51,7 +51,7 @@ def experiment_document(experiment: Experiment) -> Document:
 
 
 def _sections(experiments: Sequence[Experiment]) -> list[Section]:
-    sections: list[Section] = []
+    sections = []
     for place, experiment in enumerate(experiments):
         story, name = STORIES[experiment.name], experiment.name
         again = place > 0 and experiments[place - 1].name == name
