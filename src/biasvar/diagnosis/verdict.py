@@ -4,13 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from biasvar.results import Estimate
 from biasvar.stats.parts import Parts
 from biasvar.stats.rule import Verdict, holding, rule
 
 EVEN_ODDS = 0.4
-AMPLE_SIGNAL = 0.08
-"""Finding no signal means something only if a signal of this share of the baseline would show."""
+AMPLE_ROWS = 150
+"""Finding no signal says little on fewer rows: a tenth of the baseline could hide in them."""
 MORE_ROWS = (2, 3, 5, 10, 30)
 SETTLED = 0.8
 
@@ -30,10 +29,9 @@ def judge(parts: Parts, rows: int, *, train_error: float, floor_known: bool = Tr
     chances = _chances(parts)
     verdict = _likeliest(parts, chances)
     confidence = chances[verdict]
-    signal = Estimate.from_draws(1 - parts.noise / np.maximum(parts.baseline, 1e-300))
     if not floor_known:
         return _without_floor(parts)
-    if confidence < EVEN_ODDS or (verdict == Verdict.NO_SIGNAL and signal.high > 3 * AMPLE_SIGNAL):
+    if confidence < EVEN_ODDS or (verdict == Verdict.NO_SIGNAL and rows < AMPLE_ROWS):
         return Judgement(Verdict.UNCLEAR, confidence, chances, _unclear(parts, chances, rows))
 
     title = "No signal" if verdict == Verdict.NO_SIGNAL else verdict.capitalize()
@@ -98,7 +96,12 @@ def _size(parts: Parts, verdict: Verdict) -> str:
 def _unclear(parts: Parts, chances: dict[Verdict, float], rows: int) -> str:
     first, second = sorted(chances, key=chances.__getitem__, reverse=True)[:2]
     enough = [m for m in MORE_ROWS if max(_chances(parts, m**-0.5).values()) >= SETTLED]
-    needed = float(f"{rows * (enough or MORE_ROWS[-1:])[0]:.1g}")
+    needed = float(f"{max(rows * (enough or MORE_ROWS[-1:])[0], AMPLE_ROWS):.1g}")
+    if first == Verdict.NO_SIGNAL and rows < AMPLE_ROWS:
+        return (
+            f"Unclear: it may be {first} or {second}. No signal was found, but {rows} rows could "
+            f"hide one. About {2 * AMPLE_ROWS} rows would settle it."
+        )
     return (
         f"Unclear: it may be {first} ({chances[first]:.0%}) or {second} ({chances[second]:.0%}). "
         f"About {_share(parts.bias[0] + parts.variance[0], parts):.0%} of the error seems "

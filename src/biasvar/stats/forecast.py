@@ -6,9 +6,16 @@ import numpy as np
 from scipy.special import ndtri
 
 from biasvar.results import LEVEL, Array, Estimate
-from biasvar.stats.parts import Measured
+from biasvar.stats.carry import Measured
 
 Z = float(ndtri((1 + LEVEL) / 2))
+
+# From a median regression on the tuning tables and worlds; the widths cover 90% there.
+LAST_WEIGHT, BEFORE_WEIGHT, RECEDING_WEIGHT, LEAST_DAMPING = 0.9, 0.4, 0.3, 0.1
+LEAST_WIDTH, WIDTH_PER_GAIN, WIDTH_PER_SAMPLING, WIDTH_PER_IRREGULARITY = 0.008, 0.3, 0.5, 0.3
+STEEPEST_FALL = 0.7
+DECAY = 0.35
+"""How fast the log-log slope itself fades with the rows."""
 
 
 @dataclass(frozen=True)
@@ -50,6 +57,43 @@ class Trend:
 
 
 def fit_trend(measured: Measured, rows: int, error: Array, variance: Array) -> Trend:
-    sizes, errors = measured.sizes, np.maximum(measured.error[:, 0], 1e-300)
-    slope = max(float(np.log(errors[1] / errors[0]) / np.log(sizes[0] / sizes[1])), 0.0)
-    return Trend(rows, Estimate.from_draws(error), Estimate(slope, slope / 3, 2 * slope), 0.4)
+    """Continue the measured curve. See `fourfold_gain`."""
+    errors = measured.error[:, 0]
+    falls = [measured.fall(errors, level) for level in (1, min(2, len(errors) - 1))]
+    explained = 1 - errors[0] / measured.baseline if measured.baseline > 0 else 0.0
+    spread = measured.variance if measured.disagreement is None else measured.disagreement
+    share = max(variance[0], 0) / error[0] if error[0] > 0 else 0.0
+    receding = share * float(np.clip(measured.fall(spread[:, 0], 2), 0, 1))
+    floor = 1e-9 * errors.max() + 1e-300
+    sampling = float(np.std(np.log2((measured.error[1] + floor) / (measured.error[0] + floor))))
+    gain = fourfold_gain(falls[0], falls[1], explained, receding, sampling)
+    slope = (end * DECAY / (1 - 4**-DECAY) for end in vars(gain).values())
+    return Trend(rows, Estimate.from_draws(error), Estimate(*slope), DECAY)
+
+
+def fourfold_gain(
+    last: float, before: float, explained: float, receding: float, sampling: float
+) -> Estimate:
+    """Return the fall in log error that four times the rows would bring.
+
+    Parameters
+    ----------
+    last, before
+        The fall in log2 error over the last doubling of the rows, and over the one before.
+    explained
+        The share of the baseline's error that the model removes. Where it is low the error is
+        mostly noise, and the curve flattens sooner.
+    receding
+        The variance's share of the error, times the rate at which the variance is falling.
+    sampling
+        The standard error of `last`.
+    """
+    last, before = np.clip([last, before], -0.3, STEEPEST_FALL)
+    damping = LEAST_DAMPING + (1 - LEAST_DAMPING) * np.clip(explained, 0, 1)
+    value = max(damping * (LAST_WEIGHT * last + BEFORE_WEIGHT * before), 0)
+    value += RECEDING_WEIGHT * receding
+    # A curve that rises, or falls faster than it did, is the kind that surprises.
+    irregular = max(last - before, 0) + max(-last, 0)
+    terms = [LEAST_WIDTH, WIDTH_PER_GAIN * value, WIDTH_PER_SAMPLING * min(sampling, 0.5)]
+    width = Z * float(np.linalg.norm([*terms, WIDTH_PER_IRREGULARITY * irregular]))
+    return Estimate(float(value), max(float(value) - width, -0.3 * width), float(value) + width)

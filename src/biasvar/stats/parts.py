@@ -1,53 +1,15 @@
-"""Carries error and variance from the sizes that were fitted to the size of the whole table."""
+"""Joins a model's error and variance with the noise floor, so that the parts add up."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TypeAlias
 
 import numpy as np
 
 from biasvar.results import Array
+from biasvar.stats.carry import Measured
 
-Normal: TypeAlias = Callable[[int], Array]
-"""Returns draws of a standard normal error, the same ones for the same number."""
-
-
-@dataclass(frozen=True, eq=False)
-class Measured:
-    """Figures at each training size, largest first. The matrices have shape (sizes, draws).
-
-    Attributes
-    ----------
-    variance
-        NaN at the largest size, where there is only one fit to a fold.
-    disagreement
-        For labels, the chance that two fits differ. None otherwise.
-    wobble
-        The relative standard error of the variance, from its spread between folds.
-    """
-
-    sizes: Array
-    error: Array
-    variance: Array
-    disagreement: Array | None
-    wobble: float
-
-
-def carry(measured: Measured, rows: int, normal: Normal) -> tuple[Array, Array]:
-    """Return draws of the error and of the variance of a fit on `rows` rows."""
-    sizes, error = measured.sizes, measured.error
-    tiny = 1e-12 * error[0, 0] + 1e-300
-    spread = measured.variance if measured.disagreement is None else measured.disagreement
-    spread = np.maximum(spread, tiny)
-    slope = 0.7
-    if len(sizes) > 2 and np.isfinite(spread[2, 0]):
-        slope = np.clip(np.log(spread[2] / spread[1]) / np.log(sizes[1] / sizes[2]), 0, 1.3)
-    variance = spread[1] * (sizes[1] / rows) ** slope
-    if measured.disagreement is not None:
-        variance = 0.3 * variance
-    fall = np.maximum(error[1] - error[0], 0) / np.maximum(error[1], tiny)
-    full = error[0] * (1 - fall) ** (0.6 * np.log(rows / sizes[0]) / np.log(sizes[0] / sizes[1]))
-    return full, np.minimum(variance * np.exp(0.15 * normal(0)), full)
+# Under 0-1 loss, the weights of the model's own estimate of variance and of two shares of the
+# avoidable error, from a median regression on the tuning worlds.
+OWN_WEIGHT, GAP_WEIGHT, UNSTABLE_WEIGHT = 0.55, 0.25, 0.2
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,6 +24,30 @@ class Parts:
 
 
 def reconcile(error: Array, variance: Array, floor: Array, baseline: Array) -> Parts:
-    """Split off the noise. No floor lies above the model's own error without its variance."""
-    noise = np.clip(floor, 0, np.minimum(error - variance, baseline))
+    """Split off the noise, leaving the bias.
+
+    Where variance and floor exceed the error between them, the less certain gives way more. So a
+    model that beats every reference lowers the floor, and a floor given as a number stands.
+    """
+    noise = np.clip(floor, 0, error)
+    yielding = np.ones_like(error)
+    if np.ptp(floor) > 0:
+        noise = np.minimum(noise, baseline)
+        doubts = [np.var(part / np.maximum(error, 1e-300)) for part in (variance, noise)]
+        # A floor at the baseline says that there is no signal, which variance does not refute.
+        yielding[floor < 0.999 * baseline] = doubts[0] / (sum(doubts) + 1e-300)
+        if floor[0] - error[0] > np.std(floor - error):
+            yielding[:] = 0
+    excess = np.maximum(variance + noise - error, 0)
+    variance = variance - yielding * excess
+    noise = np.maximum(noise - (1 - yielding) * excess, 0)
     return Parts(error, noise, np.maximum(error - variance - noise, 0), variance, baseline)
+
+
+def sharpen_label_variance(
+    measured: Measured, rows: int, error: Array, variance: Array, floor: Array
+) -> Array:
+    """Under 0-1 loss a vote of three is a noisy guide, and the avoidable error is a second one."""
+    unstable = min(measured.disagreement_at(rows)[0] / max(error[0], 1e-300), 1)
+    share = GAP_WEIGHT * measured.gap(0) + UNSTABLE_WEIGHT * unstable
+    return np.asarray(OWN_WEIGHT * variance + share * min(4 * unstable, 1) * np.maximum(error - floor, 0))

@@ -5,6 +5,9 @@ entries are its value under random reweightings. All figures from one table shar
 so their differences are paired. Only losses are reweighted; no model is ever fitted on a resample.
 """
 
+from collections.abc import Callable
+from typing import TypeAlias
+
 import numpy as np
 from scipy.special import ndtri, stdtrit
 
@@ -12,6 +15,9 @@ from biasvar.results import LEVEL, Array
 
 DRAWS = 1000
 MAX_BUCKETS = 200
+
+Normal: TypeAlias = Callable[[int], Array]
+"""Returns draws of a standard normal error, the same ones for the same number."""
 
 
 class Resampler:
@@ -54,13 +60,9 @@ class Resampler:
 
     def normal(self, purpose: int) -> Array:
         """Return draws of a standard normal error that is independent of the rows."""
-        return standard_draws(self._random_state, purpose)
-
-
-def standard_draws(random_state: int, purpose: int) -> Array:
-    draws = np.random.default_rng([random_state, 4, purpose]).standard_normal(DRAWS + 1)
-    draws[0] = 0
-    return draws
+        draws = np.random.default_rng([self._random_state, 4, purpose]).standard_normal(DRAWS + 1)
+        draws[0] = 0
+        return draws
 
 
 def make_buckets(units: Array, time: Array | None, random_state: int) -> Array:

@@ -7,7 +7,7 @@ import numpy as np
 
 from biasvar.errors import InputError
 from biasvar.results import Estimate, figure
-from biasvar.stats.parts import Parts, reconcile
+from biasvar.stats.parts import Parts, reconcile, sharpen_label_variance
 from biasvar.studies.measure import Measurement
 from biasvar.studies.noise import NoiseFloor
 
@@ -22,8 +22,13 @@ class Assessment:
     @cached_property
     def parts(self) -> Parts:
         found = self.found
-        floor = np.inf * np.ones_like(found.error) if self.floor is None else self.floor.draws
-        return reconcile(found.error, found.variance, floor, found.baseline)
+        error, variance = found.error, found.variance
+        if self.floor is None:
+            return Parts(error, error - variance, np.zeros_like(error), variance, found.baseline)
+        if found.measured.disagreement is not None:
+            rows = len(found.study.data)
+            variance = sharpen_label_variance(found.measured, rows, error, variance, self.floor.draws)
+        return reconcile(error, variance, self.floor.draws, found.baseline)
 
     def check_given_floor(self) -> None:
         error = Estimate.from_draws(self.found.error)

@@ -166,9 +166,7 @@ def at_full_size(found: Measurement) -> tuple[Array, Array, Array]:
 
 def vote_disagreement_at_full_size(found: Measurement) -> float:
     """Two fits differ about 1.4 times as often as one differs from the vote, for normal margins."""
-    sizes, pairs = found.measured.sizes, np.asarray(found.measured.disagreement)[:, 0]
-    slope = np.log(pairs[-1] / pairs[1]) / np.log(2) if pairs[1:].min() > 0 else 0
-    return float(pairs[1] * (sizes[1] / len(found.study.data)) ** np.clip(slope, 0, 1) / np.sqrt(2))
+    return float(found.measured.disagreement_at(len(found.study.data))[0] / np.sqrt(2))
 
 
 def decompose_predictions(

@@ -8,7 +8,7 @@ import numpy as np
 from biasvar.models.recipe import Recipe
 from biasvar.plans import make_folds
 from biasvar.results import Array
-from biasvar.stats.parts import Measured, carry
+from biasvar.stats.carry import Measured, carry
 from biasvar.stats.spread import error_and_variance, pair_disagreement
 from biasvar.studies.setup import Study
 from biasvar.studies.trials import CURVE, PARTS, Trial, Trials, raise_failure, run_trials
@@ -99,7 +99,10 @@ class Measurement:
             disagreement=np.array([self.draws(self.disagreement(count)) for count in counts])
             if labels
             else None,
+            train_error=np.array([self.train_error(count) for count in counts]),
+            baseline=float(self.baseline[0]),
             wobble=float(wobble),
+            units=int(self.study.data.units.max()) + 1,
         )
 
     @cached_property
@@ -116,17 +119,20 @@ class Measurement:
 
     @cached_property
     def baseline(self) -> Array:
-        """Draws of the error of the best constant, fitted on each fold's training rows."""
+        """Draws of the error of the best constant; in time order, one fitted on the past."""
         data, loss = self.study.data, self.study.loss
-        losses = []
-        for train, test in (vars(trial.fold).values() for trial in self.folds):
+
+        def losses(train: Array, test: Array) -> Array:
             constant = loss.constant(data.y[train], data.weights_of(train), data.n_classes)
-            repeated = np.broadcast_to(constant, (len(test), *constant.shape))
-            losses.append(loss.score(data.y[test], repeated))
-        return self.draws(np.concatenate(losses))
+            return loss.score(data.y[test], np.broadcast_to(constant, (len(test), *constant.shape)))
+
+        if data.time is None:
+            return self.draws(losses(self.rows, self.rows))
+        return self.draws(np.concatenate([losses(t.fold.train, t.fold.test) for t in self.folds]))
 
     def train_error(self, count: int = 1) -> float:
-        return float(np.mean([trial.levels[count].train_error for trial in self.folds]))
+        errors = [np.mean(trial.levels[count].train_error) for trial in self.folds]
+        return float(np.mean(errors))
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -162,7 +168,7 @@ class Measurement:
 def measure(study: Study, recipe: Recipe, *, curve: bool = False) -> Measurement:
     """Run the trials, with new partitions while they would still move the answer.
 
-    With `curve`, smaller blocks are fitted too and training rows are scored.
+    With `curve`, smaller blocks are fitted too.
     """
     trials = Trials()
     for repeat in range(MAX_REPEATS):
@@ -172,7 +178,6 @@ def measure(study: Study, recipe: Recipe, *, curve: bool = False) -> Measurement
             make_folds(study.data, study.random_state, repeat, only_needed=True),
             layout=CURVE if curve else PARTS,
             repeat=repeat,
-            score_training=curve,
         )
         found = Measurement(study, recipe, trials)
         settled = found.measured.wobble * found.variance[0] <= TOLERATED_WOBBLE * found.error[0]

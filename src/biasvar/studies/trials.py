@@ -32,7 +32,8 @@ class Level:
 
     size: float
     predictions: Array
-    train_error: float
+    train_error: Array
+    """The mean loss on training rows, for each output."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,7 +77,7 @@ def run_trials(
     *,
     layout: dict[int, int] = PARTS,
     repeat: int = 0,
-    score_training: bool = False,
+    score_training: bool = True,
     stage: str = "Fitting the model",
 ) -> Trials:
     """Fit the blocks of `layout` in each fold. A fold whose largest fit is missing is dropped."""
@@ -133,19 +134,20 @@ def describe(error: Exception) -> str:
 
 
 def _level(study: Study, pairs: list[tuple[Fit, Outcome]]) -> Level:
-    fit, outcome = pairs[0]
-    train_error = np.nan
-    if len(fit.queries) > 1:
-        rows = fit.queries[1]
-        losses = study.loss.score(study.data.y[rows], outcome.predictions[1])
-        train_error = study.data.mean(losses, rows)
+    data = study.data
+    train_error = np.full(data.y.shape[1:], np.nan)
+    if scored := [(fit.queries[1], outcome) for fit, outcome in pairs if len(fit.queries) > 1]:
+        rows = np.concatenate([rows for rows, _ in scored])
+        y, predicted = data.y[rows], np.concatenate([o.predictions[1] for _, o in scored])
+        columns = zip(y.T, predicted.T, strict=True) if y.ndim > 1 else [(y, predicted)]
+        train_error = np.array([data.mean(study.loss.score(*pair), rows) for pair in columns])
     size = float(np.mean([len(fit.train) for fit, _ in pairs]))
     return Level(size, np.stack([outcome.predictions[0] for _, outcome in pairs]), train_error)
 
 
 def _one_output(trial: Trial, index: int) -> Trial:
     levels = {
-        count: replace(level, predictions=level.predictions[..., index])
+        count: Level(level.size, level.predictions[..., index], level.train_error[index])
         for count, level in trial.levels.items()
     }
     return Trial(trial.fold, levels)

@@ -51,11 +51,11 @@ class Boosting(Reference):
     def learn(self, X: Array, targets: Array, weights: Array) -> None:
         rows, outputs = targets.shape
         settings = {
-            "max_iter": int(np.clip(rows**0.5 * 1.5, 30, 150) / outputs**0.5),
-            "learning_rate": 0.2,
-            "max_leaf_nodes": int(np.clip(rows**0.5 / 5, 5, 40)),
-            "min_samples_leaf": int(np.clip(rows // 40, 3, 15)),
-            "max_bins": int(np.clip(rows // 8, 32, 255)),
+            # Too eager for a predictor: its variance is measured and removed, its bias is not.
+            "max_iter": int(np.clip(2 * rows**0.5, 40, 100) / outputs**0.5),
+            "learning_rate": 0.25,
+            "max_leaf_nodes": int(np.clip(rows**0.5 / 6, 8, 48)),
+            "min_samples_leaf": int(np.clip(rows // 300, 3, 20)),
             "l2_regularization": 1.0,
             "early_stopping": False,
             "random_state": 0,

@@ -9,7 +9,7 @@ import numpy as np
 from biasvar.errors import FitError
 from biasvar.plans import Fold, generator, make_blocks
 from biasvar.results import Array
-from biasvar.stats.parts import carry
+from biasvar.stats.carry import carry
 from biasvar.studies.measure import Measurement
 from biasvar.studies.setup import Study
 from biasvar.studies.sweeps.fitting import Column, Sweeper, Task
