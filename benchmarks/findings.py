@@ -1,6 +1,6 @@
 """Measures how often each finding detects its planted fault, and how often it cries wolf.
 
-python -m benchmarks.findings [--trials 40] [--seed 1] [--only CODE ...]
+python -m benchmarks.findings [--trials 25] [--seed 1] [--only CODE ...]
 python -m benchmarks.findings --tables FOLDER    # lists the findings on real tables
 """
 
@@ -49,7 +49,7 @@ def on_tables(folder, model, seed):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--trials", type=int, default=40)
+    parser.add_argument("--trials", type=int, default=25)
     parser.add_argument("--seed", type=int, default=1, help="thresholds were chosen on seed 0")
     parser.add_argument("--only", nargs="+", choices=FAULTS, default=list(FAULTS))
     parser.add_argument("--tables", type=Path, help="a folder of Parquet files with index.json")

@@ -81,7 +81,7 @@ def with_findings(summary: Summary, probes: Probes) -> Summary:
     """Add the findings, the ladder, and where the bias and variance lie."""
     location = Location(probes.samples)
     findings, skipped = run_checks(Case(summary.verdict, probes, location))
-    engine, scored = probes.samples.assessment.found.study.engine, probes.scored.value
+    engine = probes.samples.assessment.found.study.engine
     return replace(
         summary,
         findings=findings,
@@ -89,7 +89,7 @@ def with_findings(summary: Summary, probes: Probes) -> Summary:
         ladder=_ladder(summary, probes),
         dartboard=attempt(location.dartboard).value,
         hotspots=attempt(location.hotspots).value or Hotspots(),
-        notes=summary.notes + (scored.data.notes if scored else ()),
+        notes=summary.notes + probes.notes,
         provenance=replace(summary.provenance, fits=engine.fits),
     )
 

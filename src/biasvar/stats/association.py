@@ -31,10 +31,10 @@ def unexplained(column: Array, target: Array, units: Array, *, classes: bool = F
     if classes:
         shares = np.bincount(target) / len(target)
         expected = len(first) * (1 - shares @ shares)
-        borders = np.count_nonzero(shares) - 1
+        borders = int(np.count_nonzero(shares)) - 1
         if expected < FEWEST_CHANCE_CHANGES + borders:
             return 1.0
-        return float(max(np.count_nonzero(first != second) - borders, 0) / expected)
+        return float(max(int((first != second).sum()) - borders, 0) / expected)
     expected = 2 * len(first) * target.var(axis=0).sum()
     if len(first) < FEWEST_CHANCE_CHANGES or not expected:
         return 1.0
@@ -85,7 +85,7 @@ class LevelEffect:
 
     @property
     def roughness(self) -> float:
-        """Near 0 where neighbouring levels have like means, and near 1 where order means nothing."""
+        """Near 0 where neighbouring levels have like means; near 1 where order means nothing."""
         weights = 1 / (1 / self.sizes[1:] + 1 / self.sizes[:-1])
         steps = (np.diff(self.means, axis=0) ** 2).sum(axis=1) - self.within / weights
         return float(np.average(steps, weights=weights) / 2 / self.between) if self.between else 0.0

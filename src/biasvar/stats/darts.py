@@ -13,7 +13,7 @@ def scatter(folds: Sequence[Array], variance: float) -> Array:
     """Return a point for each fit, with mean zero and mean squared length `variance`.
 
     Each of `folds` has the fits along its first axis. They are placed by classical scaling, so
-    fits that predict alike lie close. That fixes no orientation, so each fold is turned its own way.
+    fits that predict alike lie close. That fixes no orientation, so each fold gets its own turn.
     """
     points = []
     for index, predictions in enumerate(folds):

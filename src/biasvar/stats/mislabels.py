@@ -10,8 +10,9 @@ from biasvar.results import Array
 SUREST, CLEAR = 0.3, 0.7
 """The shares of the rows, surest first, whose mistakes are compared."""
 FLIP_RATES = 0.015, 0.23
-PLATEAU = 0.4
-"""The least ratio of the mistakes in the surest rows to those in the other clear rows."""
+PLATEAU, NEARLY_PLATEAU = 0.65, 0.4
+"""The least ratio of the mistakes in the surest rows to those in the other clear rows. The lower
+one holds where the difference is within sampling error."""
 FEWEST_FLIPS = 6
 WILD = 8
 """Local standard deviations. Student's noise with five degrees of freedom gets there in 0.03%."""
@@ -43,8 +44,8 @@ def flipped_labels(y: Array, probabilities: Array) -> Mislabels | None:
     surest, rest, rate = (wrong[rows].mean() for rows in (order[:cut], order[cut:end], order[:end]))
     # Always naming the commonest class also errs at a steady rate.
     learnt = wrong.mean() < 0.7 * (1 - np.bincount(y).max() / len(y))
-    allowance = 2 * np.sqrt(rate * (1 - rate) * (1 / cut + 1 / (end - cut))) + 0.01
-    level = surest >= PLATEAU * rest and rest - surest <= allowance
+    allowance = 2.5 * np.sqrt(rate * (1 - rate) * (1 / cut + 1 / (end - cut))) + 0.01
+    level = surest >= (NEARLY_PLATEAU if rest - surest <= allowance else PLATEAU) * rest
     if not (learnt and level and FLIP_RATES[0] <= rate <= FLIP_RATES[1]):
         return None
     suspects = order[:end][wrong[order[:end]]]

@@ -48,7 +48,8 @@ def moves(curve: Array) -> list[int]:
     >>> moves(np.array([0, 3, 5, 4.9, 5.2, 2, 0]))
     [1, -1]
     """
-    least, found = TURN * np.ptp(curve), []
+    found: list[int] = []
+    least = TURN * np.ptp(curve)
     low = high = curve[0]
     for value in curve[1:]:
         low, high = min(low, value), max(high, value)

@@ -30,7 +30,7 @@ def not_converged(case: Case) -> Finding | None:
     return Finding(
         "not-converged",
         f"{len(warned)} of {len(fits)} fits stopped before they converged, so some of the error "
-        f"may come from the optimiser and not from the model. {warned[0][0]}",
+        f"may come from the optimiser and not from the model. {warned[0][0].rstrip(':.')}.",
         "Scale the features, or raise max_iter, and diagnose again.",
         {"fits": len(fits), "unconverged": len(warned), "warning": warned[0][0]},
     )
@@ -68,13 +68,13 @@ def missed_pattern(case: Case) -> Finding | None:
         seen = (
             f"the effect of {first.title} depends on {others[0].title}, and the model misses that"
         )
-        step = "Add their product as a feature, or use a model that finds interactions, such as boosting."
+        step = "Add their product as a feature, or use boosting, which finds interactions."
     else:
         shape, seen, step = _along(case, first, missed)
+    whole = "its error" if samples.best is None else "its distance from the best predictions known"
     return Finding(
         "missed-pattern",
-        f"{sentence(seen)}. This accounts for {pattern.share:.0%} of "
-        f"{'its error' if samples.best is None else 'its distance from the best predictions known'}.",
+        f"{sentence(seen)}. This accounts for {pattern.share:.0%} of {whole}.",
         step,
         {
             "column": first.name,

@@ -24,7 +24,7 @@ def data_mismatch(case: Case) -> Finding | None:
             "The test rows look like the training rows, but their target follows another rule: "
             f"refitted on them, the model reaches {figure(mismatch.own_error or 0)}."
         )
-        step = "Check that the target is defined alike in both, and train on rows from the test's source."
+        step = "Check that the target is defined alike in both. Train on rows from the same source."
     if not mismatch.worse:
         step = (
             "The error has not clearly suffered. Check that the difference is meant, and watch it."
@@ -46,7 +46,7 @@ def dev_overfit(case: Case) -> Finding | None:
         f"{_errors(mismatch)} No column differs, so the likely cause is that features or settings "
         "were chosen on these training rows, which makes their validation error too good.",
         "Trust the test error. Put selection and tuning inside the model, as a Pipeline or a "
-        "GridSearchCV, so that each fold repeats them. If nothing was chosen, check the test labels.",
+        "GridSearchCV, so that each fold repeats them. If none was done, check the test labels.",
         both_errors(mismatch.errors, "test_error", "validation_error"),
     )
 

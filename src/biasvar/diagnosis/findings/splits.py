@@ -116,7 +116,7 @@ def _cannot_extrapolate(case: Case) -> Finding | None:
             "drift",
             f"The target {'rises' if rises else 'falls'} over time. {cause}: predictions stay at "
             f"the levels seen in training, and are {figure(lag.mean())} too "
-            f"{'low' if rises else 'high'} on average on the latest rows. This is not overfitting.",
+            f"{'low' if rises else 'high'} on average on the latest rows. That miss is bias.",
             "Predict the change from the previous value, or fit a linear trend and let this model "
             "predict what is left. No setting of the model will cure it.",
             {

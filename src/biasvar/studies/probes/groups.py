@@ -27,7 +27,12 @@ IDENTIFIERS = {
     *("customer", "client", "account", "speaker", "writer", "author", "student", "player"),
     *("device", "session", "serial", "batch", "site"),
 }
-ORDINARY = UNITS | STAMPS | {"hour", "hr", "minute", "zip", "zipcode", "postcode", "postal"}
+ORDINARY = {
+    *UNITS,
+    *STAMPS,
+    *("hour", "hr", "minute", "type", "kind", "category", "class", "brand"),
+    *("zip", "zipcode", "postcode", "postal", "region", "state", "country"),
+}
 """New rows will bring the same values of these again."""
 FEWEST_GROUPS, FEWEST_UNNAMED_GROUPS, SAMPLED_GROUPS = 5, 15, 60
 LARGEST_GROUP = 0.3
@@ -35,8 +40,11 @@ BY_CHANCE = 1e-4
 WORTH_A_REFIT = 0.15
 """The variance between groups, as a share of the model's error."""
 ROUGH = 0.5
-"""Hours, ages and sizes with a smooth effect stay below 0.35 in the public tables."""
-_CODE = re.compile(r"[A-Za-z]{0,12}[-_ #]?\d+|[0-9a-fA-F-]{8,}")
+"""Halfway between a smooth effect, as of the hour, and levels whose order means nothing."""
+ALIKE = 0.2
+"""The share of another column's variance that lies between groups, if their rows are alike."""
+_PREFIX = "|".join(["[a-z]{0,2}", *sorted(IDENTIFIERS)])
+_CODE = re.compile(rf"(?:{_PREFIX})[-_ #]?\d+|[0-9a-f-]{{8,}}", re.IGNORECASE)
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,7 +118,8 @@ def _screen(samples: Samples, column: Column) -> _Suspect | None:
         return None
     if effect.share < WORTH_A_REFIT * min(parts.error[0] / parts.baseline[0], 1):
         return None
-    if column.kind == "number" and not labelled and effect.roughness < ROUGH:
+    unnamed = column.kind == "number" and not labelled
+    if unnamed and (effect.roughness < ROUGH or _is_coded_category(samples, column, codes)):
         return None
     groups = pd.factorize(codes[rows])[0]
     return _Suspect(column, labelled, effect.share, int(codes.max()) + 1, rows, groups)
@@ -127,6 +136,19 @@ def _has_attributes(samples: Samples, column: Column) -> bool:
         if other is not column
     )
     return sum(fixed) >= 2
+
+
+def _is_coded_category(samples: Samples, column: Column, codes: Array) -> bool:
+    """Whole numbers whose rows neither lie together in the file nor resemble each other."""
+    if (column.values % 1 > 0).any() or np.mean(codes[1:] == codes[:-1]) >= 0.5:
+        return False
+    levels = codes[samples.rows]
+    alike = (
+        level_effect(levels, other.bins[:, None]).share >= ALIKE
+        for other in samples.columns
+        if other is not column
+    )
+    return sum(alike) < 2
 
 
 def _whole_groups(samples: Samples, codes: Array) -> Array:

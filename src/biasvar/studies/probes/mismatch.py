@@ -39,19 +39,16 @@ class Mismatch:
     ----------
     shifts
         The distance of each thing that is distributed differently, the largest first.
-    errors
-        The test error against the cross-validated one.
+    errors, worse
+        The test error against the reported one, and whether it is clearly higher.
     own_error
         Where only the error differs: the model's error when cross-validated on the test rows.
     """
 
     shifts: dict[str, float]
     errors: Contrast
+    worse: bool
     own_error: float | None = None
-
-    @property
-    def worse(self) -> bool:
-        return self.errors.worse(WORSE, SURE)
 
     @property
     def another_rule(self) -> bool:
@@ -61,12 +58,13 @@ class Mismatch:
 
 def probe_mismatch(samples: Samples, scored: Scored) -> Mismatch:
     found, test = samples.assessment.found, scored.data
-    error = samples.assessment.parts.error
-    if samples.data.weights is not None:  # the test rows have no weights
-        error = (
-            error * found.by_size[1][0].mean() / samples.data.mean(found.by_size[1][0], found.rows)
-        )
-    mismatch = Mismatch(_shifts(samples, scored), Contrast(scored.error, error, len(test)))
+    losses = found.by_size[1][0]
+    # The test rows have no weights, so neither must the error that they are set against.
+    unweighted = losses.mean() / (samples.data.mean(losses, found.rows) or 1)
+    errors = Contrast(scored.error, unweighted * samples.assessment.parts.error, len(test))
+    # The folds' own error is the higher, and owes nothing to extrapolation.
+    worse = replace(errors, kind=unweighted * found.draws(losses)).worse(WORSE, SURE)
+    mismatch = Mismatch(_shifts(samples, scored), errors, worse)
     if mismatch.shifts or not mismatch.worse or len(test) < FEWEST_TO_REFIT:
         return mismatch
     study = narrowed(replace(found.study, data=test), np.arange(min(len(test), REFIT_ROWS)))

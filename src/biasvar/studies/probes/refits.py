@@ -47,7 +47,7 @@ class Contrast:
 def narrowed(study: Study, rows: Array, **changes: Any) -> Study:
     """Return the study of some rows. `changes` give fields of the dataset for those rows."""
     data = study.data
-    fields = {
+    fields: dict[str, Any] = {
         name: None if (values := getattr(data, name)) is None else values[rows]
         for name in ("y", "weights", "fit_weights", "groups", "copies", "time", "positions")
     }

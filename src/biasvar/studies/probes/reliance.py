@@ -67,12 +67,10 @@ def probe_reliance(samples: Samples) -> Reliance | RareLevel | None:
         return None
     column, folds = columns[np.min(left, axis=0).argmin()], _few_folds(samples)
     study, shuffled = found.study, partial(_fit_without, column.place)
-    tested, without = refit(study, found.recipe, folds, shuffled)
-    draws = (
-        study.resampler.mean(tested, v) for v in (without, refit(study, found.recipe, folds)[1])
-    )
-    baseline = data.mean(_constant_losses(samples, tested), tested)
-    return Reliance(column, Contrast(*draws, rows=len(folds[0].train)), baseline)
+    tested, losses = refit(study, found.recipe, folds)
+    without = study.resampler.mean(*refit(study, found.recipe, folds, shuffled))
+    errors = Contrast(without, study.resampler.mean(tested, losses), len(folds[0].train))
+    return Reliance(column, errors, data.mean(_constant_losses(samples, tested), tested))
 
 
 def _constant_losses(samples: Samples, rows: Array) -> Array:

@@ -51,6 +51,7 @@ class Probes:
     """All the evidence for the findings."""
 
     samples: Samples
+    notes: tuple[str, ...]
     scored: Attempt[Scored]
     mismatch: Attempt[Mismatch]
     copied_test_rows: Attempt[int]
@@ -65,11 +66,14 @@ def run_probes(assessment: Assessment, test: Dataset | None) -> Probes:
     """Run every probe, those that matter most first, since a budget may run out."""
     samples = Samples(assessment)
     scored: Attempt[Scored] = Attempt(reason="It needs test rows. Pass test=(X_test, y_test).")
+    notes: tuple[str, ...] = ()
     if test is not None:
         scored = attempt(score_test, assessment.found, test)
+        notes = test.notes if scored.value else (f"The test rows were not scored. {scored.reason}",)
     leak = attempt(probe_leak, samples)
     return Probes(
         samples=samples,
+        notes=notes,
         scored=scored,
         mismatch=attempt(probe_mismatch, samples, scored.value)
         if scored.value
