@@ -11,6 +11,7 @@ from biasvar.stats.association import level_effect
 from biasvar.stats.darts import scatter
 from biasvar.stats.mislabels import flipped_labels, wild_values
 from biasvar.stats.regions import find_boxes
+from biasvar.stats.shift import shift
 
 
 @pytest.fixture(scope="module")
@@ -102,3 +103,13 @@ def test_wild_values_are_told_from_heavy_tails():
     assert wild_values(y, truth) is None
     y[:20] += 30
     assert sorted(wild_values(y, truth).rows[:20]) == list(range(20))
+
+
+@pytest.mark.parametrize(("rows", "others"), [(20, 10), (300, 30), (100, 500)])
+def test_a_shift_is_rarely_seen_by_chance_at_any_size(rows, others):
+    rng = np.random.default_rng(0)
+    chances = [
+        shift(rng.integers(12, size=rows), rng.integers(12, size=others))[1] for _ in range(500)
+    ]
+    assert np.mean(np.array(chances) < 0.01) <= 0.025
+    assert shift(rng.integers(6, size=rows), 6 + rng.integers(6, size=others))[1] < 1e-3

@@ -11,6 +11,7 @@ from biasvar.stats.association import level_effect
 WORTH_NAMING = 0.12
 """The least share of the squared misses that a pattern must explain."""
 BY_CHANCE = 0.001
+TAIL = 0.005
 MOST_PAIRED = 16
 TURN = 0.25
 """A curve turns when it comes back by this share of its range."""
@@ -26,6 +27,8 @@ class Pattern:
 
 def find_pattern(bins: Array, misses: Array) -> Pattern | None:
     """Search `bins`, shape (rows, columns), for what best explains `misses`, (rows, outputs)."""
+    # A few wild rows would make a pattern of any rare level that they share.
+    misses = np.clip(misses, *np.quantile(misses, [TAIL, 1 - TAIL], axis=0))
     shares = np.array([_share(column, misses, bins.shape[1]) for column in bins.T])
     best = Pattern((int(shares.argmax()),), float(shares.max()))
     if best.share < 0.4:

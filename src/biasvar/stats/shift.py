@@ -5,8 +5,8 @@ from scipy.special import chdtrc
 
 from biasvar.results import Array
 
-FEWEST_EXPECTED = 3
-"""Bins in which the smaller set expects fewer rows are pooled, so that chi-squared holds."""
+FEWEST_EXPECTED = 5
+"""Neighbouring bins are merged until the smaller set expects about this many rows in each."""
 
 
 def shift(first: Array, second: Array) -> tuple[float, float]:
@@ -21,8 +21,9 @@ def shift(first: Array, second: Array) -> tuple[float, float]:
     width = max(first.max(), second.max()) + 1
     counts = np.array([np.bincount(bins, minlength=width) for bins in (first, second)])
     sizes = counts.sum(axis=1, keepdims=True)
-    thin = counts.sum(axis=0) * sizes.min() / sizes.sum() < FEWEST_EXPECTED
-    counts = np.column_stack([counts[:, ~thin], counts[:, thin].sum(axis=1)])
+    shares = counts.sum(axis=0) / sizes.sum()
+    merged = ((shares.cumsum() - shares / 2) * sizes.min() / FEWEST_EXPECTED).astype(int)
+    counts = np.array([np.bincount(merged, row) for row in counts])
     expected = sizes * counts.sum(axis=0) / sizes.sum()
     distance = float(np.abs(np.diff(counts / sizes, axis=0)).sum() / 2)
     freedom = np.count_nonzero(expected[0]) - 1

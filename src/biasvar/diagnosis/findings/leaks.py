@@ -9,8 +9,8 @@ from biasvar.diagnosis.findings.wording import MOST_ROWS, both_errors, listed, s
 from biasvar.results import figure
 from biasvar.studies.probes.reliance import RareLevel
 
-MANY_COPIES = 0.01
-"""Fewer copies than this share of the rows cannot move a verdict, so they do not lead."""
+SOME_COPIES, MANY_COPIES = 0.002, 0.01
+"""The shares of the rows from which copies are worth a word, and could move a verdict."""
 CARRIES = 0.8
 """The share of its gain over a constant that the model must lose with the column."""
 
@@ -51,6 +51,7 @@ def duplicate_rows(case: Case) -> Finding | None:
     copies = np.array([], dtype=int)
     if data.copies is not None:
         copies = np.delete(data.positions, np.unique(data.copies, return_index=True)[1])
+    if len(copies) > max(SOME_COPIES * len(data), 1):
         seen.append(
             f"{len(copies):,} of {len(data):,} rows ({len(copies) / len(data):.1%}) repeat an "
             "earlier row, target included, far beyond chance. Copies were kept on one side of "

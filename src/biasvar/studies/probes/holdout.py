@@ -50,7 +50,7 @@ def read_test(study: Study, test: Any) -> Dataset:
             f"The test y has {target.shape[1]} columns but y has {len(data.outputs)}. "
             "Pass the same targets in both."
         )
-    y = encode_values(target) if data.classes is None else _positions(target, data.classes)
+    y = _values(target) if data.classes is None else _positions(target, data.classes)
     if study.loss.name == "poisson" and y.min() < 0:
         raise InputError(f"The test y goes down to {y.min():g}; loss 'poisson' needs 0 or more.")
     kept = generator(study.random_state, 41).permutation(len(y))[:MAX_VALIDATION_ROWS]
@@ -102,6 +102,13 @@ def _like(train: Any, X: Any) -> Any:
             "Pass the same columns in both."
         )
     return X
+
+
+def _values(target: pd.DataFrame) -> Array:
+    try:
+        return encode_values(target)
+    except InputError as error:
+        raise InputError(f"The test y cannot be used. {error}") from None
 
 
 def _positions(target: pd.DataFrame, classes: Array) -> Array:
