@@ -107,6 +107,8 @@ class Document:
         The answer in a word or two, how sure it is, and its colour.
     answer
         The answer in sentences.
+    repeated
+        Whether the answer says what the title does, so that the terminal need not print both.
     alerts
         What puts the answer in doubt, and so stands above it.
     """
@@ -117,5 +119,6 @@ class Document:
     sections: Sequence[Section]
     badge: str = ""
     role: str = "ink"
+    repeated: bool = False
     alerts: Sequence[Card] = ()
     tiles: Sequence[Tile] = ()

@@ -57,7 +57,10 @@ def _templates() -> jinja2.Environment:
 
 def _specification(drawing: Drawing, slider: Slider) -> dict[str, Any]:
     specification = themed(drawing(), "container").to_dict(validate=False)
-    return specification | {"params": [{"name": "step", "value": slider.start}]}
+    return specification | {
+        "background": "transparent",
+        "params": [{"name": "step", "value": slider.start}],
+    }
 
 
 def _pictures(drawing: Drawing) -> dict[str, Markup]:

@@ -59,7 +59,10 @@ def _blocks(document: Document, block: str) -> Iterator[RenderableType]:
         yield ""
     title = f"{document.title} ({document.badge})." if document.badge else f"{document.title}."
     first, *rest = document.answer
-    yield Text.assemble(_text(title, f"bold {_style(document.role)}"), " ", _text(first))
+    if document.repeated:
+        yield _text(first, "bold")
+    else:
+        yield Text.assemble(_text(title, f"bold {_style(document.role)}"), " ", _text(first))
     yield from map(_text, rest)
     for section in document.sections:
         if not section.page_only:

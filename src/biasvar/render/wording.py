@@ -62,6 +62,11 @@ def gap_role(name: str) -> str:
     return {"floor": "noise", "avoidable bias": "bias", "variance": "variance"}.get(name, "warning")
 
 
+def lead(text: str) -> list[str]:
+    """Part a text into its first sentence and the rest, if there is more."""
+    return re.split(r"(?<=\.)\s+(?=[A-Z])", text, maxsplit=1)
+
+
 def without_title(message: str, title: str) -> tuple[str, str]:
     """Part 'Overfit (97% sure). At least...' into its confidence and the rest."""
     found = re.match(r"([\w -]+?)(?: \((\d+% sure)\))?[.:] ", message)

@@ -16,7 +16,7 @@ from biasvar.models.catalogue import set_parameters
 from biasvar.models.recipe import Recipe
 from biasvar.plans import generator
 from biasvar.results import Array
-from biasvar.studies.setup import _check_options
+from biasvar.studies.setup import check_options
 from biasvar.studies.trials import raise_failure
 
 Sample: TypeAlias = tuple[Array, Array]
@@ -40,7 +40,7 @@ class Bench:
     n_jobs: int | None = None
 
     def __post_init__(self) -> None:
-        _check_options({"random_state": self.random_state, "n_jobs": self.n_jobs})
+        check_options({"random_state": self.random_state, "n_jobs": self.n_jobs})
 
     def samples(self, world: World, rows: int, count: int) -> list[Sample]:
         """Return independent training sets, the same ones for every model."""

@@ -46,7 +46,7 @@ def dartboards(
         "Cubic": polynomial(3),
         "Nearest neighbour": KNeighborsRegressor(1),
         "Straight line": LinearRegression(),
-        "Line through 8 of the rows": BaggingRegressor(
+        "Line through 8 rows": BaggingRegressor(
             LinearRegression(), n_estimators=1, max_samples=8, bootstrap=False
         ),
     }
@@ -76,8 +76,8 @@ def dartboards(
         figures=table,
         details={"darts": pd.concat(darts, ignore_index=True)},
         readings=readings,
-        conclusion=f"From {sizes[0]:,} to {sizes[-1]:,} rows, {tightened} tightens most: its variance "
-        f"goes from {before.variance:.3f} to {after.variance:.3f}, and its bias from "
+        conclusion=f"From {sizes[0]:,} to {sizes[-1]:,} rows, {tightened} tightens most: its "
+        f"variance goes from {before.variance:.3f} to {after.variance:.3f}, and its bias from "
         f"{before.bias:.3f} to {after.bias:.3f}.",
     )
 

@@ -156,7 +156,9 @@ def _reading(years: pd.Series, magnitude: float) -> str:
 def _range(periods: pd.DataFrame) -> str:
     by_model = periods[periods["step"] > 0].groupby("model", sort=False)["years"]
     low, high = by_model.quantile((1 - LEVEL) / 2), by_model.quantile((1 + LEVEL) / 2)
-    straight, kinked = (f"{_years(low[name])} years to {_years(high[name])}" for name in MODELS)
+    straight, kinked = (
+        f"{_years(low[name])} years to {_years(high[name])} years" for name in MODELS
+    )
     return f"Nine resamples in ten give {straight} for the first, and {kinked} for the second."
 
 

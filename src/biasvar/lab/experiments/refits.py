@@ -78,8 +78,13 @@ def _reading(parts: TrueParts) -> str:
 
 def _conclusion(dial: str, labels: Sequence[str], parts: list[TrueParts]) -> str:
     first, last, best = parts[0], parts[-1], int(np.argmin([one.error for one in parts]))
+    # Digits far below the size of the error are only the luck of the samples.
+    places = 2 - int(np.floor(np.log10(parts[best].error or 1)))
+    biases, variances = (
+        " to ".join(figure(round(getattr(end, part), places)) for end in (first, last))
+        for part in ("bias", "variance")
+    )
     return (
-        f"As {dial} goes from {labels[0]} to {labels[-1]}, bias goes from {figure(first.bias)} to "
-        f"{figure(last.bias)} and variance from {figure(first.variance)} to "
-        f"{figure(last.variance)}. The error is lowest at {labels[best]}."
+        f"As {dial} goes from {labels[0]} to {labels[-1]}, bias goes from {biases} and variance "
+        f"from {variances}. The error is lowest at {labels[best]}."
     )

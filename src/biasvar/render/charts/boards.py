@@ -20,7 +20,7 @@ def dartboard_chart(board: Dartboard) -> alt.LayerChart:
     darts = pd.DataFrame(board.points, columns=["x", "y"])
     centre = pd.DataFrame([board.centre], columns=["x", "y"])
     reach = max(board.radius, np.hypot(darts.x, darts.y).max()) or 1
-    return _board(darts, centre, 1.05 * reach, height=290, legend="circle")
+    return _board(darts, centre, 1.05 * reach, height=310, legend="circle")
 
 
 def lab_board(experiment: Experiment, model: str) -> alt.LayerChart:
@@ -63,9 +63,9 @@ def _board(
     edge: dict[str, Any] = {"stroke": LIGHT["paper"], "strokeWidth": 1}
     layers = [
         *rings,
+        thrown(origin, "Best prediction").mark_point(size=1.5 * height, **edge).encode(**TIP),
         centre.mark_rule(strokeWidth=2.5).encode(x2="zero:Q", y2="zero:Q"),
         thrown(darts, "One refit").mark_point(size=75, opacity=0.8, **edge).encode(**TIP),
-        thrown(origin, "Best prediction").mark_point(size=130, **edge).encode(**TIP),
         centre.mark_point(size=170, shape="diamond", **edge).encode(**TIP),
     ]
     return alt.LayerChart(layer=layers, height=height)

@@ -27,19 +27,26 @@ def complexity_chart(curve: ComplexityCurve) -> alt.LayerChart:
     x = settings_axis(curve.name + " (simpler to more complex)" * ranked, labels)
     y = up_to(get_loss(curve.loss).title, top)
     parts = [name for name in PART_ROLES if getattr(curve, name.lower()) is not None]
+    marks, rows = _marks(curve)
     roles = {"Unseen rows": "ink", "Training rows": "training"}
-    colour = coloured(roles | {name: PART_ROLES[name] for name in parts})
+    colour = coloured(roles | {name: PART_ROLES[name] for name in parts}, lines=rows)
     lines = plot(_lines(frame, parts)).encode(x, y, colour)
     if parts:
-        under = plot(piled(frame, parts)).mark_area(opacity=0.55).encode(x, y, colour, y2="base:Q")
+        under = (
+            plot(piled(frame, parts))
+            .mark_area(clip=True, opacity=0.55)
+            .encode(x, y, colour, y2="base:Q")
+        )
     else:
-        band = plot(frame[["x", "low", "high"]]).mark_area(color=LIGHT["ink"], opacity=0.08)
+        band = plot(frame[["x", "low", "high"]]).mark_area(
+            clip=True, color=LIGHT["ink"], opacity=0.08
+        )
         under = band.encode(x, y="low:Q", y2="high:Q")
     return alt.LayerChart(
         layer=[
             under,
-            *_marks(curve),
-            lines.mark_line(),
+            *marks,
+            lines.mark_line(clip=True),
             lines.mark_point().encode(**TIP).transform_filter(below(top)),
         ],
         height=290,
@@ -67,16 +74,20 @@ def _lines(frame: pd.DataFrame, parts: list[str]) -> list[dict]:
     return points
 
 
-def _marks(curve: ComplexityCurve) -> list[alt.Chart]:
+def _marks(curve: ComplexityCurve) -> tuple[list[alt.Chart], int]:
+    """Return the markers, and how many lines their labels need to keep apart."""
     names: dict[int, list[str]] = {curve.best_index: ["best"]}
     if curve.simplest_index != curve.best_index:
         names[curve.simplest_index] = ["simplest tie"]
     if curve.current_index is not None:
         names.setdefault(curve.current_index, []).append("yours")
-    layers = []
-    for line, (index, words) in enumerate(names.items()):
-        place = curve.order.index(index)
+    layers, places = [], [curve.order.index(index) for index in names]
+    lines = [
+        sum(abs(place - p) < len(curve.order) / 3 for p in places[:n])
+        for n, place in enumerate(places)
+    ]
+    for (index, words), place, line in zip(names.items(), places, lines, strict=True):
         side = {0: "left", len(curve.order) - 1: "right"}.get(place, "center")
         role = "best" if index == curve.best_index else "ink" if "yours" in words else "muted"
         layers += marker(place, ", ".join(words), role, line, align=side)
-    return layers
+    return layers, max(lines) + 1

@@ -22,7 +22,7 @@ def refits_chart(experiment: Experiment) -> alt.LayerChart:
 
     def line(frame: pd.DataFrame, column: str, series: str, **style: Any) -> alt.Chart:
         kept = frame.filter(["step", "fit", "x"]).assign(y=frame[column])
-        return _series(kept, series).mark_line(**style).encode(*place)
+        return _series(kept, series).mark_line(clip=True, **style).encode(*place)
 
     layers = [
         _series(points, "One sample").mark_point(size=24, opacity=0.7, aria=False).encode(*place),
@@ -38,9 +38,9 @@ def smoothing_chart(experiment: Experiment) -> alt.LayerChart:
     colour = coloured({"Fit": "ink", "Truth": "best", "Training rows": "training"})
     place = *_axes(truth.x, points.y, "target"), colour
     layers = [
-        _series(truth, "Truth").mark_line(strokeDash=DASHED).encode(*place),
+        _series(truth, "Truth").mark_line(clip=True, strokeDash=DASHED).encode(*place),
         _series(points, "Training rows").mark_point(opacity=0.8, aria=False).encode(*place),
-        _series(curves, "Fit").mark_line().encode(*place),
+        _series(curves, "Fit").mark_line(clip=True).encode(*place),
     ]
     return alt.LayerChart(layer=layers, height=260)
 
@@ -50,8 +50,10 @@ def moved_chart(experiment: Experiment, model: str) -> alt.LayerChart:
     lines = plot(curves[curves["model"] == model].drop(columns="model"), digits=4)
     x, y = _axes(curves.x, points.y, None)
     layers = [
-        lines.mark_area(color=LIGHT["variance"], opacity=0.25).encode(x, y, y2="before:Q"),
-        lines.mark_line(color=LIGHT["variance"]).encode(x, y),
+        lines.mark_area(clip=True, color=LIGHT["variance"], opacity=0.25).encode(
+            x, y, y2="before:Q"
+        ),
+        lines.mark_line(clip=True, color=LIGHT["variance"]).encode(x, y),
         plot(points[points.moved == 0])
         .mark_point(color=LIGHT["training"], aria=False)
         .encode(x, y),
@@ -78,8 +80,10 @@ def quake_chart(experiment: Experiment) -> alt.LayerChart:
     ]
     others = plot(lines.rename(columns={"step": "fit"}))
     layers = [
-        others.mark_line(strokeWidth=1, opacity=0.22).encode(x, y, colour, detail="fit:N"),
-        plot(lines).mark_line(strokeWidth=3).encode(x, y, colour),
+        others.mark_line(clip=True, strokeWidth=1, opacity=0.22).encode(
+            x, y, colour, detail="fit:N"
+        ),
+        plot(lines).mark_line(clip=True, strokeWidth=3).encode(x, y, colour),
         plot(points.assign(tip=tips))
         .mark_point(color=LIGHT["training"], size=36)
         .encode(x, y, **TIP),

@@ -20,6 +20,7 @@ from biasvar.render.charts.marks import (
     listed,
     log_across,
     plot,
+    powers,
     settings_axis,
     up_to,
     upward,
@@ -36,7 +37,7 @@ def parts_along(experiment: Experiment) -> alt.LayerChart:
     top = min(frame.error.max(), HEADROOM * frame.error.median())
     y = up_to(_loss(experiment), top)
     colour = coloured({"Error": "ink"} | PART_ROLES, "square")
-    areas = plot(piled(frame, list(PART_ROLES))).mark_area(opacity=0.6)
+    areas = plot(piled(frame, list(PART_ROLES))).mark_area(clip=True, opacity=0.6)
     chart = _along(experiment, _long(experiment, {"error": "Error"}), y, [colour], top)
     chart.layer.insert(0, areas.encode(_dial(experiment), y, colour, y2="base:Q"))
     return chart
@@ -52,6 +53,7 @@ def descent_chart(experiment: Experiment) -> alt.LayerChart:
     points = _long(experiment, {"bias": "Bias", "variance": "Variance", "error": "Error"})
     colour = coloured({"Error": "ink", "Bias": "bias", "Variance": "variance"})
     y = upward(f"{_loss(experiment)} (log scale)", type="log", nice=False, padding=10)
+    y["axis"] |= {"values": powers(points.y[points.y > 0].min(), points.y.max(), (1, 3))}
     return _along(experiment, points[points.y > 0], y, [colour]).properties(height=280)
 
 
@@ -154,7 +156,7 @@ def _along(
         plot({"step": steps, "x": steps})
         .mark_rule(color=LIGHT["muted"], strokeWidth=1.5)
         .encode(x),
-        base.mark_line().encode(x, y, styles[0]),
+        base.mark_line(clip=True).encode(x, y, styles[0]),
         plot(dots).mark_point(size=36).encode(x, y, *styles, **TIP),
         plot(dots.assign(step=dots.x)).mark_point(size=170, aria=False).encode(x, y, *styles),
     ]

@@ -26,7 +26,7 @@ HEADROOM = 2.5
 def learning_chart(curve: LearningCurve, floor: Estimate | None = None) -> alt.LayerChart:
     today = curve.trend.rows
     roles = {"Unseen rows": "ink", "Training rows": "training"}
-    colour = coloured(roles | ({"Noise floor": "noise"} if floor else {}))
+    colour = coloured(roles | ({"Noise floor": "noise"} if floor else {}), lines=1)
     measured = map(Estimate, curve.validation, curve.low, curve.high)
     unseen = _points(dict(zip(curve.values, measured, strict=True)), "Error")
     ahead = _points({round(today * k): curve.forecast(today * k) for k in AHEAD}, "Forecast")
@@ -39,17 +39,17 @@ def learning_chart(curve: LearningCurve, floor: Estimate | None = None) -> alt.L
     x = log_across("training rows", whole.x.min(), whole.x.max(), (1, 3))
     y = up_to(get_loss(curve.loss).title, top)
     layers = [
-        plot(pd.concat([unseen, train])).mark_line().encode(x, y, colour),
+        plot(pd.concat([unseen, train])).mark_line(clip=True).encode(x, y, colour),
         _band(whole, "ink", 0.08),
         plot(pd.concat([unseen[-1:], ahead]))
-        .mark_line(strokeDash=DASHED, strokeWidth=2)
+        .mark_line(clip=True, strokeDash=DASHED, strokeWidth=2)
         .encode(x, y, colour),
         *marker(today, f"your {today:,} rows"),
     ]
     if floor:
         flat = _points(dict.fromkeys((whole.x.min(), whole.x.max()), floor), "Noise")
         flat["series"] = "Noise floor"
-        layers += [_band(flat, "noise", 0.18), plot(flat).mark_line().encode(x, y, colour)]
+        layers += [_band(flat, "noise", 0.18), plot(flat).mark_line(clip=True).encode(x, y, colour)]
     hollow = plot(ahead[::2]).mark_point(filled=False, fill=LIGHT["paper"], stroke=LIGHT["ink"])
     layers += [
         plot(pd.concat([unseen, train]))
@@ -70,5 +70,5 @@ def _points(estimates: dict[int, Estimate], name: str) -> pd.DataFrame:
 
 
 def _band(points: pd.DataFrame, role: str, opacity: float) -> alt.Chart:
-    area = plot(points).mark_area(color=LIGHT[role], opacity=opacity)
+    area = plot(points).mark_area(clip=True, color=LIGHT[role], opacity=opacity)
     return area.encode(x="x:Q", y="low:Q", y2="high:Q")

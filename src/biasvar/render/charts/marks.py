@@ -14,6 +14,7 @@ from biasvar.render.wording import capital
 TIP: dict[str, Any] = {"tooltip": "tip:N", "description": "tip:N"}
 """Shows a column of sentences on hover, and to screen readers."""
 DASHED = [5, 5]
+LINE_HEIGHT = 14
 NUMBER = (
     "abs(datum.value) >= 1e4 && abs(datum.value) < 1e15 ? replace(format(datum.value, '~s'), "
     "'G', 'B') : format(datum.value, ',.6~g')"
@@ -53,10 +54,14 @@ def below(top: float) -> dict[str, Any]:
 
 def log_across(title: str, least: float, most: float, steps: Sequence[int] = (1,)) -> alt.X:
     """Return a logarithmic axis, with ticks at `steps` times each power of ten."""
-    ticks = np.outer(10.0 ** np.arange(-3, 30), steps).ravel()
-    shown = {"values": ticks[(ticks >= least) & (ticks <= most)].tolist(), "labelOverlap": True}
+    shown = {"values": powers(least, most, steps), "labelOverlap": True}
     scale: Any = {"type": "log", "domain": [least, most], "nice": False, "padding": 10}
     return alt.X("x:Q", axis=_axis(title) | shown | {"tickCount": 100}, scale=scale)
+
+
+def powers(least: float, most: float, steps: Sequence[int]) -> list[float]:
+    ticks = np.outer(10.0 ** np.arange(-9, 30), steps).ravel()
+    return list(ticks[(ticks >= least) & (ticks <= most)])
 
 
 def listed(names: Iterable[str], field: str = "name") -> alt.Y:
@@ -64,12 +69,16 @@ def listed(names: Iterable[str], field: str = "name") -> alt.Y:
     return alt.Y(f"{field}:N", scale={"domain": list(dict.fromkeys(names))}, title=None)
 
 
-def coloured(roles: dict[str, str], legend: str | None = "stroke") -> alt.Color:
-    """Colour each series by its role. `legend` is the shape of its key, or None for no key."""
+def coloured(roles: dict[str, str], legend: str | None = "stroke", lines: int = 0) -> alt.Color:
+    """Colour each series by its role.
+
+    `legend` is the shape of its key, or None for no key. The key clears `lines` of markers' labels.
+    """
+    key = {"symbolType": legend, "title": None, "offset": 12 + LINE_HEIGHT * lines}
     return alt.Color(
         "series:N",
         scale={"domain": list(roles), "range": [LIGHT[role] for role in roles.values()]},
-        legend={"symbolType": legend, "title": None} if legend else None,
+        legend=key if legend else None,
     )
 
 
@@ -114,7 +123,7 @@ def marker(
 ) -> list[alt.Chart]:
     """Return a labelled vertical line. Labels on different lines cannot collide."""
     rule = plot({"x": [x], "words": [words]}).encode(x="x:Q")
-    label = rule.mark_text(y=-7 - 14 * line, color=LIGHT[role], **text)
+    label = rule.mark_text(y=-7 - LINE_HEIGHT * line, color=LIGHT[role], **text)
     return [
         rule.mark_rule(color=LIGHT[role], strokeDash=[2, 3]),
         label.encode(text="words:N"),

@@ -18,7 +18,7 @@ def run_chart(run: TrainingCurve) -> alt.LayerChart:
     roles = {"Validation": "ink", "Training": "training"}
     series = {"Validation": (run, run.validation), "Training": (run, run.train)}
     floor = run.ladder.rungs["floor"].value if run.ladder else None
-    chart = _lines(series, run.unit, run.loss, [coloured(roles)], floor)
+    chart = _lines(series, run.unit, run.loss, [coloured(roles, lines=1)], floor)
     if floor is not None:
         chart.layer += level(floor, "floor", "noise")
     return _with_best(chart, run, run.best_epoch)
@@ -70,7 +70,9 @@ def _lines(
     x = across(unit, zero=False, nice=False, padding=6)
     dots = pd.concat(frame[:: len(frame) // MOST_DOTS + 1] for frame in frames)
     layers = [
-        plot(points[["x", "y", "series"]]).mark_line(strokeWidth=2).encode(x, y, styles[0]),
+        plot(points[["x", "y", "series"]])
+        .mark_line(clip=True, strokeWidth=2)
+        .encode(x, y, styles[0]),
         plot(dots[dots.y <= top]).mark_point(size=30).encode(x, y, *styles, **TIP),
     ]
     return alt.LayerChart(layer=layers, height=290)

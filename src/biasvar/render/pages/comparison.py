@@ -6,7 +6,7 @@ from biasvar.render import charts
 from biasvar.render.document import Document, Row, Section, Table
 from biasvar.render.pages import parts
 from biasvar.render.pages.findings import alerts
-from biasvar.render.wording import span
+from biasvar.render.wording import lead, span
 from biasvar.results import figure
 
 
@@ -28,10 +28,11 @@ def comparison_document(comparison: Comparison) -> Document:
     return Document(
         f"{len(comparison.models)} models on {comparison.rows:,} rows",
         f"{comparison.best} leads",
-        [comparison.headline()],
+        lead(comparison.headline()),
         sections,
         badge="within sampling error" * tied,
         role="best",
+        repeated=True,
         alerts=alerts((), comparison.partial),
     )
 

@@ -10,7 +10,7 @@ from biasvar.losses import get_loss
 from biasvar.render import charts
 from biasvar.render.document import Document, Row, Section, Table
 from biasvar.render.pages.method import failure_tables
-from biasvar.render.wording import span
+from biasvar.render.wording import lead, span
 from biasvar.results import Estimate, figure
 
 if TYPE_CHECKING:
@@ -44,8 +44,8 @@ def complexity_section(curve: ComplexityCurve) -> Section:
     return Section(
         "Simpler or more complex",
         curve.headline(),
-        guide=f"{curve.name} sets the {curve.title}. {split}Complexity usually trades bias for "
-        "variance. Settings tie when a paired comparison on the same rows cannot tell them apart.",
+        guide=f"{split}Complexity usually trades bias for variance. Settings tie when a paired "
+        "comparison on the same rows cannot tell them apart.",
         drawings=[lambda: charts.complexity.complexity_chart(curve)],
         details=[_settings_table(curve), *failure_tables(curve.failures)],
     )
@@ -55,11 +55,12 @@ def complexity_document(curve: ComplexityCurve) -> Document:
     section = complexity_section(curve)
     table, *failures = section.details
     return Document(
-        f"The {get_loss(curve.loss).title} against {curve.name} ({curve.title})",
+        f"The {get_loss(curve.loss).title} against {curve.title}",
         f"Best at {curve.name}={curve.labels[curve.best_index]}",
-        [curve.headline()],
+        lead(curve.headline()),
         [replace(section, text="", tables=[table], details=failures)],
         role="best",
+        repeated=True,
     )
 
 

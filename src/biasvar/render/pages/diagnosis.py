@@ -51,7 +51,7 @@ def _tiles(report: Summary) -> list[Tile]:
     return [
         Tile(get_loss(report.loss).title, figure(error), parts.familiar(report)),
         Tile(
-            "Avoidable error",
+            "Avoidable, at least",
             percent(bias + variance),
             f"{percent(bias)} bias, {percent(variance)} variance",
         ),

@@ -5,7 +5,7 @@ from dataclasses import replace
 from biasvar.diagnosis.ladder import Ladder
 from biasvar.render import charts
 from biasvar.render.document import Card, Document, Row, Section, Table
-from biasvar.render.wording import capital, gap_role, shown, verdict_style, without_title
+from biasvar.render.wording import capital, gap_role, lead, shown, verdict_style, without_title
 from biasvar.results import figure
 
 
@@ -19,7 +19,7 @@ def ladder_section(ladder: Ladder) -> Section:
     first, *_, last = ladder.rungs.values()
     return Section(
         "The error ladder",
-        f"The error climbs from a floor of {figure(first.value)} to {figure(last.value)}. The "
+        f"The error goes from a floor of {figure(first.value)} to {figure(last.value)}. The "
         f"largest step is {name}, at {shown(largest)}.",
         guide="Each step has its own cause and its own cure, so start with the largest.",
         drawings=[lambda: charts.ladder.ladder_chart(ladder)],
@@ -34,9 +34,11 @@ def ladder_document(ladder: Ladder) -> Document:
     subject = ", ".join(
         f"{name.replace('_', '-')} {figure(rung.value)}" for name, rung in ladder.rungs.items()
     )
-    if message == ladder.message:
+    if repeated := message == ladder.message:
         # A gap above the first two outweighs the verdict, and the message leads with it.
         gap = next(iter(ladder.advice), ladder.verdict)
         title, role = capital(gap), gap_role(gap)
     section = replace(ladder_section(ladder), title="The steps")
-    return Document(f"Error ladder: {subject}", title, [message], [section], badge, role)
+    return Document(
+        f"Error ladder: {subject}", title, lead(message), [section], badge, role, repeated
+    )

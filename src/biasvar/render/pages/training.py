@@ -7,7 +7,7 @@ from biasvar.render import charts
 from biasvar.render.document import Card, Document, Row, Section, Table, Tile
 from biasvar.render.pages.findings import alerts, findings_section
 from biasvar.render.pages.ladder import ladder_section
-from biasvar.render.wording import verdict_style, without_title
+from biasvar.render.wording import lead, verdict_style, without_title
 from biasvar.results import figure
 
 MOST_METRICS = 4
@@ -15,17 +15,16 @@ MOST_METRICS = 4
 
 def run_document(run: TrainingCurve) -> Document:
     title, role = verdict_style(run.verdict)
-    reason, _, rest = without_title(run.message, title)[1].partition(". ")
     sections = [
         Section(
             "The run",
-            f"{len(run.epochs):,} evaluations of {run.loss}, up to {run.unit} {run.epochs[-1]:,g}.",
+            f"{len(run.epochs):,} evaluations of {run.loss}, up to {run.unit} {figure(run.epochs[-1])}.",
             guide="A rise in the validation loss counts only if it is large against the curve's "
             "own noise. A gap between the two curves is not overfitting in itself.",
             drawings=[lambda: charts.training.run_chart(run)],
+            cards=[Card("What to try", " ".join(run.advice), role="best")] * bool(run.advice),
             notes=run.notes,
         ),
-        run.advice and Section("What to try", notes=run.advice),
         run.metrics and _metrics_section(run),
         run.ladder and ladder_section(run.ladder),
         findings_section(run.findings, {}),
@@ -33,7 +32,7 @@ def run_document(run: TrainingCurve) -> Document:
     return Document(
         f"Training run {run.name}".strip(),
         title,
-        [f"{reason}.", rest] if rest else [reason],
+        lead(without_title(run.message, title)[1]),
         [section for section in sections if section],
         role=role,
         alerts=alerts(run.findings),
@@ -67,7 +66,14 @@ def runs_document(runs: TrainingRuns) -> Document:
         Section("Each run", cards=cards),
     ]
     title = "Not ranked" if runs.best is None else f"{runs.best} leads"
-    return Document(f"{len(rows)} training runs", title, [runs.headline()], sections, role="best")
+    return Document(
+        f"{len(rows)} training runs",
+        title,
+        lead(runs.headline()),
+        sections,
+        role="best",
+        repeated=True,
+    )
 
 
 def _metrics_section(run: TrainingCurve) -> Section:
@@ -92,5 +98,6 @@ def _tiles(run: TrainingCurve) -> list[Tile]:
     return [
         Tile(f"Best {run.unit}", f"{run.best_epoch:,}", "as the log counts"),
         Tile(f"Lowest {run.loss}", figure(run.best_loss), "on validation data"),
-        Tile("Stopping there saves", figure(run.saved_epochs or 0), saved),
+        *[Tile("Stopping there saves", figure(run.saved_epochs or 0), saved)]
+        * bool(run.saved_epochs),
     ]
