@@ -1,13 +1,11 @@
 """What one change did to a model."""
 
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
 
 import pandas as pd
 
+from biasvar.models.changes.candidate import Against
 from biasvar.results import Estimate, Result, estimates_frame
-
-Against: TypeAlias = Literal["bias", "variance", "both"]
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -30,7 +28,8 @@ class Remedy(Result):
         How each part moved, in the loss's units. Negative is better, and they sum to minus the
         gain. None where they were not measured.
     fit_seconds, predict_seconds
-        The time of one fit on a fold, and of predicting 1,000 rows. None for a forecast.
+        The time of a fit on all the rows, and of predicting 1,000, on one core. None for a
+        forecast.
     code
         Python that turns `model`, the user's own, into the changed one. Empty for a forecast.
     broken_limits

@@ -1,0 +1,167 @@
+"""The estimators that remedies need and scikit-learn lacks."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+from scipy.special import softmax
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, clone
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from biasvar.errors import InputError, suggest
+from biasvar.losses import LOSSES
+from biasvar.models.predictions import Lesson, fit, predict
+from biasvar.models.references.portfolio import portfolio
+from biasvar.results import Array
+
+LEAST_CHANCE = 2e-3
+"""Shared among the classes. It stops one member's certainty from overruling all the others."""
+
+
+def blend_values(predictions: Sequence[Array], weights: Sequence[float], mean: Array) -> Array:
+    """Add the members' weighted departures from the mean."""
+    return np.asarray(mean + sum(w * (p - mean) for w, p in zip(weights, predictions, strict=True)))
+
+
+def blend_chances(predictions: Sequence[Array], weights: Sequence[float], shares: Array) -> Array:
+    """Do the same with log probabilities, about the classes' shares."""
+    logs = [np.log(np.maximum(p, LEAST_CHANCE / len(shares))) for p in predictions]
+    return np.asarray(softmax(blend_values(logs, weights, np.log(shares + 1e-9)), axis=1))
+
+
+class _Classifier(ClassifierMixin):
+    def predict(self: Any, X: Any) -> Array:
+        chances = self.predict_proba(X)
+        return np.asarray(self.classes_[chances.argmax(axis=1)])
+
+
+class _Blend(BaseEstimator):
+    def __init__(self, estimators: Sequence[Any], weights: Sequence[float]) -> None:
+        self.estimators = estimators
+        self.weights = weights
+
+    def _fit_members(self, lesson: Lesson) -> Self:
+        self.estimators_ = [clone(estimator) for estimator in self.estimators]
+        for estimator in self.estimators_:
+            fit(estimator, lesson)
+        # Enough of the lesson to shape predictions, without the training rows.
+        self.form_ = Lesson(None, lesson.y[:1], None, lesson.classes, lesson.output)
+        return self
+
+    def _members(self, X: Any) -> list[Array]:
+        check_is_fitted(self)
+        return [predict(estimator, X, self.form_) for estimator in self.estimators_]
+
+
+class BlendRegressor(RegressorMixin, _Blend):
+    """A weighted sum of regressors' departures from the mean.
+
+    The weights need not sum to one: less shrinks the predictions, and more stretches them.
+
+    Examples
+    --------
+    >>> from sklearn.linear_model import LinearRegression
+    >>> BlendRegressor([LinearRegression()], [0.5]).fit([[0], [2]], [0, 4]).predict([[2]])
+    array([3.])
+    """
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        y = np.asarray(y)
+        self.mean_ = np.average(y, axis=0, weights=sample_weight)
+        return self._fit_members(Lesson(X, y, sample_weight, None, "values"))
+
+    def predict(self, X: Any) -> Array:
+        return blend_values(self._members(X), self.weights, self.mean_)
+
+
+class BlendClassifier(_Classifier, _Blend):
+    """A weighted sum of classifiers' log probabilities, about the classes' shares.
+
+    The weights need not sum to one, so a blend of one classifier calibrates it.
+
+    Examples
+    --------
+    >>> from sklearn.naive_bayes import GaussianNB
+    >>> blend = BlendClassifier([GaussianNB()], [0.5]).fit([[0], [1], [5], [6]], list("aabb"))
+    >>> blend.predict([[5.5]]).tolist()
+    ['b']
+    """
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        y = np.ravel(y)
+        self.classes_, labels = np.unique(y, return_inverse=True)
+        self.shares_ = LOSSES["brier"].constant(labels, sample_weight, len(self.classes_))
+        return self._fit_members(Lesson(X, y, sample_weight, self.classes_, "probabilities"))
+
+    def predict_proba(self, X: Any) -> Array:
+        return blend_chances(self._members(X), self.weights, self.shares_)
+
+
+class _Reference(BaseEstimator):
+    def __init__(self, kind: str = "splines") -> None:
+        self.kind = kind
+
+    def _fit_reference(self, X: Any, y: Array, weights: Any, classes: int) -> Self:
+        members = portfolio(classes, "brier" if classes else "squared")
+        if self.kind not in members:
+            raise InputError(f"There is no reference {self.kind!r}. {suggest(self.kind, members)}")
+        # A reference tunes itself on its first rows, so those must not be one end of a sorted file.
+        rows = np.random.default_rng(0).permutation(len(y))
+        kept = np.arange(len(y)) < members[self.kind].rows
+        if classes:
+            kept[np.unique(y[rows], return_index=True)[1]] = True
+        rows = rows[kept]
+        weights = None if weights is None else np.asarray(weights, dtype=float)[rows]
+        self.model_ = members[self.kind].model
+        self.model_.fit(X[rows], y[rows], sample_weight=weights)
+        return self
+
+    def _read(self, X: Any) -> Any:
+        check_is_fitted(self)
+        return validate_data(self, X, accept_sparse="csr", dtype=float, reset=False)
+
+
+class ReferenceRegressor(RegressorMixin, _Reference):
+    """One of the self-tuning models behind the noise floor. It needs features of about unit size.
+
+    Parameters
+    ----------
+    kind
+        Such as "sparse linear", "splines" (with products of pairs), "pruned tree", or "kernel"
+        (a Gaussian process with a length scale for each feature).
+
+    Examples
+    --------
+    >>> X = np.linspace(-2, 2, 200)[:, None]
+    >>> ReferenceRegressor("splines").fit(X, X[:, 0] ** 2).predict([[1.0]]).round(1)
+    array([1.])
+    """
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        X, y = validate_data(self, X, y, accept_sparse="csr", dtype=float, y_numeric=True)
+        return self._fit_reference(X, y.astype(float), sample_weight, 0)
+
+    def predict(self, X: Any) -> Array:
+        X = self._read(X)
+        return np.ravel(self.model_.predict(X))
+
+
+class ReferenceClassifier(_Classifier, _Reference):
+    """`ReferenceRegressor` for classes. One more kind is "normal classes", a Gaussian mixture.
+
+    Examples
+    --------
+    >>> X = np.linspace(-2, 2, 200)[:, None]
+    >>> ReferenceClassifier("splines").fit(X, abs(X[:, 0]) > 1).predict([[0.0], [1.8]])
+    array([False,  True])
+    """
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        X, y = validate_data(self, X, y, accept_sparse="csr", dtype=float)
+        self.classes_, labels = np.unique(y, return_inverse=True)
+        return self._fit_reference(X, labels, sample_weight, len(self.classes_))
+
+    def predict_proba(self, X: Any) -> Array:
+        X = self._read(X)
+        scores = np.clip(self.model_.predict_proba(X), LEAST_CHANCE / len(self.classes_), 1)
+        return np.asarray(scores / scores.sum(axis=1, keepdims=True))

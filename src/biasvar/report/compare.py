@@ -1,0 +1,120 @@
+"""Several models, measured on the same folds."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from itertools import combinations
+from typing import Any, Unpack
+
+import numpy as np
+
+from biasvar.diagnosis.assemble import split_of
+from biasvar.diagnosis.comparison import Comparison, Difference
+from biasvar.errors import InputError
+from biasvar.models.recipe import Recipe
+from biasvar.report.diagnose import MODEL_SHARE
+from biasvar.results import Estimate
+from biasvar.stats.parts import Parts
+from biasvar.studies.assessment import Assessment
+from biasvar.studies.measure import Measurement, measure
+from biasvar.studies.noise import NoiseFloor, find_floor, given_floor
+from biasvar.studies.setup import Options, Study, open_study
+
+
+def compare(
+    models: Mapping[str, Any], X: Any, y: Any, *, noise: Any = None, **options: Unpack[Options]
+) -> Comparison:
+    """Put several models' noise, bias and variance side by side.
+
+    All are fitted on the same folds and blocks, so their differences are paired, and they share
+    one noise floor.
+
+    Parameters
+    ----------
+    models
+        A name for each model. All must be classifiers, or all regressors. If any classifier has
+        no probabilities, the default loss is "zero_one".
+    X, y, noise
+        As for `diagnose`.
+    **options
+        See `Options`.
+
+    Examples
+    --------
+    >>> from sklearn.linear_model import Ridge
+    >>> from sklearn.neighbors import KNeighborsRegressor
+    >>> from biasvar import lab
+    >>> models = {"line": Ridge(), "neighbours": KNeighborsRegressor(20)}
+    >>> comparison = compare(models, *lab.world("sine").sample(400), noise=0.09)
+    >>> print(comparison.best, comparison.models["line"].verdict)
+    neighbours underfit
+    """
+    recipes = _recipes(models)
+    with open_study(list(recipes.values()), X, y, **options) as study:
+        named = options.get("loss") is not None
+        floor = None if noise is None else given_floor(study, noise, named)
+        with study.engine.share(MODEL_SHARE if floor is None else 1):
+            found = _measure_each(study, recipes)
+        best = next(iter(found.values()))
+        if floor is None:
+            floor = find_floor(study, best.recipe)
+        else:
+            Assessment(best, floor).check_given_floor()
+        shared = floor and _lowest(floor, list(found.values()))
+        assessments = {name: Assessment(one, shared) for name, one in found.items()}
+        return Comparison(
+            loss=study.loss.name,
+            rows=len(study.data),
+            models={name: split_of(one) for name, one in assessments.items()},
+            differences=tuple(
+                _difference(worse, better, assessments[worse].parts, assessments[better].parts)
+                for better, worse in combinations(assessments, 2)
+            ),
+            noise=Estimate.from_draws(Assessment(best, shared).parts.noise),
+            notes=_notes(found, floor),
+            partial=study.engine.cut_short is not None,
+        )
+
+
+def _recipes(models: Any) -> dict[str, Recipe]:
+    if not isinstance(models, Mapping) or len({str(name) for name in models}) < max(len(models), 2):
+        raise InputError(
+            "compare needs two or more models with different names. Pass a dict, such as "
+            "{'ridge': Ridge(), 'forest': RandomForestRegressor()}."
+        )
+    return {str(name): Recipe.of(model) for name, model in models.items()}
+
+
+def _measure_each(study: Study, recipes: dict[str, Recipe]) -> dict[str, Measurement]:
+    """Return the measurements, the lowest error first."""
+    found = {}
+    for done, (name, recipe) in enumerate(recipes.items()):
+        try:
+            with study.engine.share(1 / (len(recipes) - done)):
+                found[name] = measure(study, recipe, curve=True)
+        except Exception as error:
+            error.add_note(f"The model was {name!r}.")
+            raise
+    return dict(sorted(found.items(), key=lambda item: item[1].error[0]))
+
+
+def _lowest(floor: NoiseFloor, found: list[Measurement]) -> NoiseFloor:
+    """What any of the models shows about the noise holds for all of them."""
+    return replace(floor, draws=np.min([Assessment(f, floor).parts.noise for f in found], axis=0))
+
+
+def _difference(first: str, second: str, one: Parts, other: Parts) -> Difference:
+    names = ("error", "bias", "variance")
+    gaps = {name: Estimate.from_draws(getattr(one, name) - getattr(other, name)) for name in names}
+    return Difference(first=first, second=second, **gaps)
+
+
+def _notes(found: dict[str, Measurement], floor: NoiseFloor | None) -> tuple[str, ...]:
+    each = {name: one.notes for name, one in found.items()}
+    notes = [
+        note if all(note in others for others in each.values()) else f"{name}: {note}"
+        for name, own in each.items()
+        for note in own
+    ]
+    if floor is None:
+        notes.append("No noise floor could be measured, so each model's noise includes its bias.")
+    return tuple(dict.fromkeys(notes))

@@ -1,0 +1,121 @@
+"""Fits candidates on folds, each pair once, and keeps their guesses and times."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from biasvar.engine import Fit, Outcome
+from biasvar.losses import Output
+from biasvar.models.changes.candidate import Candidate, Idea
+from biasvar.models.changes.guesses import Guesses, Record, completed, joined
+from biasvar.models.recipe import weight_parameter
+from biasvar.models.shortcuts import Sweep
+from biasvar.plans import Fold
+from biasvar.studies.remedies.goal import Goal
+from biasvar.studies.trials import describe
+
+
+class Arena:
+    """The fits of one race.
+
+    Attributes
+    ----------
+    failures
+        The first cause of failure of each candidate that could not be fitted.
+    """
+
+    def __init__(self, goal: Goal) -> None:
+        self.goal, self.study = goal, goal.study
+        self.failures: dict[Candidate, str] = {}
+        self._guesses: dict[tuple[Candidate, Fold], Guesses] = {}
+        self._seconds: dict[Candidate, list[tuple[int, float, float]]] = {}
+
+    def run(self, ideas: Sequence[Idea], folds: Sequence[Fold], stage: str) -> None:
+        """Fit what is missing. Ideas finish in order if time runs out."""
+        self.run_each([(idea, folds) for idea in ideas], stage)
+
+    def run_each(self, entries: Sequence[tuple[Idea, Sequence[Fold]]], stage: str) -> None:
+        jobs = [job for idea, folds in entries for job in self._jobs(idea, folds)]
+        outcomes = self.study.engine.run(self.study.data, [fit for _, _, fit in jobs], stage)
+        for (candidates, fold, fit), outcome in zip(jobs, outcomes, strict=True):
+            if outcome.error is not None:
+                self.failures |= dict.fromkeys(candidates, describe(outcome.error))
+            elif outcome.ok:
+                self._keep(candidates, fold, fit, outcome)
+
+    def forget(self, candidate: Candidate, fold: Fold) -> None:
+        self._guesses.pop((candidate, fold), None)
+
+    def guesses(self, candidate: Candidate, folds: Sequence[Fold]) -> Guesses | None:
+        """Return the guesses for the folds' validation rows, or None if any are missing."""
+        if not all((candidate, fold) in self._guesses for fold in folds):
+            return None
+        return completed(joined([self._guesses[candidate, fold] for fold in folds]))
+
+    def seconds(self, candidate: Candidate) -> dict[str, float]:
+        """Return the time to fit all the rows and to predict 1,000, if it was fitted alone."""
+        if candidate not in self._seconds:
+            return {}
+        runs = np.array(self._seconds[candidate])
+        rows, fit, predict = np.median(runs[runs[:, 0] > 0.7 * runs[:, 0].max()], axis=0)
+        return {
+            "fit_time": float(fit * len(self.study.data) / rows),
+            "predict_time": float(predict),
+        }
+
+    def causes(self) -> Counter[str]:
+        return Counter(self.failures.values())
+
+    def _jobs(
+        self, idea: Idea, folds: Sequence[Fold]
+    ) -> Iterator[tuple[Sequence[Candidate], Fold, Fit]]:
+        seed = self.study.random_state
+        for group in [idea.candidates] if idea.path else [[one] for one in idea.candidates]:
+            if not self._usable(group[0]):
+                continue
+            recipe = group[0].recipe
+            forms = self.goal.forms(recipe)
+            output: Output = forms[0]  # type: ignore[assignment]
+            procedure = Sweep(idea.path, idea.settings) if idea.path else Record(forms)
+            for fold in folds:
+                if any((candidate, fold) not in self._guesses for candidate in group):
+                    yield (
+                        group,
+                        fold,
+                        Fit(recipe, fold.train, (fold.test,), output, seed, procedure),
+                    )
+
+    def _usable(self, candidate: Candidate) -> bool:
+        recipe = candidate.recipe
+        if self.study.loss.output == "probabilities" and not recipe.has_probabilities:
+            return False
+        return self.study.data.fit_weights is None or weight_parameter(recipe.fresh()) is not None
+
+    def _keep(
+        self, candidates: Sequence[Candidate], fold: Fold, fit: Fit, outcome: Outcome
+    ) -> None:
+        *answers, last = outcome.predictions
+        if isinstance(fit.procedure, Record):
+            self._guesses[candidates[0], fold] = dict(
+                zip(fit.procedure.forms, answers, strict=True)
+            )
+            timing = len(fold.train), outcome.fit_seconds, float(last) * 1000 / len(fold.test)
+            self._seconds.setdefault(candidates[0], []).append(timing)
+            return
+        for candidate, predictions, cause in zip(candidates, answers[0], last, strict=True):
+            if cause:
+                self.failures[candidate] = str(cause)
+            else:
+                self._guesses[candidate, fold] = {fit.output: predictions}
+
+
+def only(idea: Idea, kept: Sequence[Candidate]) -> Idea:
+    """Return the idea with some of its candidates."""
+    places = [index for index, candidate in enumerate(idea.candidates) if candidate in kept]
+    return replace(
+        idea,
+        candidates=[idea.candidates[index] for index in places],
+        settings=[idea.settings[index] for index in places] if idea.path else (),
+    )

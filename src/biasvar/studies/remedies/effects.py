@@ -1,0 +1,57 @@
+"""What a change does to variance, and to the error of a fit on all the rows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from biasvar.models.changes.candidate import Idea
+from biasvar.plans import Fold, generator, make_blocks
+from biasvar.studies.measure import Measurement
+from biasvar.studies.remedies.arena import Arena
+from biasvar.studies.remedies.standings import Pick
+from biasvar.studies.trials import PARTS, Level, Trial, Trials
+
+
+@dataclass(frozen=True)
+class Effect:
+    """A model's variance on all the rows, and its error there as a share of that on a fold."""
+
+    variance: float
+    shrinkage: float
+
+
+def measure_effects(arena: Arena, picks: Sequence[Pick], fold: Fold) -> dict[Pick, Effect]:
+    """Refit each pick on one fold's halves and quarters, the same ones for all."""
+    study = arena.study
+    rng = generator(study.random_state, 32)
+    blocks = {
+        count: [Fold(block, fold.test) for block in make_blocks(study.data, fold.train, count, rng)]
+        for count in PARTS
+    } | {1: [fold]}
+    members = dict.fromkeys(member for pick in picks for member in pick.members)
+    for member in members:
+        if not arena.seconds(member):  # it shared a fit, so fit it alone to time it
+            arena.forget(member, fold)
+    every = [block for level in blocks.values() for block in level]
+    arena.run([Idea("", [member]) for member in members], every, "Measuring the remedies")
+    effects = {pick: _effect(arena, pick, blocks) for pick in picks}
+    return {pick: effect for pick, effect in effects.items() if effect}
+
+
+def _effect(arena: Arena, pick: Pick, blocks: dict[int, list[Fold]]) -> Effect | None:
+    study, levels = arena.study, {}
+    for count, folds in blocks.items():
+        predictions = []
+        for fold in folds:
+            guesses = [found for m in pick.members if (found := arena.guesses(m, [fold]))]
+            if len(guesses) == len(pick.members):
+                predictions.append(pick.combine(guesses)[study.loss.output].astype(float))
+        if len(predictions) == count:
+            size = float(np.mean([len(fold.train) for fold in folds]))
+            levels[count] = Level(size, np.stack(predictions), np.nan)
+    if len(levels) < len(blocks):
+        return None
+    found = Measurement(study, pick.members[0].origin, Trials([Trial(blocks[1][0], levels)]))
+    on_fold = found.draws(found.by_size[1][0])[0]
+    return Effect(float(found.variance[0]), float(found.error[0] / on_fold) if on_fold else 1.0)

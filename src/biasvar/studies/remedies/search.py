@@ -1,0 +1,167 @@
+"""From a diagnosis to ranked remedies and the best model."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from biasvar.errors import BudgetError
+from biasvar.models.changes.candidate import Candidate, Idea
+from biasvar.results import Estimate
+from biasvar.stats.rule import Verdict
+from biasvar.studies.assessment import Assessment
+from biasvar.studies.learning import LearningCurve
+from biasvar.studies.remedies.arena import Arena
+from biasvar.studies.remedies.course import Course
+from biasvar.studies.remedies.effects import Effect, measure_effects
+from biasvar.studies.remedies.goal import Goal
+from biasvar.studies.remedies.judging import Gain, Judge
+from biasvar.studies.remedies.race import run_heats, shortlist
+from biasvar.studies.remedies.result import Remedy
+from biasvar.studies.remedies.situation import situation_of
+from biasvar.studies.remedies.standings import Pick, Standings
+
+FINAL_SHARE = 0.65
+SMALLEST_GAIN = 0.005
+"""A change that removes less than this share of the error is not worth making."""
+MORE_DATA = 4
+NOTHING = Estimate(0.0, 0.0, 0.0)
+
+
+@dataclass(frozen=True, eq=False)
+class Search:
+    """The remedies, best first; the model to use; and what it gains in the loss's units."""
+
+    remedies: tuple[Remedy, ...]
+    best_model: Any
+    gain: Estimate
+    notes: tuple[str, ...]
+
+
+def find_remedies(assessment: Assessment, verdict: Verdict, goal: Goal) -> Search:
+    """Race the changes that suit the diagnosis."""
+    study, original = goal.study, Candidate(assessment.found.recipe)
+    course, arena, own = Course.of(study), Arena(goal), Idea("own", [original])
+    try:
+        situation = situation_of(assessment, verdict, goal, course)
+    except BudgetError:
+        return _unraced(arena, original)
+    hints = (assessment.floor and assessment.floor.references) or {}
+    heats = run_heats(arena, course, own, situation, hints)
+    finalists = [own, *shortlist(heats, course)]
+    with study.engine.share(FINAL_SHARE):
+        arena.run(finalists, course.final, "Racing the best")
+    # Folds on which the user's model failed have nothing to compare with.
+    done = [arena.guesses(original, [fold]) is not None for fold in course.final]
+    folds = [fold for fold, finished in zip(course.final, done, strict=True) if finished]
+    if not folds or not (final := Standings.of(arena, finalists, folds)).picks:
+        return _unraced(arena, original)
+    parts = course.parts[np.repeat(done, [len(fold.test) for fold in course.final])]
+    judge, unchanged, winner = Judge(final, parts, original), Pick([original]), final.winner
+    picks = {winner: final.picks[winner]} | final.worth_showing()
+    effects = measure_effects(arena, [unchanged, *picks.values()], folds[0])
+
+    def carried(gain: Gain, pick: Pick) -> Gain:
+        return _at_full_size(gain, assessment, effects.get(pick), len(folds[0].train))
+
+    notes, held_out = _notes(heats, course), judge.of_winner()
+    chosen = held_out is not None and _helps(held_out, goal)
+    if broken := final.broken(unchanged):
+        notes.append(f"Your model does not meet the limits: {'; '.join(broken)}.")
+        chosen = held_out is not None
+    if final.broken(picks[winner]):
+        notes.append("No change that was tried meets the limits.")
+        chosen = False
+    remedies = [
+        _remedy(final, pick, carried(judge.of_idea(idea), pick), effects, unchanged)
+        for idea, pick in picks.items()
+    ]
+    remedies[0] = replace(remedies[0], chosen=chosen)
+    remedies.sort(key=lambda r: (not r.meets_limits, -(r.metric_gain or r.gain).value))
+    if not chosen or held_out is None:
+        return Search(tuple(remedies), original.model(), NOTHING, tuple(notes))
+    gain = carried(held_out, picks[winner]).loss
+    return Search(tuple(remedies), picks[winner].candidate.model(), gain, tuple(notes))
+
+
+def more_data(curve: LearningCurve) -> Remedy:
+    """Return the learning curve's forecast in the form of a remedy."""
+    share = curve.gain(MORE_DATA * curve.trend.rows)
+    return Remedy(
+        title=f"{MORE_DATA} times the data",
+        against="variance",
+        keeps_family=True,
+        gain=Estimate(*(end * curve.trend.error.value for end in vars(share).values())),
+        share=share,
+        forecast=True,
+    )
+
+
+def _helps(gain: Gain, goal: Goal) -> bool:
+    return gain.goal.low > 0 and (goal.metric is not None or gain.share.value >= SMALLEST_GAIN)
+
+
+def _at_full_size(gain: Gain, assessment: Assessment, effect: Effect | None, rows: int) -> Gain:
+    """Both models improve with the rows that validated, the one with more variance by more."""
+    found, share = assessment.found, gain.share.value
+    on_fold = found.measured.error[0, 0]
+    if gain.loss.low <= 0 or effect is None or on_fold <= 0 or rows < found.size(1) / 1.5:
+        return gain
+    own = float(found.error[0] / on_fold)
+    kept = float(np.clip((own - (1 - share) * effect.shrinkage) / share, 0.4, 1.1))
+    return Gain(
+        _scaled(gain.loss, kept),
+        _scaled(gain.share, min(kept / own, 1 / gain.share.high)),
+        gain.goal,
+    )
+
+
+def _scaled(estimate: Estimate, factor: float) -> Estimate:
+    """The correction is rough, so the interval keeps its reach above the value."""
+    value = estimate.value * factor
+    return Estimate(value, estimate.low * factor, value + estimate.high - estimate.value)
+
+
+def _remedy(
+    final: Standings, pick: Pick, gain: Gain, effects: dict[Pick, Effect], unchanged: Pick
+) -> Remedy:
+    candidate, seconds = pick.candidate, pick.seconds(final.arena)
+    variance = None
+    if pick in effects and unchanged in effects:
+        variance = effects[pick].variance - effects[unchanged].variance
+    return Remedy(
+        title=candidate.title,
+        against=candidate.against or "both",
+        keeps_family=candidate.keeps_family,
+        gain=gain.loss,
+        share=gain.share,
+        metric_gain=gain.goal if final.arena.goal.metric else None,
+        bias_change=None if variance is None else -gain.loss.value - variance,
+        variance_change=variance,
+        fit_seconds=seconds.get("fit_time"),
+        predict_seconds=seconds.get("predict_time"),
+        code=candidate.code,
+        broken_limits=final.broken(pick),
+    )
+
+
+def _notes(heats: Standings, course: Course) -> list[str]:
+    notes, rows = [], len(course.final[0].train)
+    if failed := heats.arena.causes():
+        notes.append(
+            f"{failed.total()} of the changed models could not be fitted and were left out. "
+            f"The commonest cause was {failed.most_common(1)[0][0]}"
+        )
+    if heats.arena.study.data.time is None and rows < len(heats.arena.study.data) / 1.5:
+        notes.append(
+            f"Remedies were raced on {rows:,} training rows; their gains are for that size."
+        )
+    return notes
+
+
+def _unraced(arena: Arena, original: Candidate) -> Search:
+    cause = next(iter(arena.failures.values()), None)
+    note = f"No remedy could be fitted: {cause}"
+    if arena.study.engine.cut_short or cause is None:
+        note = "There was no time left to test remedies."
+    return Search((), original.model(), NOTHING, (note,))

@@ -1,0 +1,46 @@
+"""Reads from the data and the diagnosis what the choice of changes depends on."""
+
+from dataclasses import replace
+from typing import Literal
+
+import numpy as np
+from scipy import sparse
+from sklearn.pipeline import Pipeline
+
+from biasvar.models.changes.candidate import Against, Situation
+from biasvar.models.references.matrix import needs_own_preprocessing
+from biasvar.stats.rule import Verdict
+from biasvar.studies.assessment import Assessment
+from biasvar.studies.remedies.course import Course
+from biasvar.studies.remedies.goal import Goal
+from biasvar.studies.sweeps.fitting import Sweeper, Task
+
+AGAINST: dict[Verdict, Against] = {Verdict.UNDERFIT: "bias", Verdict.OVERFIT: "variance"}
+
+
+def situation_of(assessment: Assessment, verdict: Verdict, goal: Goal, course: Course) -> Situation:
+    study, recipe = assessment.found.study, assessment.found.recipe
+    data, model, heat = study.data, recipe.fresh(), course.heats[0]
+    last_step = f"{model.steps[-1][0]}__" if isinstance(model, Pipeline) else ""
+    task = Task(heat.train, heat.test[:1], None, study.random_state)
+    shape = Sweeper(study, recipe, f"{last_step}regressor__any", [task]).shape
+    features: Literal["table", "sparse", "own"] = "table"
+    if sparse.issparse(data.X):
+        features = "sparse"
+    elif needs_own_preprocessing(data.X, model):
+        features = "own"
+    lacks_margins = bool(goal.scorers and data.n_classes and not recipe.has_probabilities)
+    return Situation(
+        shape=replace(shape, rows=len(course.final[0].train)),
+        classes=data.n_classes,
+        outputs=1 if data.y.ndim == 1 else data.y.shape[1],
+        loss=study.loss.name,
+        against=AGAINST.get(verdict, "both") if goal.metric is None else "both",
+        features=features,
+        skewed=data.classes is None
+        and data.y.min() >= 0
+        and data.y.mean() > 1.1 * np.median(data.y),
+        converged=not any("Convergence" in text for text in assessment.found.trials.warnings),
+        scored=bool(goal.scorers),
+        shortcuts=not (goal.seconds or lacks_margins),
+    )

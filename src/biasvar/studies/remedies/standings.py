@@ -1,0 +1,162 @@
+"""Ranks ideas on some validation rows, and blends the best of them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from biasvar.losses import LOSSES
+from biasvar.models.changes.candidate import Candidate, Idea
+from biasvar.models.changes.guesses import Guesses, at_rows, completed
+from biasvar.models.changes.others import blend_of
+from biasvar.models.estimators import blend_chances, blend_values
+from biasvar.plans import Fold
+from biasvar.results import Array
+from biasvar.stats.stacking import fit_stack
+from biasvar.studies.remedies.arena import Arena
+
+BLEND = Idea("blend", ())
+MOST_MEMBERS = 4
+LIGHTEST_MEMBER = 0.06
+"""A member with less than this share of the weight is not worth its fit."""
+WORTH_A_NEW_FAMILY = 0.005
+WORTH_A_BLEND = 0.005
+"""The shares of the cost by which each must win to be chosen."""
+
+
+@dataclass(frozen=True, eq=False)
+class Pick:
+    """An idea at its best setting: one candidate, or a blend of several."""
+
+    members: Sequence[Candidate]
+    weights: Sequence[float] = ()
+    constant: Array | None = None
+    classes: int = 0
+
+    @cached_property
+    def candidate(self) -> Candidate:
+        if self.constant is None:
+            return self.members[0]
+        return blend_of(self.members, self.weights, self.classes)
+
+    def combine(self, members: Sequence[Guesses]) -> Guesses:
+        if self.constant is None:
+            return members[0]
+        if "values" in members[0]:
+            values = [member["values"] for member in members]
+            return {"values": blend_values(values, self.weights, self.constant)}
+        chances = [member["probabilities"] for member in members]
+        return completed({"probabilities": blend_chances(chances, self.weights, self.constant)})
+
+    def seconds(self, arena: Arena) -> dict[str, float]:
+        each = [arena.seconds(member) for member in self.members]
+        return {key: sum(one[key] for one in each) for key in each[0]} if all(each) else {}
+
+
+@dataclass(frozen=True, eq=False)
+class Standings:
+    """The candidates that finished on some folds, judged on those of `rows` that are `counted`."""
+
+    arena: Arena
+    ideas: Sequence[Idea]
+    rows: Array
+    guesses: dict[Candidate, Guesses]
+    counted: Array
+
+    @classmethod
+    def of(cls, arena: Arena, ideas: Sequence[Idea], folds: Sequence[Fold]) -> "Standings":
+        found = {c: arena.guesses(c, folds) for idea in ideas for c in idea.candidates}
+        rows = np.concatenate([fold.test for fold in folds])
+        finished = {candidate: guesses for candidate, guesses in found.items() if guesses}
+        return cls(arena, ideas, rows, finished, np.ones(len(rows), dtype=bool))
+
+    def on(self, counted: Array) -> "Standings":
+        return replace(self, counted=counted)
+
+    def guesses_of(self, pick: Pick) -> Guesses:
+        """Return a pick's guesses for all the rows, counted or not."""
+        return pick.combine([self.guesses[member] for member in pick.members])
+
+    def broken(self, pick: Pick) -> tuple[str, ...]:
+        guesses = at_rows(self.guesses_of(pick), self.counted)
+        seconds = pick.seconds(self.arena) if self.arena.goal.seconds else {}
+        return self.arena.goal.broken(guesses, self.rows[self.counted], seconds)
+
+    def rank(self, pick: Pick) -> tuple[int, float]:
+        """Return the number of limits broken, and the cost. Lower is better."""
+        guesses = at_rows(self.guesses_of(pick), self.counted)
+        return len(self.broken(pick)), self.arena.goal.cost(guesses, self.rows[self.counted])
+
+    @cached_property
+    def ranks(self) -> dict[Candidate, tuple[int, float]]:
+        return {candidate: self.rank(Pick([candidate])) for candidate in self.guesses}
+
+    @cached_property
+    def singles(self) -> dict[Idea, Candidate]:
+        """Each idea's best candidate, the best idea first."""
+        best = {
+            idea: min(finished, key=self.ranks.__getitem__)
+            for idea in self.ideas
+            if (finished := [c for c in idea.candidates if c in self.guesses])
+        }
+        return dict(sorted(best.items(), key=lambda item: self.ranks[item[1]]))
+
+    @cached_property
+    def blend(self) -> Pick | None:
+        """The best blend of the ideas, or None if fewer than two could take part."""
+        study, rows = self.arena.study, self.rows[self.counted]
+        form = "values" if study.data.classes is None else "probabilities"
+        members = [c for c in self.singles.values() if form in self.guesses[c]]
+        if len(members) < 2:
+            return None
+        weights = self._weights(members, form)
+        heaviest = np.argsort(-weights, kind="stable")[:MOST_MEMBERS]
+        members = [members[i] for i in heaviest if weights[i] >= LIGHTEST_MEMBER * weights.sum()]
+        if not members:
+            return None
+        mean = LOSSES["squared" if form == "values" else "brier"].constant
+        constant = mean(study.data.y[rows], study.data.weights_of(rows), study.data.n_classes)
+        return Pick(
+            members, self._weights(members, form).round(2).tolist(), constant, study.data.n_classes
+        )
+
+    @cached_property
+    def picks(self) -> dict[Idea, Pick]:
+        """Every change at its best. The user's own model is no change, but may be in the blend."""
+        picks = {idea: Pick([best]) for idea, best in self.singles.items() if best.edits}
+        return picks | ({BLEND: self.blend} if self.blend else {})
+
+    @cached_property
+    def winner(self) -> Idea:
+        """The best change. A close call goes to the user's family, and then to a single model."""
+
+        def handicapped(idea: Idea) -> tuple[int, float]:
+            pick = self.picks[idea]
+            broken, cost = self.rank(pick)
+            new_family = idea is BLEND or not pick.candidate.keeps_family
+            share = WORTH_A_NEW_FAMILY * new_family + WORTH_A_BLEND * (idea is BLEND)
+            return broken, cost + share * self.arena.goal.room(cost)
+
+        return min(self.picks, key=handicapped)
+
+    def worth_showing(self) -> dict[Idea, Pick]:
+        """Return the picks without those that only add something useless to another."""
+        shown: dict[Idea, Pick] = {}
+        for idea, pick in self.picks.items():
+            phrases = pick.candidate.phrases.items()
+            padded = any(better.candidate.phrases.items() <= phrases for better in shown.values())
+            if not (padded or (idea is BLEND and len(pick.members) == 1)):
+                shown[idea] = pick
+        return shown
+
+    def _weights(self, members: Sequence[Candidate], form: str) -> Array:
+        study, rows = self.arena.study, self.rows[self.counted]
+        predictions = np.array([self.guesses[member][form][self.counted] for member in members])
+        y, weights = study.data.y[rows], study.data.weights_of(rows)
+        weights = np.ones(len(rows)) if weights is None else weights
+        if y.ndim > 1:
+            centre = np.average(y, axis=0, weights=weights)
+            predictions = (predictions - centre).reshape(len(members), -1)
+            y, weights = (y - centre).ravel(), np.repeat(weights, y.shape[1])
+        return fit_stack(predictions, y, weights, study.loss.name).weights
