@@ -81,15 +81,12 @@ class Column:
 
     @cached_property
     def bins(self) -> Array:
-        return self.bin(self.cells)
-
-    def bin(self, cells: pd.Series) -> Array:
-        """Return the bin of each cell, which may come from other rows."""
         if self.kind == "category":
-            found = self.levels.get_indexer(cells.astype(str))
-            return np.where(cells.isna(), MISSING, np.where(found < 0, OTHER, found))
-        values = self.values if cells is self.cells else self.read(cells)
-        return np.where(np.isnan(values), MISSING, np.searchsorted(self.edges, values))
+            found = self.levels.get_indexer(self.cells.astype(str))
+            known = np.where(found < 0, OTHER, found)
+        else:
+            known = np.searchsorted(self.edges, self.values)
+        return np.where(np.isnan(self.values), MISSING, known)
 
     def spans(self) -> Array:
         """Mark the pairs of a first and a last bin that make a readable condition."""

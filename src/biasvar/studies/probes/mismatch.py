@@ -102,14 +102,14 @@ def _shifts(samples: Samples, scored: Scored) -> dict[str, float]:
     if classes:
         pairs["the target"] = samples.data.y[rows], test.y
     else:
-        pairs["the target"] = _bins(samples.targets(rows), samples.as_matrix(test.y))
+        pairs["the target"] = _bins(samples.targets(rows)[:, 0], samples.as_matrix(test.y)[:, 0])
     if not pairs.keys() - {"the target"}:
         # Without columns, the kind of row shows in what the model says of it.
         own, theirs = found.predictions[samples.entries], scored.predictions
         pairs["the predictions"] = (
             (own.argmax(axis=1), theirs.argmax(axis=1))
             if classes
-            else _bins(samples.as_matrix(own), samples.as_matrix(theirs))
+            else _bins(samples.as_matrix(own)[:, 0], samples.as_matrix(theirs)[:, 0])
         )
     folds = []
     if samples.data.groups is not None or samples.data.time is not None:
@@ -133,12 +133,14 @@ def _column_bins(samples: Samples, test: Dataset) -> dict[str, tuple[Array, Arra
     places = np.array([column.place for column in columns])
     theirs = read_columns(test.X, np.arange(min(len(test), REFIT_ROWS)), places)
     return {
-        own.title: (own.bins, own.bin(other.cells))
+        own.title: _bins(own.cells, other.cells)
         for own, other in zip(columns, theirs, strict=True)
         if not (own.words & IDENTIFIERS or (clock and clock.place == own.place))
     }
 
 
-def _bins(own: Array, theirs: Array) -> tuple[Array, Array]:
-    column = Column("", 0, pd.Series(own[:, 0]))
-    return column.bins, column.bin(pd.Series(theirs[:, 0]))
+def _bins(own: Any, theirs: Any) -> tuple[Array, Array]:
+    """Bin both sets together: bins cut to fit one would make the other look uneven."""
+    cells = pd.concat([pd.Series(own), pd.Series(theirs)], ignore_index=True)
+    bins = Column("", 0, cells).bins
+    return bins[: len(own)], bins[len(own) :]
