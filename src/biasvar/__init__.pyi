@@ -18,6 +18,7 @@ from .report.compare import compare as compare
 from .report.diagnose import diagnose as diagnose
 from .report.improve import improve as improve
 from .report.report import Report as Report
+from .report.saving import save as save
 from .report.training import training_curve as training_curve
 from .results import Estimate as Estimate
 from .stats.rule import Verdict as Verdict

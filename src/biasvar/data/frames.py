@@ -44,7 +44,9 @@ def take(X: Any, rows: Array) -> Any:
         return [X[row] for row in rows]
     if isinstance(X, pd.DataFrame | pd.Series):
         return X.take(rows)
-    if isinstance(X, np.ndarray) or sparse.issparse(X):
+    if isinstance(X, np.ndarray):
+        return X.take(rows, axis=0) if X.flags.c_contiguous else X[rows]
+    if sparse.issparse(X):
         return X[rows]
     return nw.from_native(X, allow_series=True)[rows].to_native()
 

@@ -13,7 +13,7 @@ from biasvar.stats.resampling import Normal
 
 STEEPEST = 1.0
 """Variance falls no faster than one over the rows, except past an interpolation peak."""
-BEND = 1.0
+BEND = 0.7
 """Slopes below one flatten at the next size; this is the power by which they do."""
 
 # The standard errors that weigh the three estimates of the variance against each other.
@@ -23,9 +23,9 @@ GAP_DOUBT, SMALL_GAP_DOUBT = 0.14, 0.025
 
 VOTE_WEIGHT, DISAGREEMENT_WEIGHT = 0.6, 0.12
 
-WIDTH, WIDTH_PER_CONFLICT, WIDTH_PER_WOBBLE = 0.13, 0.5, 1.0
-LABEL_WIDTH = 0.3
-ERROR_WIDTH_PER_VARIANCE = 1.0
+WIDTH, WIDTH_PER_CONFLICT, WIDTH_PER_WOBBLE = 0.21, 0.6, 1.0
+LABEL_WIDTH = 0.45
+ERROR_WIDTH_PER_VARIANCE = 1.8
 TINY = 1e-12
 
 
@@ -108,7 +108,9 @@ def carry(measured: Measured, rows: int, normal: Normal) -> tuple[Array, Array]:
     falls = np.clip([measured.fall(measured.error[:, 0], level) for level in (1, 2)], -0.3, 1)
     drop = doublings * (0.4 * falls[0] + 0.25 * falls[1]) * np.log(2)
     # Reweighting the validation rows misses the luck of the training rows, which all folds share.
-    luck = ERROR_WIDTH_PER_VARIANCE * np.sqrt(np.clip(variance[0] / error[0], 0, 1) / measured.units)
+    luck = ERROR_WIDTH_PER_VARIANCE * np.sqrt(
+        np.clip(variance[0] / error[0], 0, 1) / measured.units
+    )
     scale = np.exp(-drop + np.hypot(luck, 0.6 * drop) * normal(1))
     return error * scale, np.minimum(variance, error) * scale
 
@@ -119,7 +121,9 @@ def _variance_share(measured: Measured, doublings: float) -> tuple[float, float]
     Three estimates of the share in the largest fits are weighed. Each fails somewhere that
     shows in its own standard error, such as beside an interpolation peak.
     """
-    error, variance = (values / measured.error[0, 0] for values in (measured.error, measured.variance))
+    error, variance = (
+        values / measured.error[0, 0] for values in (measured.error, measured.variance)
+    )
     rest = error - variance
     half_share = max(variance[1, 0], 0) / max(error[1, 0], TINY)
     if half_share <= TINY:
@@ -134,7 +138,9 @@ def _variance_share(measured: Measured, doublings: float) -> tuple[float, float]
     by_remainder = np.clip(1 - rest[1, 0], 0, 1)
     moving = abs(rest[2, 0] - rest[1, 0]) if len(error) > 2 else abs(error[1, 0] - 1)
     sampling = np.std(error[0] - rest[1])
-    remainder_doubt = np.hypot(np.hypot(sampling, REMAINDER_DOUBT), REMAINDER_DOUBT_PER_FALL * moving)
+    remainder_doubt = np.hypot(
+        np.hypot(sampling, REMAINDER_DOUBT), REMAINDER_DOUBT_PER_FALL * moving
+    )
 
     # For a linear smoother, 1 - sqrt(train / validation) is the degrees of freedom a row.
     freedom = [max(1 - np.sqrt(1 - measured.gap(level)), 0.01) for level in (0, 1)]
@@ -147,6 +153,8 @@ def _variance_share(measured: Measured, doublings: float) -> tuple[float, float]
     weights = 1 / (np.array([trend_doubt, remainder_doubt, gap_doubt]) + TINY) ** 2
     share = float(np.average(estimates, weights=weights)) + TINY
     conflict = np.sqrt(np.average((estimates - share) ** 2, weights=weights)) / share
-    width = np.linalg.norm([WIDTH, WIDTH_PER_CONFLICT * conflict, WIDTH_PER_WOBBLE * measured.wobble])
+    width = np.linalg.norm(
+        [WIDTH, WIDTH_PER_CONFLICT * conflict, WIDTH_PER_WOBBLE * measured.wobble]
+    )
     onward = np.clip(share / half_share, 0.5, 1.2) ** doublings
     return min(share * onward, 1), float(width * (1 + max(doublings - 0.4, 0)) * (1 - 0.7 * share))

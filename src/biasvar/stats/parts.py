@@ -5,11 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from biasvar.results import Array
-from biasvar.stats.carry import Measured
-
-# Under 0-1 loss, the weights of the model's own estimate of variance and of two shares of the
-# avoidable error, from a median regression on the tuning worlds.
-OWN_WEIGHT, GAP_WEIGHT, UNSTABLE_WEIGHT = 0.55, 0.25, 0.2
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,12 +37,3 @@ def reconcile(error: Array, variance: Array, floor: Array, baseline: Array) -> P
     variance = variance - yielding * excess
     noise = np.maximum(noise - (1 - yielding) * excess, 0)
     return Parts(error, noise, np.maximum(error - variance - noise, 0), variance, baseline)
-
-
-def sharpen_label_variance(
-    measured: Measured, rows: int, error: Array, variance: Array, floor: Array
-) -> Array:
-    """Under 0-1 loss a vote of three is a noisy guide, and the avoidable error is a second one."""
-    unstable = min(measured.disagreement_at(rows)[0] / max(error[0], 1e-300), 1)
-    share = GAP_WEIGHT * measured.gap(0) + UNSTABLE_WEIGHT * unstable
-    return np.asarray(OWN_WEIGHT * variance + share * min(4 * unstable, 1) * np.maximum(error - floor, 0))

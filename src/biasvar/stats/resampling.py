@@ -15,6 +15,8 @@ from biasvar.results import LEVEL, Array
 
 DRAWS = 1000
 MAX_BUCKETS = 200
+DEPENDENCE = 1.1
+"""Cross-validated losses are not quite independent; this widening restores 90% coverage."""
 
 Normal: TypeAlias = Callable[[int], Array]
 """Returns draws of a standard normal error, the same ones for the same number."""
@@ -39,10 +41,11 @@ class Resampler:
         freedom = max(count - 1, 2)
         widening = (stdtrit(freedom, tail) / ndtri(tail)) ** 2 * (count + 1) / freedom
         rng = np.random.default_rng([random_state, 3])
-        self._draws = rng.standard_exponential((DRAWS + 1, count), dtype=np.float32)
         if widening > 1.05:
-            self._draws = rng.gamma(1 / widening, size=(DRAWS + 1, count)) + 1e-12
-        self._draws = self._draws.astype(float)
+            self._draws = rng.gamma(1 / widening / DEPENDENCE**2, size=(DRAWS + 1, count)) + 1e-12
+        else:
+            plain = rng.standard_exponential((DRAWS + 1, count), dtype=np.float32)
+            self._draws = (plain ** np.float32(DEPENDENCE)).astype(float)
         self._draws[0] = 1
 
     def mean(self, rows: Array, values: Array) -> Array:

@@ -4,12 +4,15 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 
 from biasvar.errors import InputError
-from biasvar.results import Estimate, figure
-from biasvar.stats.parts import Parts, reconcile, sharpen_label_variance
+from biasvar.results import Array, Estimate, figure
+from biasvar.stats.parts import Parts, reconcile
+from biasvar.stats.votes import variance_share_of_excess
 from biasvar.studies.measure import Measurement
 from biasvar.studies.noise import NoiseFloor
+from biasvar.studies.trials import PARTS
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,10 +28,24 @@ class Assessment:
         error, variance = found.error, found.variance
         if self.floor is None:
             return Parts(error, error - variance, np.zeros_like(error), variance, found.baseline)
-        if found.measured.disagreement is not None:
-            rows = len(found.study.data)
-            variance = sharpen_label_variance(found.measured, rows, error, variance, self.floor.draws)
+        if (share := self._label_share(self.floor)) is not None:
+            noise = np.clip(self.floor.draws, 0, np.minimum(error, found.baseline))
+            variance = share * (error - noise)
         return reconcile(error, variance, self.floor.draws, found.baseline)
+
+    def _label_share(self, floor: NoiseFloor) -> Array | None:
+        found, study = self.found, self.found.study
+        if study.loss.output != "labels" or len(found.measured.sizes) < 3:
+            return None
+        if floor.rows is None or floor.predictions is None:
+            return None
+        places = pd.Index(floor.rows).get_indexer(found.rows)
+        known = places >= 0
+        fits = [found.fits(count)[:, known] for count in PARTS]
+        weights = study.data.weights_of(found.rows[known])
+        chances = floor.predictions[places[known]]
+        gap = found.measured.gap(0)
+        return variance_share_of_excess(fits, chances, weights, gap, study.resampler.normal)
 
     def check_given_floor(self) -> None:
         error = Estimate.from_draws(self.found.error)

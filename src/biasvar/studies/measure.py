@@ -73,6 +73,11 @@ class Measurement:
         """How much the halves differ at each of `rows`."""
         return self.disagreement(2) if self.study.loss.output == "labels" else self.by_size[2][1]
 
+    def fits(self, count: int) -> Array:
+        """Return the blocks' predictions for `rows`, as many fits as every fold has."""
+        each = [trial.levels[count].predictions for trial in self.folds]
+        return np.hstack([predictions[: min(map(len, each))] for predictions in each])
+
     def disagreement(self, count: int) -> Array:
         return np.concatenate([pair_disagreement(t.levels[count].predictions) for t in self.folds])
 

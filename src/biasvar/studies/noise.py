@@ -2,7 +2,6 @@
 
 import hashlib
 from dataclasses import dataclass, replace
-from functools import partial
 from numbers import Real
 from typing import Any, Unpack
 
@@ -149,9 +148,10 @@ def _single(study: Study, matrix: Any) -> NoiseFloor | None:
     floor = estimate_floor(
         study.loss,
         data.y[rows],
-        finished.predictions,
+        finished.whole,
+        finished.halves,
         np.ones(len(rows)) if data.weights is None else data.weights[rows],
-        partial(resampler.mean, rows),
+        lambda values: resampler.mean(rows[: len(values)], values),
         resampler.normal,
     )
     return _from_draws(

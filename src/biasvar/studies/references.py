@@ -1,11 +1,13 @@
 """Races the reference models over the folds."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from biasvar.engine import Fit
+from biasvar.engine import Fit, Outcome
 from biasvar.losses import Output
 from biasvar.models.recipe import Recipe
 from biasvar.models.references.portfolio import Member, portfolio
@@ -16,71 +18,111 @@ from biasvar.studies.setup import Study
 
 ROWS_TO_JUDGE = 400
 """Validation rows that must be seen before a reference may be dropped."""
+ROWS_FOR_VARIANCE = 1500
+"""Validation rows on which the fits on halves are compared."""
 SMALLEST_WEIGHT = 0.04
+STAGE = "Estimating the noise"
 
 
 @dataclass(frozen=True, eq=False)
 class Race:
     """Out-of-fold predictions of the references that finished.
 
-    `predictions` has shape (3, references, rows[, classes]): the fit on all of a fold's training
-    rows, then the fits on its two halves.
+    Attributes
+    ----------
+    whole : shape (references, rows[, classes])
+        From fits on all of a fold's training rows.
+    halves : shape (2, references, the first rows[, classes])
+        From fits on its two disjoint halves. None if time ran out first.
     """
 
     names: list[str]
     rows: Array
-    predictions: Array
+    whole: Array
+    halves: Array | None
 
 
-def race(study: Study, matrix: object) -> Race | None:
-    """Fit the portfolio fold by fold, dropping members for which the stack has no use."""
+def race(study: Study, matrix: Any) -> Race | None:
+    """Fit the whole portfolio on the first folds, then only the members that the stack uses."""
     data = study.data
     if data.time is not None and not sparse.issparse(matrix):
         matrix = np.column_stack([matrix, (data.time - data.time.mean()) / data.time.std()])
-    study = replace(study, data=replace(data, X=matrix))
+    track = _Track(
+        replace(study, data=replace(data, X=matrix)), within_period_folds(data, study.random_state)
+    )
     members = portfolio(data.n_classes, study.loss.name)
-    folds = within_period_folds(data, study.random_state)
-    opening = int(np.searchsorted(np.cumsum([len(fold.test) for fold in folds]), ROWS_TO_JUDGE)) + 1
-    if opening > len(folds) - 2 and len(folds[0].test) < ROWS_TO_JUDGE:
-        opening = len(folds)
-
-    first = _run(study, members, folds[:opening], 0)
-    if first is None or opening >= len(folds):
-        return first
-    weights = np.ones(len(first.rows)) if data.weights is None else data.weights[first.rows]
-    stack = fit_stack(first.predictions[0], data.y[first.rows], weights, study.loss.name)
-    useful = stack.weights >= min(SMALLEST_WEIGHT, stack.weights.max())
-    kept = {name: members[name] for name in np.array(first.names)[useful].tolist()}
-    rest = _run(study, kept, folds[opening:], opening)
-    if rest is None or len(rest.names) < len(kept):
-        return first
-    predictions = np.concatenate([first.predictions[:, useful], rest.predictions], axis=2)
-    return Race(rest.names, np.append(first.rows, rest.rows), predictions)
-
-
-def _run(study: Study, members: dict[str, Member], folds: list[Fold], start: int) -> Race | None:
-    data = study.data
-    output: Output = "values" if data.classes is None else "probabilities"
-    sets: dict[tuple[int, int], list[Array]] = {}
-    fits = []
-    for member in members.values():
-        recipe = Recipe(member.model, (), (), thread_safe=True)
-        for index, fold in enumerate(folds, start):
-            key = index, min(member.rows, len(fold.train))
-            if key not in sets:
-                rng = generator(study.random_state, 7, index)
-                train = sample(data, fold.train, member.rows, rng)
-                sets[key] = [train, *make_blocks(data, train, 2, rng)]
-            fits += [Fit(recipe, rows, (fold.test,), output, 0) for rows in sets[key]]
-    outcomes = study.engine.run(data, fits, "Estimating the noise")
-
-    finished = {}
-    for name, own in zip(members, np.array_split(np.array(outcomes), len(members)), strict=True):
-        if all(outcome.ok for outcome in own):
-            finished[name] = [
-                np.concatenate([o.predictions[0] for o in own[i::3]]) for i in range(3)
-            ]
-    if not finished:
+    count = len(track.folds)
+    opening = track.covering(ROWS_TO_JUDGE)
+    opening = count if opening > 3 else opening
+    with study.engine.share(0.7):
+        first = track.run(members, [(index, 0) for index in range(opening)])
+    if not first:
         return None
-    rows = np.concatenate([fold.test for fold in folds])
-    return Race(list(finished), rows, np.swapaxes(list(finished.values()), 0, 1))
+
+    rows = track.rows(opening)
+    whole = np.array([np.concatenate(predictions) for predictions in first.values()])
+    weights = np.ones(len(rows)) if data.weights is None else data.weights[rows]
+    found = fit_stack(whole, data.y[rows], weights, study.loss.name).weights
+    least = min(SMALLEST_WEIGHT, found.max()) if opening < count else 1e-9
+    kept = {name: members[name] for name, w in zip(first, found, strict=True) if w >= least}
+    halved = track.covering(ROWS_FOR_VARIANCE)
+    sets = [(index, half) for index in range(halved) for half in (1, 2)]
+    second = track.run(kept, sets + [(index, 0) for index in range(opening, count)])
+    if len(second) < len(kept):
+        return Race(list(first), rows, whole, None)
+
+    # Where every fold has been run, idle members stay, so that choosing among them is paid for.
+    names = list(kept if opening < count else first)
+    wholes = [first[name] + second.get(name, [])[len(sets) :] for name in names]
+    halves = [
+        [
+            second[name][half : len(sets) : 2] if name in second else first[name][:halved]
+            for name in names
+        ]
+        for half in (0, 1)
+    ]
+    return Race(names, track.rows(count), _joined(wholes), np.array([*map(_joined, halves)]))
+
+
+def _joined(by_member: list[list[Array]]) -> Array:
+    return np.array([np.concatenate(by_fold) for by_fold in by_member])
+
+
+@dataclass(frozen=True)
+class _Track:
+    study: Study
+    folds: list[Fold]
+
+    def covering(self, rows: int) -> int:
+        """Return how many folds it takes to validate on `rows` rows."""
+        totals = np.cumsum([len(fold.test) for fold in self.folds])
+        return min(int(np.searchsorted(totals, rows)) + 1, len(self.folds))
+
+    def rows(self, folds: int) -> Array:
+        return np.concatenate([fold.test for fold in self.folds[:folds]])
+
+    def run(
+        self, members: dict[str, Member], sets: Sequence[tuple[int, int]]
+    ) -> dict[str, list[Array]]:
+        """Fit each member on each (fold, part); part 0 is the whole. Return those that finish."""
+        data = self.study.data
+        output: Output = "values" if data.classes is None else "probabilities"
+        parts: dict[tuple[int, int], list[Array]] = {}
+        fits = []
+        for member in members.values():
+            recipe = Recipe(member.model, (), (), thread_safe=True)
+            for index, part in sets:
+                fold = self.folds[index]
+                key = index, min(member.rows, len(fold.train))
+                if key not in parts:
+                    rng = generator(self.study.random_state, 7, index)
+                    train = sample(data, fold.train, member.rows, rng)
+                    parts[key] = [train, *make_blocks(data, train, 2, rng)]
+                fits.append(Fit(recipe, parts[key][part], (fold.test,), output, 0))
+        outcomes = iter(self.study.engine.run(data, fits, STAGE))
+        own: dict[str, list[Outcome]] = {name: [next(outcomes) for _ in sets] for name in members}
+        return {
+            name: [outcome.predictions[0] for outcome in done]
+            for name, done in own.items()
+            if all(outcome.ok for outcome in done)
+        }

@@ -67,7 +67,7 @@ def open_study(
     recipes: Sequence[Recipe], X: Any, y: Any, **options: Unpack[Options]
 ) -> Iterator[Study]:
     """Check that the models, data and options go together, and start the clock."""
-    _check_options(options)
+    check_options(options)
     with Engine(
         n_jobs=options.get("n_jobs"), budget=options.get("budget"), progress=options.get("progress")
     ) as engine:
@@ -85,7 +85,7 @@ def open_study(
         yield Study(data, loss, int(options.get("random_state", 0)), engine)
 
 
-def _check_options(options: Options) -> None:
+def check_options(options: Options) -> None:
     for name in options.keys() - Options.__annotations__.keys():
         raise TypeError(f"There is no option {name!r}. {suggest(name, Options.__annotations__)}")
     budget, n_jobs = options.get("budget"), options.get("n_jobs")

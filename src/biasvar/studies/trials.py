@@ -15,6 +15,7 @@ import numpy as np
 from biasvar.engine import Fit, Outcome
 from biasvar.errors import EVERY_FIT_FAILED, BudgetError, FitError
 from biasvar.models.recipe import Recipe
+from biasvar.models.shortcuts.direct import quickest_procedure
 from biasvar.plans import Fold, generator, make_blocks
 from biasvar.results import Array
 from biasvar.studies.setup import Study
@@ -81,6 +82,7 @@ def run_trials(
     stage: str = "Fitting the model",
 ) -> Trials:
     """Fit the blocks of `layout` in each fold. A fold whose largest fit is missing is dropped."""
+    procedure = quickest_procedure(recipe.model, study.data.X)
     fits: list[Fit] = []
     places: list[tuple[int, int]] = []
     for index, fold in enumerate(folds):
@@ -94,7 +96,7 @@ def run_trials(
                 scored = block[:: -(-len(block) // TRAINING_ROWS_SCORED)]
                 queries = (fold.test, scored) if score_training and number == 0 else (fold.test,)
                 seed = int(rng.integers(2**31))
-                fits.append(Fit(recipe, block, queries, study.loss.output, seed))
+                fits.append(Fit(recipe, block, queries, study.loss.output, seed, procedure))
                 places.append((index, count))
     outcomes = study.engine.run(study.data, fits, stage)
 

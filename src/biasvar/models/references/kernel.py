@@ -10,7 +10,6 @@ from biasvar.results import Array
 TUNING_ROWS = 300
 CENTRES = 500
 STEPS = 14
-DIRECTIONS = 2
 SCALE_PRIOR = 0.15
 """The pull of the log length scales towards their mean."""
 
@@ -30,9 +29,10 @@ class Kernel(Reference):
         start = np.append(np.full(width, np.log(0.7 / np.sqrt(width))), [0.0, np.log(0.3)])
         theta = _tune(X[few], targets[few], start, STEPS)
         self.projection_ = np.diag(np.exp(theta[:-2]))
-        self._solve(X, targets, weights, theta)
-        if width <= DIRECTIONS or len(X) < 100:
+        if width <= 2 or len(X) < 100:
+            self._solve(X, targets, weights, theta)
             return
+        self._solve(X[:CENTRES], targets[:CENTRES], weights[:CENTRES], theta)
         # The directions in which the first fit changes most; see Radhakrishnan et al., 2024.
         scaled = X[few] @ self.projection_
         kernel = _kernel(scaled, self.centres_)
@@ -57,7 +57,8 @@ class Kernel(Reference):
             self.dual_ = solve(inner + np.diag(ridge / weights), targets, assume_a="pos")
             return
         root = np.sqrt(weights)[:, None]
-        kernel = _kernel(scaled, self.centres_) * root
+        kernel = _kernel(scaled, self.centres_)
+        kernel *= root
         system = kernel.T @ kernel + ridge * inner + 1e-10 * len(X) * np.eye(len(inner))
         self.dual_ = solve(system, kernel.T @ (targets * root), assume_a="pos")
 
@@ -66,9 +67,9 @@ class Kernel(Reference):
 
 
 def _kernel(A: Array, B: Array) -> Array:
-    exponent = A @ B.T
-    exponent -= (A * A).sum(axis=1)[:, None] / 2
-    exponent -= (B * B).sum(axis=1) / 2
+    # Two extra columns let one product give minus half of every squared distance.
+    left = np.column_stack([A, (A * A).sum(axis=1) / -2, np.ones(len(A))])
+    exponent = left @ np.column_stack([B, np.ones(len(B)), (B * B).sum(axis=1) / -2]).T
     return np.asarray(np.exp(np.maximum(exponent, -60, out=exponent), out=exponent))
 
 

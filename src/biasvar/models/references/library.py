@@ -144,9 +144,7 @@ def _cloud(X: Array, membership: Array) -> Cloud:
 def _log_densities(X: Array, clouds: list[Cloud]) -> Array:
     return np.column_stack(
         [
-            np.log(share)
-            + np.log(np.diag(white)).sum()
-            - (((X - mean) @ white.T) ** 2).sum(1) / 2
+            np.log(share) + np.log(np.diag(white)).sum() - (((X - mean) @ white.T) ** 2).sum(1) / 2
             for share, mean, white in clouds
         ]
     )
