@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
@@ -50,9 +51,11 @@ def deliver(
 
     try:
         show(document_of(result))
-    finally:
-        # A closed pipe must not cost the files.
-        for path in out:
-            save(result, path)
-            print(f"Wrote {path}", file=sys.stderr)
+        sys.stdout.flush()
+    except BrokenPipeError:
+        # A reader such as head has seen enough. That must not cost the files or the status.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    for path in out:
+        save(result, path)
+        print(f"Wrote {path}", file=sys.stderr)
     return int(any(verdict in fail_on for verdict in verdicts))

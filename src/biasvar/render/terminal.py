@@ -78,7 +78,7 @@ def _section(section: Section, block: str) -> Iterator[RenderableType]:
         yield _table(table, block)
     for card in section.cards:
         if section.tables:
-            yield ""
+            yield " "
         yield from _card(card)
     if section.facts:
         grid = rich_table.Table.grid(padding=(0, 2))

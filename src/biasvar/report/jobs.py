@@ -11,7 +11,7 @@ from biasvar.data.target import Task
 from biasvar.diagnosis.comparison import Comparison
 from biasvar.errors import InputError
 from biasvar.models.recipe import Recipe
-from biasvar.report.model_names import is_imported, literal, model_from
+from biasvar.report.model_names import is_imported, literal, model_from, with_origin
 from biasvar.report.problem import Problem
 from biasvar.report.report import Report
 from biasvar.stats.rule import Verdict
@@ -54,7 +54,12 @@ class Job:
             source=problem.source,
             column_kinds=problem.kinds,
         )
-        return replace(report, provenance=provenance, notes=problem.notes + report.notes)
+        remedies = tuple(
+            replace(remedy, code=with_origin(remedy.code, name, settings, provenance.task))
+            for remedy in report.remedies
+        )
+        notes = problem.notes + report.notes
+        return replace(report, provenance=provenance, remedies=remedies, notes=notes)
 
     def curve(
         self,

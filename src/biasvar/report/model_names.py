@@ -41,6 +41,21 @@ def model_from(
     return model
 
 
+def with_origin(code: str, name: str, settings: Sequence[str], task: str) -> str:
+    """Start code that changes `model` with the line that makes it, which no command's user has."""
+    names = [node for node in ast.walk(ast.parse(code)) if isinstance(node, ast.Name)]
+    if is_imported(name) or not any(n.id == "model" and isinstance(n.ctx, ast.Load) for n in names):
+        return code
+    arguments = [
+        repr(name),
+        repr(task),
+        *(f"{k}={v!r}" for k, v in dict(map(_setting, settings)).items()),
+    ]
+    imports, _, rest = code.partition("\n\n") if code.startswith("from ") else ("", "", code)
+    lines = ["from biasvar import named_model", *imports.splitlines(), ""]
+    return "\n".join([*lines, f"model = named_model({', '.join(arguments)})", rest])
+
+
 def literal(text: str) -> Any:
     """Read a number, tuple, truth value or None; anything else is a string.
 

@@ -61,7 +61,11 @@ def intervals_chart(
         # One ruinous change must not squeeze the useful ones into a corner.
         ends = [end for one in estimates.values() for end in (one.low, one.high, 0.0)]
         scale = {"domain": [min(ends), min(max(ends), 1)], "clamp": True, "nice": True}
-        x = alt.X("x:Q", scale=scale, axis={"title": title, "format": "+~%"})
+        x = alt.X(
+            "x:Q",
+            scale=scale,
+            axis={"title": title, "labelExpr": "datum.value ? format(datum.value, '+~%') : '0'"},
+        )
     return alt.LayerChart(
         layer=[
             base.mark_point(size=110).encode(x, **TIP),

@@ -31,14 +31,18 @@ def config(narrow: bool = False) -> dict[str, Any]:
             "titleFontWeight": "normal",
             "titlePadding": 10,
             "labelPadding": 6,
-            "labelLimit": 120 if narrow else 250,
+            "labelLimit": 130 if narrow else 280,
             "labelSeparation": 6,
             "gridColor": LIGHT["grid"],
             "domain": False,
             "ticks": False,
         },
         "axisQuantitative": {"tickCount": 4 if narrow else 6},
-        "axisYDiscrete": {"labelColor": LIGHT["ink"], "labelFontSize": 12 if narrow else 13},
+        "axisYDiscrete": {
+            "labelPadding": 10,
+            "labelColor": LIGHT["ink"],
+            "labelFontSize": 12 if narrow else 13,
+        },
         "legend": words
         | {
             "orient": "top",

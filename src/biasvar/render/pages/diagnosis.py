@@ -7,7 +7,6 @@ from biasvar.render.pages import curves, findings, hotspots, ladder, method, par
 from biasvar.render.wording import (
     change,
     percent,
-    percent_span,
     share,
     verdict_style,
     without_title,
@@ -56,7 +55,5 @@ def _tiles(report: Summary) -> list[Tile]:
             f"{percent(bias)} bias, {percent(variance)} variance",
         ),
         *remedies.best_fix_tile(report),
-        Tile(
-            "Four times the data", change(-more.value), f"forecast: {percent_span(more)} less error"
-        ),
+        Tile("Four times the data", change(-more.value), "the forecast change in error"),
     ]

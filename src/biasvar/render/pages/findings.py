@@ -28,10 +28,9 @@ def findings_section(findings: Sequence[Finding], not_run: dict[str, str]) -> Se
     nothing = f"The checks that ran found nothing{' else' if findings else ''}."
     return Section(
         "Findings",
-        "" if cards else nothing,
         guide="Other causes can imitate a good or a bad fit. Each finding comes with its evidence "
         "and a next step.",
-        cards=cards,
+        cards=cards or [Card("All clear", nothing)],
         details=[Table(["Check", "Why"], skipped, 2, "Checks that did not run")] * bool(skipped),
         page_only=not cards,
     )

@@ -34,8 +34,8 @@ def hotspots_section(spots: Hotspots) -> Section | None:
 
 def _reading(part: str, region: Region) -> str:
     return (
-        f"Where {region}, {percent(region.row_share)} of the rows hold "
-        f"{percent(region.part_share)} of the {part}."
+        f"{percent(region.row_share)} of the rows hold {percent(region.part_share)} of the {part}: "
+        f"those where {region}."
     )
 
 

@@ -8,7 +8,7 @@ from biasvar.losses import get_loss
 from biasvar.render.document import Row, Section, Table
 from biasvar.render.wording import percent
 
-MOST_NAMED = 8
+MOST_NAMED = 24
 MOST_TABULATED = 300
 """Columns and notes listed on the page, which must stay small whatever the table's size."""
 

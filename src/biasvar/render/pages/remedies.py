@@ -14,25 +14,32 @@ def best_fix(report: Summary) -> list[str]:
     """Return the sentence on the best change, if any were tried."""
     chosen, gain, error = _chosen(report), report.gain, report.error.value
     if not chosen or not gain:
-        return ["No change that was tried helped measurably."] * bool(report.remedies)
+        return ["No change that was tried helped measurably."] * bool(_tried(report))
+    verb, size = ("lowers", gain) if gain.value >= 0 else ("raises", _negated(gain))
+    effect = (
+        f"{verb} the error by {percent(share(size.value, error))} ({percent_span(size, error)})"
+    )
     if chosen.metric_gain:
-        return [f"Best fix tried: {chosen.title} raises {report.metric} by {gain}."]
-    size = f"{percent(share(gain.value, error))} ({percent_span(gain, error)})"
-    return [f"Best fix tried: {chosen.title} lowers the error by {size}."]
+        effect = f"changes {report.metric} by {chosen.metric_gain.value:+.3g}, and {effect}"
+    return [f"Best fix tried: {chosen.title} {effect}."]
 
 
 def best_fix_tile(report: Summary) -> list[Tile]:
     chosen, gain = _chosen(report), report.gain
     if not chosen or not gain:
-        return [Tile("Best fix", "None", "nothing helped measurably")] * bool(report.remedies)
+        return [Tile("Best fix", "None", "nothing helped measurably")] * bool(_tried(report))
     if chosen.metric_gain:
-        return [Tile(f"Best fix, in {report.metric}", f"{gain.value:+.3g}", chosen.title, "best")]
-    return [Tile("Best fix", change(-share(gain.value, report.error.value)), chosen.title, "best")]
+        rise = f"{chosen.metric_gain.value:+.3g}"
+        return [Tile(f"Best fix, in {report.metric}", rise, chosen.title, "best")]
+    moved, role = (
+        change(-share(gain.value, report.error.value)),
+        "best" if gain.value > 0 else "ink",
+    )
+    return [Tile("Best fix", moved, chosen.title, role)]
 
 
 def remedies_section(report: Summary) -> Section | None:
-    tried = [remedy for remedy in report.remedies if not remedy.forecast]
-    if not tried:
+    if not (tried := _tried(report)):
         return None
     chosen, helping = _chosen(report), [remedy for remedy in tried if remedy.helps]
     kin = next((r for r in helping if r.keeps_family and r.meets_limits), None)
@@ -44,8 +51,8 @@ def remedies_section(report: Summary) -> Section | None:
     rest = [remedy for remedy in report.remedies if remedy not in leading]
     return Section(
         "What helps",
-        f"Of {len(tried)} changes tried on the same folds, {len(helping) or 'none'} helped "
-        "measurably.",
+        f"The most promising changes were measured against your model on the same folds: "
+        f"{len(helping) or 'none'} of {len(tried)} helped measurably.",
         guide="Each figure is a change as a share of your model's error, so lower is better. The "
         "best of many looks better than it is, so the gain at the top of this page comes from "
         "rows that did not choose the winner. Predict time is for 1,000 rows.",
@@ -66,19 +73,23 @@ def _chosen(report: Summary) -> Remedy | None:
     return next((remedy for remedy in report.remedies if remedy.chosen), None)
 
 
-def _moved(remedy: Remedy) -> Estimate:
-    return Estimate(-remedy.share.value, -remedy.share.high, -remedy.share.low)
+def _tried(report: Summary) -> list[Remedy]:
+    return [remedy for remedy in report.remedies if not remedy.forecast]
+
+
+def _negated(gain: Estimate) -> Estimate:
+    return Estimate(-gain.value, -gain.high, -gain.low)
 
 
 def _role(remedy: Remedy) -> str:
     if remedy.forecast or not remedy.meets_limits:
-        return "noise"
+        return "muted"
     return "best" if remedy.helps else "warning" if remedy.share.high < 0 else "muted"
 
 
 def _drawing(remedies: list[Remedy]) -> Drawing:
     by_title = {remedy.title: remedy for remedy in remedies}
-    moves = {title: _moved(remedy) for title, remedy in by_title.items()}
+    moves = {title: _negated(remedy.share) for title, remedy in by_title.items()}
     roles = list(map(_role, by_title.values()))
     return lambda: charts.parts.intervals_chart(moves, roles, "Change in error", as_shares=True)
 
@@ -87,8 +98,9 @@ def _table(remedies: list[Remedy], report: Summary) -> Table:
     scored = any(remedy.metric_gain for remedy in report.remedies)
     rows = []
     for remedy in remedies:
+        error = remedy.gain.value / remedy.share.value if remedy.share.value else report.error.value
         parts = [
-            "" if moved is None else change(share(moved, report.error.value))
+            "" if moved is None else change(share(moved, error))
             for moved in (remedy.bias_change, remedy.variance_change)
         ]
         score = [f"{remedy.metric_gain.value:+.3g}" if remedy.metric_gain else ""] * scored
@@ -100,8 +112,8 @@ def _table(remedies: list[Remedy], report: Summary) -> Table:
 
 
 def _card(remedy: Remedy, title: str, role: str = "muted") -> Card:
-    name = "" if title == remedy.title else f"{remedy.title}. "
-    text = f"{name}Error on the shared folds: {shown(_moved(remedy), as_change=True)}."
+    subject = "The error" if title == remedy.title else f"With {remedy.title}, the error"
+    text = f"{subject} changes by {shown(_negated(remedy.share), as_change=True)}."
     return Card(title, text, code=remedy.code, role=role)
 
 

@@ -18,7 +18,8 @@ def run_document(run: TrainingCurve) -> Document:
     sections = [
         Section(
             "The run",
-            f"{len(run.epochs):,} evaluations of {run.loss}, up to {run.unit} {figure(run.epochs[-1])}.",
+            f"{len(run.epochs):,} evaluations of {run.loss}, "
+            f"up to {run.unit} {figure(run.epochs[-1])}.",
             guide="A rise in the validation loss counts only if it is large against the curve's "
             "own noise. A gap between the two curves is not overfitting in itself.",
             drawings=[lambda: charts.training.run_chart(run)],

@@ -1,0 +1,178 @@
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import biasvar as bv
+from biasvar.cli import main
+from biasvar.engine import Engine
+from biasvar.report.problem import read_problem
+
+MODELS = """
+from sklearn.linear_model import LinearRegression
+
+line = LinearRegression()
+
+class Broken(LinearRegression):
+    def fit(self, X, y):
+        raise KeyError("no such layer")
+
+class Interrupted(LinearRegression):
+    fits = 0
+
+    def fit(self, X, y):
+        Interrupted.fits += 1
+        if Interrupted.fits == 40:
+            raise KeyboardInterrupt
+        return super().fit(X, y)
+"""
+
+
+@pytest.fixture
+def run(table, tmp_path, monkeypatch, capsys):
+    """Run a command line in an empty folder. TABLE stands for the file and its target."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    (tmp_path / "my_models.py").write_text(MODELS)
+    (tmp_path / "sine.csv").write_bytes(table.read_bytes())
+
+    def run(line, *more):
+        words = line.replace("TABLE", "sine.csv --target Height --jobs 1").split()
+        status = main([*words, *more])
+        out, err = capsys.readouterr()
+        return status, " ".join(out.split()), err
+
+    yield run
+    sys.modules.pop("my_models", None)
+
+
+def test_diagnose_prints_saves_and_fails_on_request(run, tmp_path):
+    line = "diagnose TABLE --model tree --set max_depth=1 --quick --noise 0.09 --out r.json"
+    status, out, _ = run(line, "--fail-on", "underfit", "--fail-on", "both")
+    assert status == 1
+    assert "Underfit" in out
+    made = bv.Report.load(tmp_path / "r.json").provenance
+    assert (made.source, made.model) == ("sine.csv", "tree (max_depth=1)")
+    assert made.column_kinds == {"x": "number", "height": "number"}
+    assert run(line, "--fail-on", "overfit")[0] == 0
+
+
+def test_a_model_is_imported_from_the_working_folder(run):
+    status, out, _ = run("diagnose TABLE --model my_models:line --quick --noise 0.09")
+    assert (status, "Underfit" in out) == (0, True)
+
+
+def test_a_model_that_never_fits_shows_its_own_error(run):
+    status, _, err = run("diagnose TABLE --model my_models:Broken")
+    assert status == 2
+    assert "Every fit of the model failed" in err
+    assert "KeyError: 'no such layer'" in err
+
+
+def test_an_interrupt_reports_what_was_measured(run, tmp_path):
+    status, out, _ = run("diagnose TABLE --model my_models:Interrupted --out r.json")
+    assert (status, "Partial result" in out) == (0, True)
+    assert bv.Report.load(tmp_path / "r.json").partial
+
+
+@pytest.mark.parametrize(
+    ("line", "complaint"),
+    [
+        ("diagnose sine.csv", "--target"),
+        ("diagnose sine.csv --target hieght", "Did you mean 'height'?"),
+        ("diagnose absent.csv --target y", "no file 'absent.csv'"),
+        ("diagnose TABLE --model forrest", "Did you mean 'forest'?"),
+        ("diagnose TABLE --model my_models:lime", "Did you mean 'line'?"),
+        ("diagnose TABLE --model nowhere:model", "No module named 'nowhere'"),
+        ("diagnose TABLE --model my_models:line --task classification", "does regression"),
+        ("diagnose TABLE --set depth", "name=value"),
+        ("diagnose TABLE --set max_dept=3", "Did you mean 'max_depth'?"),
+        ("diagnose TABLE --groups height", "both the target and --groups"),
+        ("diagnose TABLE --loss squarred", "Did you mean 'squared'?"),
+        ("diagnose TABLE --quick --metric r2", "--quick skips"),
+        ("diagnose TABLE --fail-on overfat", "overfat"),
+        ("diagnose TABLE --out report.pdf", "must end in .html or .json"),
+        ("diagnose TABLE --out absent/report.html", "folder does not exist"),
+        ("diagnose TABLE --out sine.csv/report.html", "Cannot write"),
+        ("diagnose TABLE --out ./sine.csv", "it is an input"),
+        ("compare TABLE --model tree tree", "two or more different"),
+        ("ladder --floor 1% --train lots --dev 3%", "train is 'lots'"),
+        ("lab --out lab.json", "must end in .html"),
+        ("lab --seed -1", "random_state is -1"),
+    ],
+)
+def test_bad_input_is_refused_before_any_fit(run, monkeypatch, line, complaint):
+    monkeypatch.setattr(Engine, "run", lambda *_: pytest.fail("a model was fitted"))
+    status, out, err = run(line)
+    assert (status, out) == (2, "")
+    assert complaint in err
+
+
+def test_curve_sweeps_the_values_given(run, tmp_path):
+    line = "curve TABLE --model tree --set max_depth=1 --values 1,3 None --out c.json"
+    assert run(line, "--fail-on", "underfit")[0] == 1
+    assert json.loads((tmp_path / "c.json").read_text())["values"] == [1, 3, None]
+
+
+def test_compare_gives_each_model_its_own_settings(run, tmp_path):
+    run("compare TABLE --noise 0.09 --out c.json --model", "linear,tree", "tree max_depth=3")
+    models = json.loads((tmp_path / "c.json").read_text())["models"]
+    assert list(models) == ["tree max_depth=3", "tree", "linear"]
+
+
+def test_ladder_reads_percentages_and_sizes(run):
+    status, out, _ = run("ladder --floor 1% --train 15% --dev 16% --size 5000 --fail-on underfit")
+    assert (status, "Underfit (99% sure)" in out) == (1, True)
+
+
+def test_log_judges_one_run_or_several_and_spares_its_input(run, tmp_path):
+    epochs = np.arange(30)
+    for name, rise in {"rising.json": 0.03, "flat.json": 0}.items():
+        loss = np.exp(-epochs / 3)
+        log = {"loss": list(loss), "val_loss": list(loss + 0.3 + rise * epochs)}
+        (tmp_path / name).write_text(json.dumps(log))
+    assert run("log flat.json --fail-on overfit")[0] == 0
+    assert run("log flat.json rising.json --fail-on overfit --out runs.html")[0] == 1
+    assert "rising.json" in (tmp_path / "runs.html").read_text(encoding="utf-8")
+    assert "it is an input" in run("log flat.json --out flat.json")[2]
+
+
+def test_columns_with_a_role_stop_being_features(tmp_path):
+    rows = np.arange(30)
+    columns = {"a": rows % 7, "who": rows % 6, "when": rows, "w": 1 + rows % 2, "junk": 1.5 * rows}
+    pd.DataFrame(columns | {"y": rows % 4}).to_csv(tmp_path / "t.csv", index=False)
+    problem = read_problem(
+        tmp_path / "t.csv", target="y", groups="WHO", time="when", weights="w", drop=["junk"]
+    )
+    assert list(problem.X) == ["a"]
+    names = {option: values.name for option, values in problem.row_options.items()}
+    assert names == {"groups": "who", "time": "when", "sample_weight": "w"}
+    assert any("junk" in note for note in problem.notes)
+
+
+def test_a_test_file_is_read_as_the_first_was(tmp_path):
+    (tmp_path / "a.csv").write_text("size,flat,y\n3.5,1,2\n4.5,2b,3\n1.5,ground,7\n2.5,top,1\n")
+    (tmp_path / "b.csv").write_text("Y,FLAT,Size\n5,1,7.5\n1,1,2.5\n")
+    X, y = read_problem(tmp_path / "a.csv", target="y", test=tmp_path / "b.csv").test
+    assert X.to_dict("list") == {"size": [7.5, 2.5], "flat": ["1", "1"]}
+    assert y.tolist() == [5, 1]
+
+
+@pytest.mark.parametrize(
+    ("line", "unwanted"),
+    [
+        ("--help", "numpy"),
+        ("ladder --floor 1% --train 2% --dev 9%", "sklearn"),
+        ("demo --quick --jobs 1", "altair"),
+    ],
+)
+def test_a_command_imports_only_what_it_needs(line, unwanted):
+    command = [sys.executable, "-X", "importtime", "-m", "biasvar", *line.split()]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    imported = {row.rpartition("|")[2].strip().split(".")[0] for row in done.stderr.splitlines()}
+    assert "cyclopts" in imported
+    assert unwanted not in imported
+    assert "overfit" in done.stdout.lower()
