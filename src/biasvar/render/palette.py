@@ -20,7 +20,7 @@ PALETTE = {
     "variance": Colour("#0072b2", "#56b4e9"),
     "training": Colour("#c2629a", "#e095c1"),
     "best": Colour("#008f68", "#35c79c"),
-    "warning": Colour("#c94a00", "#ff8a52"),
+    "warning": Colour("#c8321e", "#ff7566"),
 }
 """Ink is also the error on unseen rows; "best" is the truth, or a change for the better."""
 

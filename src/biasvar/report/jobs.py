@@ -77,7 +77,7 @@ class Job:
         curve = biasvar.complexity_curve(
             model, X, self.problem.y, param, swept, folds, decompose, **options
         )
-        return replace(curve, notes=self.problem.notes + curve.notes)
+        return replace(curve, notes=curve.notes + self.problem.account())
 
     def compare(
         self, models: Sequence[str], settings: Sequence[str] = (), *, noise: float | None = None
@@ -90,7 +90,7 @@ class Job:
         built, X, options = self._prepare([(name, [*settings, *own]) for name, *own in words])
         named = dict(zip(labels, built, strict=True))
         found = biasvar.compare(named, X, self.problem.y, noise=noise, **options)
-        return replace(found, notes=self.problem.notes + found.notes)
+        return replace(found, notes=found.notes + self.problem.account())
 
     def _prepare(
         self, named: list[tuple[str, Sequence[str]]]

@@ -34,6 +34,14 @@ class Problem:
     row_options: dict[str, Any]
     test: tuple[pd.DataFrame, pd.Series] | None = None
 
+    def account(self) -> tuple[str, ...]:
+        """Say what was read, for a result that has no provenance of its own."""
+        kinds = "; ".join(
+            f"{kind}: {quoted((name for name, its in self.kinds.items() if its == kind), most=8)}"
+            for kind in dict.fromkeys(self.kinds.values())
+        )
+        return (f"Read {len(self.y):,} rows from {self.source} ({kinds}).", *self.notes)
+
     def with_categoricals(self) -> "Problem":
         """Code the words once, where every fit of a named model would hash them again."""
         words = [name for name, dtype in self.X.dtypes.items() if dtype == "str"]

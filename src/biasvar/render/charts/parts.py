@@ -10,6 +10,7 @@ from biasvar.render.wording import percent, share, shown
 from biasvar.results import Estimate
 
 ROW_HEIGHT = 38
+CHANGE = "datum.value >= 1 ? '≥ +100%' : datum.value ? format(datum.value, '+~%') : '0'"
 ROLES = {
     "Noise": "noise",
     "Bias": "bias",
@@ -64,7 +65,7 @@ def intervals_chart(
         x = alt.X(
             "x:Q",
             scale=scale,
-            axis={"title": title, "labelExpr": "datum.value ? format(datum.value, '+~%') : '0'"},
+            axis={"title": title, "labelExpr": CHANGE},
         )
     return alt.LayerChart(
         layer=[

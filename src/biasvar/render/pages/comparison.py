@@ -55,7 +55,7 @@ def _differences(comparison: Comparison) -> Section:
     return Section(
         f"How far behind {comparison.best}",
         f"{roles.count('warning') or 'None'} of the other {len(roles)} fell measurably behind.",
-        guide="The differences are paired, row by row, so they are much sharper than the errors' "
+        guide="The differences are paired, row by row, so they are often sharper than the errors' "
         "own intervals. One whose interval includes zero is a tie.",
         drawings=[lambda: charts.parts.intervals_chart(gaps, roles, "Extra error")],
         tables=[Table(["Model", "Extra error", "90% interval", "Of it bias", "Variance"], rows)],
