@@ -205,4 +205,4 @@ def harmless_gap(rng, planted):
     y = 3 * X[:, 0] + rng.normal(size=len(X)) * 3
     forest = ensemble.ExtraTreesRegressor(40, min_samples_leaf=3)
     other = pick(rng, tree.DecisionTreeRegressor(), linear_model.LinearRegression())
-    return {"model": forest if planted else other, "X": X, "y": y, "noise": 9.0}
+    return {"model": forest if planted else other, "X": X, "y": y}
