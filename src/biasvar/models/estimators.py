@@ -56,7 +56,9 @@ class _Blend(BaseEstimator):
 class BlendRegressor(RegressorMixin, _Blend):
     """A weighted sum of regressors' departures from the mean.
 
-    The weights need not sum to one: less shrinks the predictions, and more stretches them.
+    The weights need not sum to one: less shrinks the predictions, and more stretches them. With
+    `bounded`, each member is held within the range of the training targets, so that one wild
+    extrapolation cannot spoil the rest.
 
     Examples
     --------
@@ -65,13 +67,21 @@ class BlendRegressor(RegressorMixin, _Blend):
     array([3.])
     """
 
+    def __init__(
+        self, estimators: Sequence[Any], weights: Sequence[float], bounded: bool = False
+    ) -> None:
+        super().__init__(estimators, weights)
+        self.bounded = bounded
+
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         y = np.asarray(y)
+        self.bounds_ = (y.min(axis=0), y.max(axis=0)) if self.bounded else (-np.inf, np.inf)
         self.mean_ = np.average(y, axis=0, weights=sample_weight)
         return self._fit_members(Lesson(X, y, sample_weight, None, "values"))
 
     def predict(self, X: Any) -> Array:
-        return blend_values(self._members(X), self.weights, self.mean_)
+        members = [np.clip(member, *self.bounds_) for member in self._members(X)]
+        return blend_values(members, self.weights, self.mean_)
 
 
 class BlendClassifier(_Classifier, _Blend):

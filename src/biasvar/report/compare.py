@@ -1,7 +1,8 @@
 """Several models, measured on the same folds."""
 
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import combinations
 from typing import Any, Unpack
 
@@ -12,12 +13,22 @@ from biasvar.diagnosis.comparison import Comparison, Difference
 from biasvar.errors import InputError
 from biasvar.models.recipe import Recipe
 from biasvar.report.diagnose import MODEL_SHARE
-from biasvar.results import Estimate
+from biasvar.results import Array, Estimate
 from biasvar.stats.parts import Parts
 from biasvar.studies.assessment import Assessment
 from biasvar.studies.measure import Measurement, measure
 from biasvar.studies.noise import NoiseFloor, find_floor, given_floor
 from biasvar.studies.setup import Options, Study, open_study
+
+
+@dataclass(frozen=True, eq=False)
+class _OnSharedFloor(Assessment):
+    noise: Array
+
+    @cached_property
+    def parts(self) -> Parts:
+        own = Assessment(self.found, self.floor).parts
+        return replace(own, noise=self.noise, bias=own.bias + own.noise - self.noise)
 
 
 def compare(
@@ -59,8 +70,9 @@ def compare(
             floor = find_floor(study, best.recipe)
         else:
             Assessment(best, floor).check_given_floor()
-        shared = floor and _lowest(floor, list(found.values()))
-        assessments = {name: Assessment(one, shared) for name, one in found.items()}
+        # What any of the models shows about the noise holds for all of them.
+        lowest = np.min([Assessment(one, floor).parts.noise for one in found.values()], axis=0)
+        assessments = {name: _OnSharedFloor(one, floor, lowest) for name, one in found.items()}
         return Comparison(
             loss=study.loss.name,
             rows=len(study.data),
@@ -69,7 +81,7 @@ def compare(
                 _difference(worse, better, assessments[worse].parts, assessments[better].parts)
                 for better, worse in combinations(assessments, 2)
             ),
-            noise=Estimate.from_draws(Assessment(best, shared).parts.noise),
+            noise=Estimate.from_draws(lowest),
             notes=_notes(found, floor),
             partial=study.engine.cut_short is not None,
         )
@@ -97,11 +109,6 @@ def _measure_each(study: Study, recipes: dict[str, Recipe]) -> dict[str, Measure
     return dict(sorted(found.items(), key=lambda item: item[1].error[0]))
 
 
-def _lowest(floor: NoiseFloor, found: list[Measurement]) -> NoiseFloor:
-    """What any of the models shows about the noise holds for all of them."""
-    return replace(floor, draws=np.min([Assessment(f, floor).parts.noise for f in found], axis=0))
-
-
 def _difference(first: str, second: str, one: Parts, other: Parts) -> Difference:
     names = ("error", "bias", "variance")
     gaps = {name: Estimate.from_draws(getattr(one, name) - getattr(other, name)) for name in names}
@@ -116,5 +123,7 @@ def _notes(found: dict[str, Measurement], floor: NoiseFloor | None) -> tuple[str
         for note in own
     ]
     if floor is None:
-        notes.append("No noise floor could be measured, so each model's noise includes its bias.")
+        notes.append(
+            "No noise floor could be measured, so each bias is only its excess over the lowest."
+        )
     return tuple(dict.fromkeys(notes))

@@ -4,17 +4,17 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any, Unpack
 
-from biasvar.errors import BudgetError
+from biasvar.errors import BudgetError, FitError
 from biasvar.models.recipe import Recipe
 from biasvar.report.diagnose import diagnose_in
 from biasvar.report.report import Report
-from biasvar.studies.complexity import curve_in
+from biasvar.studies.complexity import curve_in, sweeps_in_one_fit
 from biasvar.studies.remedies.goal import Goal
 from biasvar.studies.remedies.search import find_remedies, more_data
 from biasvar.studies.setup import Options, open_study
 
 DIAGNOSIS_SHARE = 0.45
-REMEDIES_SHARE = 0.93
+REMEDIES_SHARE = 0.88
 """Shares of the time that is left. The complexity curve comes last and gets the rest."""
 
 
@@ -73,8 +73,9 @@ def improve(
         with engine.share(REMEDIES_SHARE):
             search = find_remedies(assessment, report.verdict, goal)
         curve = None
-        with suppress(BudgetError):
-            curve = curve_in(study, recipe)
+        decompose = assessment.floor is not None and sweeps_in_one_fit(recipe)
+        with suppress(BudgetError, FitError):
+            curve = curve_in(study, recipe, decompose=decompose, floor=assessment.floor)
         notes = search.notes
         if engine.cut_short and not report.partial:
             notes += ("Time ran out, so not every remedy was tried or measured.",)

@@ -6,8 +6,9 @@ from typing import Any, Unpack
 import numpy as np
 
 from biasvar.errors import InputError
-from biasvar.models.knobs import Dial, find_dial, with_default_members
+from biasvar.models.knobs import Dial, Shape, find_dial, with_default_members
 from biasvar.models.recipe import Recipe
+from biasvar.models.shortcuts import shortcut_for, split_at
 from biasvar.studies.noise import NoiseFloor, find_floor
 from biasvar.studies.setup import Options, Study, open_study
 from biasvar.studies.sweeps.fitting import Sweeper
@@ -18,7 +19,7 @@ from biasvar.studies.sweeps.scores import Layout, Scores
 from biasvar.studies.sweeps.summary import summarise
 from biasvar.studies.trials import raise_failure
 
-__all__ = ["ComplexityCurve", "complexity_curve", "curve_in"]
+__all__ = ["ComplexityCurve", "complexity_curve", "curve_in", "sweeps_in_one_fit"]
 
 SWEEP_SHARE = 0.7
 """With a decomposition, the share of a budget for the sweep. The noise floor gets the rest."""
@@ -113,6 +114,15 @@ def curve_in(
     if decompose:
         return _with_parts(curve, scores, floor or find_floor(study, recipe))
     return curve
+
+
+def sweeps_in_one_fit(recipe: Recipe) -> bool:
+    """Say whether the model's main knob has a shortcut."""
+    recipe, dial = _locate(recipe, None)
+    if dial is None or dial.knob is None:
+        return False
+    stages = split_at(recipe.fresh(), dial.path)
+    return shortcut_for(stages.rest, stages.param, dial.knob.grid(Shape(100, 1))) is not None
 
 
 def _locate(recipe: Recipe, param: str | None) -> tuple[Recipe, Dial | None]:

@@ -109,6 +109,8 @@ class Situation:
         Whether a scorer is optimised or limited, beside the loss.
     shortcuts
         Whether candidates may share a fit. Then they have no times or margins of their own.
+    outliers
+        Whether some column of a table has values far from the rest.
     """
 
     shape: Shape
@@ -121,6 +123,7 @@ class Situation:
     converged: bool
     scored: bool
     shortcuts: bool
+    outliers: bool = False
 
     def pick(self, regressor: Any, classifier: Any) -> Any:
         return classifier if self.classes else regressor

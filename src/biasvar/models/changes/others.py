@@ -8,6 +8,7 @@ from sklearn import ensemble, linear_model, neighbors, tree
 from sklearn.kernel_approximation import Nystroem
 from sklearn.multioutput import MultiOutputRegressor
 from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import QuantileTransformer, StandardScaler
 
 from biasvar.models.changes.candidate import Against, Candidate, Idea, Situation
 from biasvar.models.changes.edits import FIRST_STEPS, Call, Member
@@ -31,7 +32,7 @@ REFERENCE_TITLES = {
     "kernel": "a Gaussian process",
 }
 """The references that are offered as they are. The rest have a tuned scikit-learn twin below."""
-ROUNDS = (5, 10, 15, 20, 30, 40, 55, 75, 100, 130, 160, 200, 300, 400)
+ROUNDS = (5, 10, 15, 20, 30, 40, 55, 75, 100, 130, 160, 200, 300, 400, 600, 900, 1200)
 MANY_ROWS = 4_000
 MOST_BOOSTED_CLASSES = 12
 
@@ -43,10 +44,18 @@ def other_ideas(original: Candidate, situation: Situation) -> list[Idea]:
     return [idea for make in makers for idea in make(swap, situation)]
 
 
-def blend_of(members: Sequence[Candidate], weights: Sequence[float], classes: int) -> Candidate:
+def patient_ideas(original: Candidate, situation: Situation) -> list[Idea]:
+    """Return slower models, for when a budget leaves time to spare."""
+    return list(_boosting(_Swapper(original, situation), situation, patient=True))
+
+
+def blend_of(
+    members: Sequence[Candidate], weights: Sequence[float], classes: int, bounded: bool = False
+) -> Candidate:
     """Return the weighted blend of some candidates. A blend of one rescales its predictions."""
     kind = BlendClassifier if classes else BlendRegressor
-    call = Call(kind, [Member(member.edits) for member in members], weights=list(weights))
+    params: dict[str, Any] = {"weights": list(weights)} | ({"bounded": True} if bounded else {})
+    call = Call(kind, [Member(member.edits) for member in members], **params)
     names = [next(iter(member.phrases.values()), "your model") for member in members]
     names = list(dict.fromkeys(names))
     title = f"a blend of {', '.join(names[:-1])} and {names[-1]}"
@@ -76,7 +85,7 @@ class _Swapper:
             plain = {"one_hot": False, "scale": False} if trees else {}
             front = [("encode", Call(TableEncoder, **plain))]
         name = "new_model" if self.situation.features == "own" else "model"
-        named = [*front, *(("features", step) for step in first), (name, last)]
+        named = [*front, *((step.kind.__name__.lower(), step) for step in first), (name, last)]
         edit = Call(Pipeline, named) if len(named) > 1 else last
         return self.original.then("family", title, against, edit, family=family and not first)
 
@@ -99,6 +108,13 @@ def _references(swap: _Swapper, situation: Situation) -> Iterator[Idea]:
         if name in REFERENCE_TITLES:
             title = REFERENCE_TITLES[name]
             yield Idea(name, [swap(title, situation.against, Call(kind, name), single=True)])
+    if situation.outliers:
+        ranks = Call(
+            QuantileTransformer, n_quantiles=min(50, situation.shape.rows // 8), random_state=0
+        )
+        steps = ranks, Call(StandardScaler), Call(kind, "kernel")
+        title = "a Gaussian process on ranks"
+        yield Idea("ranks", [swap(title, situation.against, *steps, single=True)])
 
 
 def _forests(swap: _Swapper, situation: Situation) -> Iterator[Idea]:
@@ -116,25 +132,31 @@ def _forests(swap: _Swapper, situation: Situation) -> Iterator[Idea]:
         yield Idea("forest", [swap("a random forest", "variance", forest, trees=True)])
 
 
-def _boosting(swap: _Swapper, situation: Situation) -> Iterator[Idea]:
-    if situation.features == "sparse" or situation.classes > MOST_BOOSTED_CLASSES:
+def _boosting(swap: _Swapper, situation: Situation, patient: bool = False) -> Iterator[Idea]:
+    sparse = situation.features != "table" and situation.shape.sparse
+    if sparse or situation.classes > MOST_BOOSTED_CLASSES:
         return
     rows = situation.shape.rows
     kind = situation.pick(
         ensemble.HistGradientBoostingRegressor, ensemble.HistGradientBoostingClassifier
     )
     objective = {"absolute": "absolute_error", "poisson": "poisson"}.get(situation.loss)
-    most = (400 if rows > MANY_ROWS else 200) / max(situation.classes - 2, 1) ** 0.5
+    most = (
+        (400 if rows > MANY_ROWS else 200)
+        * (3 if patient else 1)
+        / max(situation.classes - 2, 1) ** 0.5
+    )
     rounds = [count for count in ROUNDS if count <= most]
     shared = {"max_features": 0.5, "l2_regularization": 1.0, "early_stopping": False}
-    for leaves, rate in ((4, 0.15), (31 if rows > MANY_ROWS else 12, 0.08)):
+    sizes = ((4, 0.15), (31 if rows > MANY_ROWS else 12, 0.08))
+    for leaves, rate in ((7, 0.07), (63 if rows > MANY_ROWS else 20, 0.03)) if patient else sizes:
         loss = objective or ("poisson" if situation.skewed and leaves == 4 else None)
         model = Call(
             kind,
             **({"loss": loss} if loss else {}),
             learning_rate=rate,
             max_leaf_nodes=leaves,
-            min_samples_leaf=max(min(rows // 80, 20), 2),
+            min_samples_leaf=max(min(rows // (160 if patient else 80), 20), 2),
             **shared,
             random_state=0,
         )

@@ -152,7 +152,7 @@ def _features(anatomy: _Anatomy, situation: Situation) -> Iterator[Idea]:
     if base.origin.network:
         return
     unit = replace(shape, feature_variance=1.0)
-    dense = situation.features == "table"
+    dense = not shape.sparse
     scale = {} if anatomy.scaled else {"scale": Call(preprocessing.StandardScaler)}
     if dense and scale and not anatomy.trees:
         scaled = base.then("scaling", "scaled features", "bias", anatomy.insert(**scale))

@@ -25,6 +25,7 @@ class Shape:
     columns: int
     feature_variance: float = 1.0
     target_variance: float = 1.0
+    sparse: bool = False
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from biasvar.models.recipe import weight_parameter
 from biasvar.models.shortcuts import Sweep
 from biasvar.plans import Fold
 from biasvar.studies.remedies.goal import Goal
-from biasvar.studies.trials import describe
+from biasvar.studies.trials import Trial, describe
 
 
 class Arena:
@@ -34,16 +35,22 @@ class Arena:
 
     def run(self, ideas: Sequence[Idea], folds: Sequence[Fold], stage: str) -> None:
         """Fit what is missing. Ideas finish in order if time runs out."""
-        self.run_each([(idea, folds) for idea in ideas], stage)
-
-    def run_each(self, entries: Sequence[tuple[Idea, Sequence[Fold]]], stage: str) -> None:
-        jobs = [job for idea, folds in entries for job in self._jobs(idea, folds)]
+        jobs = [job for idea in ideas for job in self._jobs(idea, folds)]
         outcomes = self.study.engine.run(self.study.data, [fit for _, _, fit in jobs], stage)
         for (candidates, fold, fit), outcome in zip(jobs, outcomes, strict=True):
             if outcome.error is not None:
                 self.failures |= dict.fromkeys(candidates, describe(outcome.error))
             elif outcome.ok:
                 self._keep(candidates, fold, fit, outcome)
+
+    def borrow(self, original: Candidate, trials: Sequence[Trial], folds: Sequence[Fold]) -> None:
+        """Reuse the diagnosis's fits of the user's model, where they hold all that is needed."""
+        if self.goal.scorers or self.goal.seconds:
+            return
+        for trial, fold in product(trials, folds):
+            if all(map(np.array_equal, vars(trial.fold).values(), vars(fold).values())):
+                predictions = trial.levels[1].predictions[0]
+                self._guesses[original, fold] = {self.study.loss.output: predictions}
 
     def forget(self, candidate: Candidate, fold: Fold) -> None:
         self._guesses.pop((candidate, fold), None)
@@ -71,7 +78,6 @@ class Arena:
     def _jobs(
         self, idea: Idea, folds: Sequence[Fold]
     ) -> Iterator[tuple[Sequence[Candidate], Fold, Fit]]:
-        seed = self.study.random_state
         for group in [idea.candidates] if idea.path else [[one] for one in idea.candidates]:
             if not self._usable(group[0]):
                 continue
@@ -80,6 +86,7 @@ class Arena:
             output: Output = forms[0]  # type: ignore[assignment]
             procedure = Sweep(idea.path, idea.settings) if idea.path else Record(forms)
             for fold in folds:
+                seed = (self.study.random_state + int(fold.test[0])) % 2**31
                 if any((candidate, fold) not in self._guesses for candidate in group):
                     yield (
                         group,

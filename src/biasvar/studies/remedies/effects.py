@@ -7,6 +7,8 @@ import numpy as np
 
 from biasvar.models.changes.candidate import Idea
 from biasvar.plans import Fold, generator, make_blocks
+from biasvar.results import Estimate
+from biasvar.studies.assessment import Assessment
 from biasvar.studies.measure import Measurement
 from biasvar.studies.remedies.arena import Arena
 from biasvar.studies.remedies.standings import Pick
@@ -39,6 +41,22 @@ def measure_effects(arena: Arena, picks: Sequence[Pick], fold: Fold) -> dict[Pic
     return {pick: effect for pick, effect in effects.items() if effect}
 
 
+def variance_change(
+    assessment: Assessment, before: Effect | None, after: Effect | None, gain: Estimate
+) -> float | None:
+    """Return the change in variance, such that neither of the diagnosis's parts goes negative."""
+    if after is None:
+        return None
+    bias, variance = float(assessment.parts.bias[0]), float(assessment.parts.variance[0])
+    change = after.variance - (before.variance if before else variance)
+    if before and change < 0 < before.variance:
+        # The diagnosis measured the user's model on more folds, so keep its figure as the scale.
+        change *= variance / before.variance
+    if assessment.floor is not None:
+        change = min(change, bias - gain.value)
+    return max(change, -variance)
+
+
 def _effect(arena: Arena, pick: Pick, blocks: dict[int, list[Fold]]) -> Effect | None:
     study, levels = arena.study, {}
     for count, folds in blocks.items():
@@ -49,7 +67,7 @@ def _effect(arena: Arena, pick: Pick, blocks: dict[int, list[Fold]]) -> Effect |
                 predictions.append(pick.combine(guesses)[study.loss.output].astype(float))
         if len(predictions) == count:
             size = float(np.mean([len(fold.train) for fold in folds]))
-            levels[count] = Level(size, np.stack(predictions), np.nan)
+            levels[count] = Level(size, np.stack(predictions), np.array(np.nan))
     if len(levels) < len(blocks):
         return None
     found = Measurement(study, pick.members[0].origin, Trials([Trial(blocks[1][0], levels)]))

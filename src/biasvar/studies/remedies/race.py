@@ -1,17 +1,19 @@
 """The race: heats for every idea, a second round on the best of the user's family, a final."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 
 from biasvar.models.changes.candidate import Candidate, Idea, Situation
-from biasvar.models.changes.others import other_ideas
+from biasvar.models.changes.others import other_ideas, patient_ideas
 from biasvar.models.changes.own import own_ideas
 from biasvar.studies.remedies.arena import Arena, only
 from biasvar.studies.remedies.course import Course
 from biasvar.studies.remedies.standings import Standings
 
-FASTEST = 3
-OWN_FINALISTS = 2
+LEADERS = 3
+SPARE_TIME = 7
+"""Slower models join if this many times the other families' heats are left of a budget."""
 COMBINED = 3
 """How many of the changes that helped are tried again on top of the best one."""
 
@@ -24,15 +26,21 @@ def run_heats(
 ) -> Standings:
     """Try every idea on the heats' rows. With little time, the `hints` say which go first."""
     engine, original = arena.study.engine, own.candidates[0]
+    start = engine.remaining
     others = sorted(other_ideas(original, situation), key=lambda idea: -_hint(idea, hints))
     with engine.share(OTHERS_SHARE):
         arena.run(others, course.heats, "Trying other families")
+    spent = start - engine.remaining
     changes = own_ideas(original, situation)
     with engine.share(OWN_SHARE):
         arena.run([own, *changes], course.heats, "Trying changes")
     combined = _combinations(Standings.of(arena, [own, *changes], course.heats), own, situation)
     with engine.share(COMBINING_SHARE):
         arena.run(combined, course.heats, "Combining changes")
+    if math.isfinite(start) and engine.remaining > SPARE_TIME * spent and not course.subsampled:
+        others += (slower := patient_ideas(original, situation))
+        with engine.share(OTHERS_SHARE):
+            arena.run(slower, course.heats, "Trying slower models")
     return Standings.of(arena, [own, *changes, *combined, *others], course.heats)
 
 
@@ -43,12 +51,12 @@ def shortlist(heats: Standings, course: Course) -> list[Idea]:
     members = heats.blend.members if heats.blend else ()
     finalists = dict.fromkeys(
         [
-            *list(ranked)[:1],
+            *list(ranked)[:2],
             *family[:1],
             *(idea for member in members for idea in ranked if ranked[idea] is member),
             *(idea for idea in ranked if idea.hungry and course.subsampled),
-            *list(ranked)[:FASTEST],
-            *[idea for idea in family if len(ranked[idea].phrases) == 1][: OWN_FINALISTS - 1],
+            *list(ranked)[:LEADERS],
+            *[idea for idea in family if len(ranked[idea].phrases) == 1][:1],
         ]
     )
     return [_trimmed(idea, ranked[idea], course) for idea in finalists]

@@ -13,7 +13,7 @@ from biasvar.studies.assessment import Assessment
 from biasvar.studies.learning import LearningCurve
 from biasvar.studies.remedies.arena import Arena
 from biasvar.studies.remedies.course import Course
-from biasvar.studies.remedies.effects import Effect, measure_effects
+from biasvar.studies.remedies.effects import Effect, measure_effects, variance_change
 from biasvar.studies.remedies.goal import Goal
 from biasvar.studies.remedies.judging import Gain, Judge
 from biasvar.studies.remedies.race import run_heats, shortlist
@@ -46,6 +46,7 @@ def find_remedies(assessment: Assessment, verdict: Verdict, goal: Goal) -> Searc
         situation = situation_of(assessment, verdict, goal, course)
     except BudgetError:
         return _unraced(arena, original)
+    arena.borrow(original, assessment.found.trials.folds, course.final)
     hints = (assessment.floor and assessment.floor.references) or {}
     heats = run_heats(arena, course, own, situation, hints)
     finalists = [own, *shortlist(heats, course)]
@@ -59,7 +60,7 @@ def find_remedies(assessment: Assessment, verdict: Verdict, goal: Goal) -> Searc
     parts = course.parts[np.repeat(done, [len(fold.test) for fold in course.final])]
     judge, unchanged, winner = Judge(final, parts, original), Pick([original]), final.winner
     picks = {winner: final.picks[winner]} | final.worth_showing()
-    effects = measure_effects(arena, [unchanged, *picks.values()], folds[0])
+    effects = measure_effects(arena, [*picks.values(), unchanged], folds[0])
 
     def carried(gain: Gain, pick: Pick) -> Gain:
         return _at_full_size(gain, assessment, effects.get(pick), len(folds[0].train))
@@ -72,16 +73,17 @@ def find_remedies(assessment: Assessment, verdict: Verdict, goal: Goal) -> Searc
     if final.broken(picks[winner]):
         notes.append("No change that was tried meets the limits.")
         chosen = False
-    remedies = [
-        _remedy(final, pick, carried(judge.of_idea(idea), pick), effects, unchanged)
-        for idea, pick in picks.items()
-    ]
+    remedies = []
+    for idea, pick in picks.items():
+        gain = carried(judge.of_idea(idea), pick)
+        moved = variance_change(assessment, effects.get(unchanged), effects.get(pick), gain.loss)
+        remedies.append(_remedy(final, pick, gain, moved))
     remedies[0] = replace(remedies[0], chosen=chosen)
     remedies.sort(key=lambda r: (not r.meets_limits, -(r.metric_gain or r.gain).value))
     if not chosen or held_out is None:
         return Search(tuple(remedies), original.model(), NOTHING, tuple(notes))
-    gain = carried(held_out, picks[winner]).loss
-    return Search(tuple(remedies), picks[winner].candidate.model(), gain, tuple(notes))
+    gain = carried(held_out, picks[winner])
+    return Search(tuple(remedies), picks[winner].candidate.model(), gain.loss, tuple(notes))
 
 
 def more_data(curve: LearningCurve) -> Remedy:
@@ -122,13 +124,8 @@ def _scaled(estimate: Estimate, factor: float) -> Estimate:
     return Estimate(value, estimate.low * factor, value + estimate.high - estimate.value)
 
 
-def _remedy(
-    final: Standings, pick: Pick, gain: Gain, effects: dict[Pick, Effect], unchanged: Pick
-) -> Remedy:
+def _remedy(final: Standings, pick: Pick, gain: Gain, variance: float | None) -> Remedy:
     candidate, seconds = pick.candidate, pick.seconds(final.arena)
-    variance = None
-    if pick in effects and unchanged in effects:
-        variance = effects[pick].variance - effects[unchanged].variance
     return Remedy(
         title=candidate.title,
         against=candidate.against or "both",

@@ -1,20 +1,22 @@
 """Reads from the data and the diagnosis what the choice of changes depends on."""
 
 from dataclasses import replace
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from scipy import sparse
 from sklearn.pipeline import Pipeline
 
 from biasvar.models.changes.candidate import Against, Situation
-from biasvar.models.references.matrix import needs_own_preprocessing
+from biasvar.models.references.matrix import needs_own_preprocessing, numeric_matrix
 from biasvar.stats.rule import Verdict
 from biasvar.studies.assessment import Assessment
 from biasvar.studies.remedies.course import Course
 from biasvar.studies.remedies.goal import Goal
 from biasvar.studies.sweeps.fitting import Sweeper, Task
 
+OUTLIER = 5.5
+"""Standard deviations that a normal sample of a few thousand rows almost never reaches."""
 AGAINST: dict[Verdict, Against] = {Verdict.UNDERFIT: "bias", Verdict.OVERFIT: "variance"}
 
 
@@ -43,4 +45,9 @@ def situation_of(assessment: Assessment, verdict: Verdict, goal: Goal, course: C
         converged=not any("Convergence" in text for text in assessment.found.trials.warnings),
         scored=bool(goal.scorers),
         shortcuts=not (goal.seconds or lacks_margins),
+        outliers=features == "table" and _has_outliers(numeric_matrix(data.features(heat.train))),
     )
+
+
+def _has_outliers(standardised: Any) -> bool:
+    return isinstance(standardised, np.ndarray) and np.abs(standardised).max() > OUTLIER

@@ -23,6 +23,8 @@ LIGHTEST_MEMBER = 0.06
 WORTH_A_NEW_FAMILY = 0.005
 WORTH_A_BLEND = 0.005
 """The shares of the cost by which each must win to be chosen."""
+BLEND_DOUBT = 0.5
+"""A blend's weights were fitted to these rows, so it also gives up this many standard errors."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,18 +35,19 @@ class Pick:
     weights: Sequence[float] = ()
     constant: Array | None = None
     classes: int = 0
+    bounds: tuple[Array, Array] | None = None
 
     @cached_property
     def candidate(self) -> Candidate:
         if self.constant is None:
             return self.members[0]
-        return blend_of(self.members, self.weights, self.classes)
+        return blend_of(self.members, self.weights, self.classes, self.bounds is not None)
 
     def combine(self, members: Sequence[Guesses]) -> Guesses:
         if self.constant is None:
             return members[0]
         if "values" in members[0]:
-            values = [member["values"] for member in members]
+            values = [_within(member["values"], self.bounds) for member in members]
             return {"values": blend_values(values, self.weights, self.constant)}
         chances = [member["probabilities"] for member in members]
         return completed({"probabilities": blend_chances(chances, self.weights, self.constant)})
@@ -117,9 +120,8 @@ class Standings:
             return None
         mean = LOSSES["squared" if form == "values" else "brier"].constant
         constant = mean(study.data.y[rows], study.data.weights_of(rows), study.data.n_classes)
-        return Pick(
-            members, self._weights(members, form).round(2).tolist(), constant, study.data.n_classes
-        )
+        rounded = self._weights(members, form).round(2).tolist()
+        return Pick(members, rounded, constant, study.data.n_classes, self._bounds)
 
     @cached_property
     def picks(self) -> dict[Idea, Pick]:
@@ -131,14 +133,21 @@ class Standings:
     def winner(self) -> Idea:
         """The best change. A close call goes to the user's family, and then to a single model."""
 
-        def handicapped(idea: Idea) -> tuple[int, float]:
-            pick = self.picks[idea]
-            broken, cost = self.rank(pick)
-            new_family = idea is BLEND or not pick.candidate.keeps_family
-            share = WORTH_A_NEW_FAMILY * new_family + WORTH_A_BLEND * (idea is BLEND)
-            return broken, cost + share * self.arena.goal.room(cost)
+        goal = self.arena.goal
 
-        return min(self.picks, key=handicapped)
+        def handicapped(idea: Idea) -> tuple[int, float]:
+            broken, cost = self.rank(self.picks[idea])
+            new_family = not self.picks[idea].candidate.keeps_family
+            return broken, cost + WORTH_A_NEW_FAMILY * new_family * goal.room(cost)
+
+        single = min((i for i in self.picks if i is not BLEND), key=handicapped)
+        if self.blend is None:
+            return single
+        old, new = (at_rows(self.guesses_of(self.picks[i]), self.counted) for i in (single, BLEND))
+        doubt = float(np.std(goal.gain(old, new, self.rows[self.counted])))
+        broken, cost = handicapped(BLEND)
+        cost += WORTH_A_BLEND * goal.room(cost) + BLEND_DOUBT * doubt
+        return BLEND if (broken, cost) < handicapped(single) else single
 
     def worth_showing(self) -> dict[Idea, Pick]:
         """Return the picks without those that only add something useless to another."""
@@ -150,9 +159,19 @@ class Standings:
                 shown[idea] = pick
         return shown
 
+    @cached_property
+    def _bounds(self) -> tuple[Array, Array] | None:
+        """In time order the target may well leave its range, so nothing holds it there."""
+        data = self.arena.study.data
+        if data.classes is not None or data.time is not None:
+            return None
+        seen = data.y[self.rows[self.counted]]
+        return seen.min(axis=0), seen.max(axis=0)
+
     def _weights(self, members: Sequence[Candidate], form: str) -> Array:
         study, rows = self.arena.study, self.rows[self.counted]
         predictions = np.array([self.guesses[member][form][self.counted] for member in members])
+        predictions = _within(predictions, self._bounds)
         y, weights = study.data.y[rows], study.data.weights_of(rows)
         weights = np.ones(len(rows)) if weights is None else weights
         if y.ndim > 1:
@@ -160,3 +179,7 @@ class Standings:
             predictions = (predictions - centre).reshape(len(members), -1)
             y, weights = (y - centre).ravel(), np.repeat(weights, y.shape[1])
         return fit_stack(predictions, y, weights, study.loss.name).weights
+
+
+def _within(values: Array, bounds: tuple[Array, Array] | None) -> Array:
+    return values if bounds is None else np.clip(values, *bounds)

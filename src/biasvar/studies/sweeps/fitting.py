@@ -94,7 +94,9 @@ class Sweeper:
             y = ready[0].lesson.y
         target = 0.5 if data.classes is not None else float(np.mean(np.var(y, axis=0)))
         fewest = min(len(task.train) for task in self.tasks)
-        return Shape(fewest, max(columns, 1), _typical_variance(X), target or 1.0)
+        return Shape(
+            fewest, max(columns, 1), _typical_variance(X), target or 1.0, sparse.issparse(X)
+        )
 
     def run(self, values: Sequence[Any]) -> list[Column]:
         """Return a column for each value. Whole tasks finish first if time runs out."""

@@ -12,7 +12,7 @@ from biasvar.results import Array
 from biasvar.stats.carry import carry
 from biasvar.studies.measure import Measurement
 from biasvar.studies.setup import Study
-from biasvar.studies.sweeps.fitting import Column, Sweeper, Task
+from biasvar.studies.sweeps.fitting import Column, Point, Sweeper, Task
 from biasvar.studies.trials import PARTS, TRAINING_ROWS_SCORED, Level, Trial, Trials
 
 
@@ -38,7 +38,7 @@ class Layout:
             step = 1 if own_folds else -(-len(fold.train) // TRAINING_ROWS_SCORED)
             for count in PARTS if blocks else [1]:
                 for block in make_blocks(study.data, fold.train, count, rng):
-                    scored = block[::step] if count == 1 else None
+                    scored = block[:: max(step // count, 1)]
                     tasks.append(Task(block, fold.test, scored, int(rng.integers(2**31))))
                     places.append((index, count))
         return cls(folds, tasks, places, own_folds, blocks)
@@ -129,13 +129,13 @@ class Scores:
         return np.array(variances)
 
     def _trials(self, column: Column) -> list[Trial]:
-        levels: list[dict[int, list[tuple[int, Array]]]] = [{} for _ in self.layout.folds]
+        levels: list[dict[int, list[tuple[int, Point]]]] = [{} for _ in self.layout.folds]
         layout = self.layout
         for task, (fold, count), point in zip(
             layout.tasks, layout.places, column.points, strict=True
         ):
             if point:
-                levels[fold].setdefault(count, []).append((len(task.train), point.validation))
+                levels[fold].setdefault(count, []).append((len(task.train), point))
         return [
             Trial(fold, {count: _level(fits) for count, fits in found.items()})
             for fold, found in zip(layout.folds, levels, strict=True)
@@ -143,9 +143,10 @@ class Scores:
         ]
 
 
-def _level(fits: list[tuple[int, Array]]) -> Level:
-    sizes, predictions = zip(*fits, strict=True)
-    return Level(float(np.mean(sizes)), np.stack(predictions), np.nan)
+def _level(fits: list[tuple[int, Point]]) -> Level:
+    sizes, points = zip(*fits, strict=True)
+    train_error = np.array(np.mean([point.train_error for point in points]))
+    return Level(float(np.mean(sizes)), np.stack([p.validation for p in points]), train_error)
 
 
 def _known_mean(table: Array, weights: Array | float = 1.0) -> Array:
