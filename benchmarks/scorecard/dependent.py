@@ -19,7 +19,7 @@ def signal(X):
 
 
 def grouped(size, effect):
-    """Two features belong to the group, and so does a hidden effect, which is noise in a new one."""
+    """Two features belong to the group, as does a hidden effect: noise, in a new group."""
 
     def draw(rng, rows, later=False):
         groups = np.arange(rows) // (1 if later else size)

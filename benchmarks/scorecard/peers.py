@@ -34,9 +34,10 @@ def skore_checks(model, X, y):
 
     with contextlib.redirect_stdout(io.StringIO()), warnings.catch_warnings(action="ignore"):
         checks = skore.evaluate(model, X, y, splitter=5).checks.summarize().frame()
-    raised = set(checks["code"][checks["section"].isin(["issue", "tip"])])
+    raised = set(checks["code"][checks["section"] == "issue"])
+    outdone = checks["explanation"].str.contains("significantly worse than a Hist").any()
     over, under = "SKD001" in raised, "SKD002" in raised
-    return _verdict(under, over), _verdict(under or ("SKD009" in raised and not over), over)
+    return _verdict(under, over), _verdict(under or (outdone and not over), over)
 
 
 @cached

@@ -1,5 +1,6 @@
 """The true parts of a model's error in a world, from fresh training sets."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -97,18 +98,41 @@ def refit(
 ) -> Array:
     """Return predictions at `X` from fresh training sets, shape (fits, len(X)[, classes])."""
     training, y = world.sample(rows * fits, generator(random_state, 11))
-    classes = None
-    if isinstance(world, ClassificationWorld):
-        classes = np.arange(world.chances(X[:1]).shape[1])
-    data = Dataset.trusted(np.vstack([training, X]), np.pad(y, (0, len(X))), classes)
-    recipe, test = Recipe.of(model), np.arange(len(y), len(data))
-    sets = enumerate(np.arange(len(y)).reshape(fits, rows))
-    jobs = [Fit(recipe, train, (test,), output, random_state + index) for index, train in sets]
+    samples = list(zip(np.split(training, fits), np.split(y, fits), strict=True))
+    return predict_from(model, samples, X, output, count_classes(world), n_jobs, random_state)
+
+
+def predict_from(
+    model: Any,
+    samples: Sequence[tuple[Array, Array]],
+    X: Array,
+    output: Output,
+    classes: int,
+    n_jobs: int | None,
+    random_state: int,
+) -> Array:
+    """Fit each sample and predict `X`. The shape is (samples, len(X)[, classes])."""
+    features, targets = zip(*samples, strict=True)
+    data = Dataset.trusted(
+        np.vstack([*features, X]),
+        np.pad(np.concatenate(targets), (0, len(X))),
+        np.arange(classes) if classes else None,
+    )
+    *trains, test = np.split(np.arange(len(data)), np.cumsum([len(y) for y in targets]))
+    recipe = Recipe.of(model)
+    fits = [Fit(recipe, rows, (test,), output, random_state + n) for n, rows in enumerate(trains)]
     with Engine(n_jobs=n_jobs) as engine:
-        outcomes = engine.run(data, jobs, "Fresh training sets")
+        outcomes = engine.run(data, fits, "Fresh training sets")
     if not all(outcome.ok for outcome in outcomes):
         raise_failure(outcomes)
     return np.stack([outcome.predictions[0] for outcome in outcomes])
+
+
+def count_classes(world: World) -> int:
+    """Return the number of classes, or 0 in regression."""
+    if not isinstance(world, ClassificationWorld):
+        return 0
+    return int(world.chances(world.sample(1)[0]).shape[1])
 
 
 def parts_of(predictions: Array, world: World, X: Array, loss: Loss, rows: int) -> TrueParts:

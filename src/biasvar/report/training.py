@@ -8,13 +8,15 @@ from biasvar.diagnosis.training import TrainingCurve, TrainingRuns, judge_log, o
 
 def training_curve(
     source: Any,
+    X: Any = None,
+    y: Any = None,
     *,
     noise: float | str | None = None,
     loss: str | None = None,
     train: str | None = None,
     validation: str | None = None,
     epoch: str | None = None,
-    **file_options: Any,
+    **options: Any,
 ) -> TrainingCurve | TrainingRuns:
     """Say from its log whether a run overfit, is improving, converged, stalled or diverged.
 
@@ -25,17 +27,19 @@ def training_curve(
     source
         The path of a log or of its folder, a dict of lists, a list of records, a frame, a Keras
         history, a Hugging Face trainer, or a fitted XGBoost or LightGBM model. A list or dict of
-        these gives several runs.
+        these gives several runs. With `X` and `y`, a model that trains in steps: MLP, SGD,
+        boosting or a skorch net. A fresh copy is trained on four fifths of the rows.
     noise : float or str, optional
         The lowest attainable value of what is judged. It places the run on the error ladder.
         For a human error rate, pass ``loss="accuracy"`` as well.
     loss : str, optional
         What to judge, such as "rmse". A score such as "accuracy" is judged as one minus it.
+        For a model, one of the six losses.
     train, validation, epoch : str, optional
         The columns to use, where their names do not show it.
-    **file_options
+    **options
         For a log that is a table: `decimal`, `encoding`, `separator`, `skip_rows` or `sheet`,
-        as in `read_table`.
+        as in `read_table`. For a model, see `Options`.
 
     Returns
     -------
@@ -52,10 +56,14 @@ def training_curve(
     >>> print(curve.verdict, curve.best_epoch)
     overfit 3
     """
-    options = {"loss": loss, "train": train, "validation": validation, "epoch": epoch}
+    if X is not None or y is not None:
+        from biasvar.studies.watching import record_log  # reading a log needs no scikit-learn
+
+        return judge_log(record_log(source, X, y, loss=loss, **options), noise)
+    columns = {"loss": loss, "train": train, "validation": validation, "epoch": epoch}
 
     def judged(run: Any, name: str | None) -> TrainingCurve:
-        return judge_log(read_log(run, name, **options, **file_options), noise)
+        return judge_log(read_log(run, name, **columns, **options), noise)
 
     runs = several_runs(source)
     if runs is None:

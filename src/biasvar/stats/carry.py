@@ -15,6 +15,7 @@ STEEPEST = 1.0
 """Variance falls no faster than one over the rows, except past an interpolation peak."""
 BEND = 0.7
 """Slopes below one flatten at the next size; this is the power by which they do."""
+CLEAR_RISE = -0.35
 
 # The standard errors that weigh the three estimates of the variance against each other.
 TREND_DOUBT, TREND_DOUBT_PER_FALL = 0.14, 0.3
@@ -130,12 +131,15 @@ def _variance_share(measured: Measured, doublings: float) -> tuple[float, float]
         return 0.0, 0.0
 
     # The variance goes on falling as it fell from quarters to halves.
-    slope = min(max(measured.fall(variance[:, 0], 2), 0), STEEPEST) if len(error) > 2 else 0.6
-    by_trend = min(variance[1, 0] * 2 ** -(slope ** (1 + BEND)), 1)
+    slope = np.clip(measured.fall(variance[:, 0], 2), -1, STEEPEST) if len(error) > 2 else 0.6
+    # Where variance and error both grow with the rows, an interpolation peak lies ahead.
+    rising = float(np.clip(-slope, 0, 1)) if error[1, 0] < 1 and slope < CLEAR_RISE else 0.0
+    by_trend = min(variance[1, 0] * 2 ** (rising - max(slope, 0) ** (1 + BEND)), 1)
     trend_doubt = by_trend * (TREND_DOUBT + TREND_DOUBT_PER_FALL * abs(np.log2(error[1, 0])))
 
     # Bias and noise stay as they were in the halves, and the variance is the remainder.
-    by_remainder = np.clip(1 - rest[1, 0], 0, 1)
+    lost_bias = rising * max(rest[2, 0] - rest[1, 0], 0) if rising else 0
+    by_remainder = np.clip(1 - rest[1, 0] + lost_bias, 0, 1)
     moving = abs(rest[2, 0] - rest[1, 0]) if len(error) > 2 else abs(error[1, 0] - 1)
     sampling = np.std(error[0] - rest[1])
     remainder_doubt = np.hypot(
@@ -144,7 +148,7 @@ def _variance_share(measured: Measured, doublings: float) -> tuple[float, float]
 
     # For a linear smoother, 1 - sqrt(train / validation) is the degrees of freedom a row.
     freedom = [max(1 - np.sqrt(1 - measured.gap(level)), 0.01) for level in (0, 1)]
-    by_gap = min(half_share * freedom[0] / freedom[1], 1)
+    by_gap = min(half_share * freedom[0] / freedom[1] * 2 ** (rising / 2), 1)
     gap_doubt = np.hypot(GAP_DOUBT * by_gap, SMALL_GAP_DOUBT * (1 - freedom[0]))
     if not np.isfinite(measured.train_error[:2]).all():
         gap_doubt = np.inf
@@ -156,5 +160,5 @@ def _variance_share(measured: Measured, doublings: float) -> tuple[float, float]
     width = np.linalg.norm(
         [WIDTH, WIDTH_PER_CONFLICT * conflict, WIDTH_PER_WOBBLE * measured.wobble]
     )
-    onward = np.clip(share / half_share, 0.5, 1.2) ** doublings
+    onward = np.clip(share / half_share, 0.5, 1.2 + rising) ** doublings
     return min(share * onward, 1), float(width * (1 + max(doublings - 0.4, 0)) * (1 - 0.7 * share))

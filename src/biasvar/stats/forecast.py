@@ -75,7 +75,7 @@ def fit_trend(measured: Measured, rows: int, error: Array, variance: Array) -> T
 
 
 def room_to_gain(gap: float, training_fall: float) -> float:
-    """The error stays above the training error, which itself falls only if training is cut short."""
+    """The error stays above the training error, which falls only if training is cut short."""
     return float(GAP_CLOSED * -np.log(1.01 - gap) + 2 * max(training_fall, 0) + 0.01)
 
 
@@ -89,8 +89,8 @@ def fourfold_gain(
     last, before
         The fall in log2 error over the last doubling of the rows, and over the one before.
     explained
-        The share of the baseline's error that the central prediction removes. Where it is low the error is
-        mostly noise, and the curve flattens sooner.
+        The share of the baseline's error that the central prediction removes. Where it is low
+        the error is mostly noise, and the curve flattens sooner.
     receding
         The variance's share of the error, times the rate at which the variance is falling.
     sampling

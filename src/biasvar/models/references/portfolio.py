@@ -34,7 +34,7 @@ def portfolio(classes: int, loss: str) -> dict[str, Member]:
         "pruned tree": Member(PrunedTree(classify), 20_000),
         "normal classes": Member(NormalClasses(classify), 40_000),
         "boosting": Member(Boosting(classify, loss), 200_000 // max(classes - 1, 1)),
-        "extra trees": Member(ExtraTrees(classify), 30_000),
+        "extra trees": Member(ExtraTrees(classify), min(30_000, 600_000 // max(classes, 1))),
         "kernel": Member(Kernel(classify), 20_000),
     }
     if not classify:
