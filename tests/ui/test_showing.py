@@ -77,3 +77,12 @@ def test_a_commands_code_runs_with_nothing_defined(report, sine):
         names = {}
         exec(remedy.code, names)
         assert names["model"].fit(*sine).predict(sine[0]).shape == sine[1].shape
+
+
+def test_no_fix_removes_more_than_the_whole_error(report):
+    chosen = next(remedy for remedy in report.remedies if remedy.chosen)
+    on_folds = 1.5 * report.error.value
+    gain = bv.Estimate(0.9 * on_folds, 0.7 * on_folds, 1.2 * on_folds)
+    remedy = dataclasses.replace(chosen, gain=gain, share=bv.Estimate(0.9, 0.7, 1))
+    answer = document_of(dataclasses.replace(report, remedies=(remedy,), gain=gain)).answer
+    assert "lowers the error by 90% (70 to 100%)" in answer[1]

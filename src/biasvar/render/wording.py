@@ -39,9 +39,8 @@ def span(estimate: Estimate) -> str:
     return f"{figure(estimate.low)} to {figure(estimate.high)}"
 
 
-def percent_span(estimate: Estimate, whole: float = 1.0) -> str:
-    low, high = (percent(share(end, whole)) for end in (estimate.low, estimate.high))
-    return f"{low[:-1]} to {high}"
+def percent_span(estimate: Estimate) -> str:
+    return f"{percent(estimate.low)[:-1]} to {percent(estimate.high)}"
 
 
 def change(value: float) -> str:

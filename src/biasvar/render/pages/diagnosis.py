@@ -55,5 +55,5 @@ def _tiles(report: Summary) -> list[Tile]:
             f"{percent(bias)} bias, {percent(variance)} variance",
         ),
         *remedies.best_fix_tile(report),
-        Tile("Four times the data", change(-more.value), "the forecast change in error"),
+        Tile("Four times the data", change(-more.value), "forecast change in error"),
     ]

@@ -12,30 +12,24 @@ MOST_SHOWN = 8
 
 def best_fix(report: Summary) -> list[str]:
     """Return the sentence on the best change, if any were tried."""
-    chosen, gain, error = _chosen(report), report.gain, report.error.value
-    if not chosen or not gain:
+    if not (chosen := _chosen(report)):
         return ["No change that was tried helped measurably."] * bool(_tried(report))
+    gain = _share_gained(report, chosen)
     verb, size = ("lowers", gain) if gain.value >= 0 else ("raises", _negated(gain))
-    effect = (
-        f"{verb} the error by {percent(share(size.value, error))} ({percent_span(size, error)})"
-    )
+    effect = f"{verb} the error by {percent(size.value)} ({percent_span(size)})"
     if chosen.metric_gain:
         effect = f"changes {report.metric} by {chosen.metric_gain.value:+.3g}, and {effect}"
     return [f"Best fix tried: {chosen.title} {effect}."]
 
 
 def best_fix_tile(report: Summary) -> list[Tile]:
-    chosen, gain = _chosen(report), report.gain
-    if not chosen or not gain:
+    if not (chosen := _chosen(report)):
         return [Tile("Best fix", "None", "nothing helped measurably")] * bool(_tried(report))
     if chosen.metric_gain:
         rise = f"{chosen.metric_gain.value:+.3g}"
         return [Tile(f"Best fix, in {report.metric}", rise, chosen.title, "best")]
-    moved, role = (
-        change(-share(gain.value, report.error.value)),
-        "best" if gain.value > 0 else "ink",
-    )
-    return [Tile("Best fix", moved, chosen.title, role)]
+    gain = _share_gained(report, chosen).value
+    return [Tile("Best fix", change(-gain), chosen.title, "best" if gain > 0 else "ink")]
 
 
 def remedies_section(report: Summary) -> Section | None:
@@ -77,6 +71,16 @@ def _tried(report: Summary) -> list[Remedy]:
     return [remedy for remedy in report.remedies if not remedy.forecast]
 
 
+def _error_on_folds(report: Summary, remedy: Remedy) -> float:
+    """Gains are measured on folds, where the error is above that of a fit on all the rows."""
+    return remedy.gain.value / remedy.share.value if remedy.share.value else report.error.value
+
+
+def _share_gained(report: Summary, chosen: Remedy) -> Estimate:
+    error, gain = _error_on_folds(report, chosen), report.gain or chosen.gain
+    return Estimate(*(min(share(end, error), 1) for end in vars(gain).values()))
+
+
 def _negated(gain: Estimate) -> Estimate:
     return Estimate(-gain.value, -gain.high, -gain.low)
 
@@ -98,9 +102,8 @@ def _table(remedies: list[Remedy], report: Summary) -> Table:
     scored = any(remedy.metric_gain for remedy in report.remedies)
     rows = []
     for remedy in remedies:
-        error = remedy.gain.value / remedy.share.value if remedy.share.value else report.error.value
         parts = [
-            "" if moved is None else change(share(moved, error))
+            "" if moved is None else change(share(moved, _error_on_folds(report, remedy)))
             for moved in (remedy.bias_change, remedy.variance_change)
         ]
         score = [f"{remedy.metric_gain.value:+.3g}" if remedy.metric_gain else ""] * scored
