@@ -11,6 +11,8 @@ from sklearn.base import is_classifier
 from sklearn.model_selection import cross_validate, train_test_split
 
 cached = joblib.Memory(Path(__file__).parents[1] / ".cache", verbose=0).cache
+UNRELATED = [f"SKD{number:03}" for number in range(3, 17) if number != 9]
+"""skore's checks that say nothing on fit. One of them fails on a constant column."""
 MLXTEND_ROUNDS = 25
 """Its default is 200. More rounds make it steadier but do not move what it converges on."""
 
@@ -33,7 +35,7 @@ def skore_checks(model, X, y):
     import skore
 
     with contextlib.redirect_stdout(io.StringIO()), warnings.catch_warnings(action="ignore"):
-        checks = skore.evaluate(model, X, y, splitter=5).checks.summarize().frame()
+        checks = skore.evaluate(model, X, y, splitter=5).checks.summarize(ignore=UNRELATED).frame()
     raised = set(checks["code"][checks["section"] == "issue"])
     outdone = checks["explanation"].str.contains("significantly worse than a Hist").any()
     over, under = "SKD001" in raised, "SKD002" in raised

@@ -1,5 +1,6 @@
 from . import lab as lab
 from .data.tables import read_table as read_table
+from .diagnosis.comparison import Comparison as Comparison
 from .diagnosis.finding import Finding as Finding
 from .diagnosis.ladder import Ladder as Ladder
 from .diagnosis.ladder import error_ladder as error_ladder
@@ -31,6 +32,7 @@ from .studies.learning import LearningCurve as LearningCurve
 from .studies.learning import learning_curve as learning_curve
 from .studies.noise import NoiseFloor as NoiseFloor
 from .studies.noise import noise_floor as noise_floor
+from .studies.remedies.result import Remedy as Remedy
 from .studies.setup import Options as Options
 from .studies.split import Split as Split
 from .studies.split import split as split

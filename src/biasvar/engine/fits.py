@@ -65,7 +65,8 @@ def run_fit(data: Dataset, fit: Fit, deadline: float, config: dict[str, Any]) ->
     if time.time() > deadline:
         return Outcome()
     start = time.perf_counter()
-    _current.warnings = heard = {}
+    heard: dict[str, None] = {}
+    _current.warnings = heard
     try:
         weights = None if data.fit_weights is None else data.fit_weights[fit.train]
         y = data.target(fit.train, as_given=fit.recipe.network)

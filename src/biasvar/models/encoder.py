@@ -61,8 +61,8 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         self.spread_ = np.where(np.ptp(values, axis=0) > 0, values.std(axis=0), 1)
 
         names = [str(name) for name in frame.columns]
-        measured = [(i, names[i]) for i in self.numbers_]
-        measured += [(i, f"{names[i]} {part}") for i in self.dates_ for part in _DATE_PARTS]
+        measured = [(int(i), names[i]) for i in self.numbers_]
+        measured += [(int(i), f"{names[i]} {part}") for i in self.dates_ for part in _DATE_PARTS]
         made = measured + [(measured[j][0], f"{measured[j][1]} missing") for j in self.gaps_]
         made += [(i, name) for i, code in self.words_.items() for name in code.names(names[i])]
         self.sources_ = np.array([source for source, _ in made], dtype=int)

@@ -72,7 +72,7 @@ class Watch:
         if self.steps.unit == "round":
             rounds = range(1, self.steps.count + 1)
             cover = shortcut_for(model, param, rounds)
-            read = cover and cover.shortcut(model, param, rounds, lesson)
+            read = cover.shortcut(model, param, rounds, lesson) if cover else None
             assert read is not None
             yield from zip(*map(read, queries), strict=True)
             return

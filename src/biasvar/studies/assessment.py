@@ -48,8 +48,10 @@ class Assessment:
         return variance_share_of_excess(fits, chances, weights, gap, study.resampler.normal)
 
     def check_given_floor(self) -> None:
+        """Refuse a number well above the error's interval; a true floor can be just above it."""
         error = Estimate.from_draws(self.found.error)
-        if self.floor is not None and self.floor.low > error.high:
+        given = self.floor is not None and np.ptp(self.floor.draws) == 0
+        if self.floor is not None and given and self.floor.low > 2 * error.high - error.value:
             raise InputError(
                 f"noise={figure(self.floor.value)} is above the model's own error, {error}, so it "
                 f"is no floor. Check that it is a {self.found.study.loss.title}."

@@ -6,18 +6,15 @@ from typing import Any, TypeAlias, TypedDict
 
 import numpy as np
 
-from biasvar.data.dataset import Dataset
-from biasvar.engine import Engine, Fit
 from biasvar.errors import InputError
-from biasvar.lab.truth import TrueParts, parts_of
-from biasvar.lab.worlds import ClassificationWorld, World
+from biasvar.lab.truth import TrueParts, count_classes, parts_of, predict_from
+from biasvar.lab.worlds import World
 from biasvar.losses import Loss, Output, get_loss
 from biasvar.models.catalogue import set_parameters
 from biasvar.models.recipe import Recipe
 from biasvar.plans import generator
 from biasvar.results import Array
 from biasvar.studies.setup import check_options
-from biasvar.studies.trials import raise_failure
 
 Sample: TypeAlias = tuple[Array, Array]
 
@@ -60,21 +57,7 @@ class Bench:
         classes: int = 0,
     ) -> Array:
         """Fit each sample and predict `X`. The shape is (samples, len(X)[, classes])."""
-        features, targets = zip(*samples, strict=True)
-        ends = np.cumsum([len(y) for y in targets])
-        data = Dataset.trusted(
-            np.vstack([*features, X]),
-            np.pad(np.concatenate(targets), (0, len(X))),
-            np.arange(classes) if classes else None,
-        )
-        *trains, test = np.split(np.arange(len(data)), ends)
-        recipe, seed = Recipe.of(model), self.random_state
-        fits = [Fit(recipe, train, (test,), output, seed + n) for n, train in enumerate(trains)]
-        with Engine(n_jobs=self.n_jobs) as engine:
-            outcomes = engine.run(data, fits, "Fresh training sets")
-        if not all(outcome.ok for outcome in outcomes):
-            raise_failure(outcomes)
-        return np.stack([outcome.predictions[0] for outcome in outcomes])
+        return predict_from(model, samples, X, output, classes, self.n_jobs, self.random_state)
 
     def measure(
         self, model: Any, world: World, samples: Sequence[Sample], shown: Array | None = None
@@ -113,13 +96,6 @@ def require(world: World, task: str) -> World:
     if world.task != task:
         raise InputError(f"This experiment needs a {task} world, but this one is for {world.task}.")
     return world
-
-
-def count_classes(world: World) -> int:
-    """Return the number of classes, or 0 in regression."""
-    if not isinstance(world, ClassificationWorld):
-        return 0
-    return int(world.chances(world.sample(1)[0]).shape[1])
 
 
 def settings_of(model: Any, param: str, values: Sequence[Any]) -> list[Any]:

@@ -8,8 +8,9 @@ from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 from sklearn.tree import DecisionTreeClassifier
 
-from biasvar.lab.experiments.bench import Bench, Running, count_classes, require
+from biasvar.lab.experiments.bench import Bench, Running, require
 from biasvar.lab.experiments.experiment import Experiment, by_step
+from biasvar.lab.truth import count_classes
 from biasvar.lab.worlds import ClassificationWorld, World
 from biasvar.losses import get_loss
 

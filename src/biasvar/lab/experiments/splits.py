@@ -10,8 +10,9 @@ from sklearn.model_selection import KFold, ShuffleSplit
 from sklearn.neighbors import KNeighborsRegressor
 
 from biasvar.lab import atlas
-from biasvar.lab.experiments.bench import Bench, Running, Sample, count_classes, loss_for, some
+from biasvar.lab.experiments.bench import Bench, Running, Sample, loss_for, some
 from biasvar.lab.experiments.experiment import Experiment, by_step, labels_of
+from biasvar.lab.truth import count_classes
 from biasvar.lab.worlds import World
 from biasvar.results import figure
 
