@@ -142,13 +142,13 @@ def test_every_candidates_code_builds_it_and_leaves_the_users_model(model):
     assert repr(model) == before
 
 
-@pytest.mark.parametrize(("against", "leaves"), [("variance", {15, 30}), ("bias", {1, 5})])
-def test_the_diagnosis_sets_the_direction(against, leaves):
+@pytest.mark.parametrize(("against", "larger"), [("variance", True), ("bias", False)])
+def test_the_diagnosis_sets_the_direction(against, larger):
     situation = Situation(Shape(500, 6), 0, 1, "squared", against, "table", *[False] * 3, True)
     original = Candidate(Recipe.of(tree.DecisionTreeRegressor(min_samples_leaf=10)))
     (idea,) = [idea for idea in own_ideas(original, situation) if idea.key == "min_samples_leaf"]
     tried = {candidate.model().min_samples_leaf for candidate in idea.candidates}
-    assert {leaf > 10 for leaf in tried} == {leaf > 10 for leaf in leaves}
+    assert {leaf > 10 for leaf in tried} == {larger}
 
 
 @pytest.mark.parametrize("rows", [20, 1000, 4000, 200_000])
@@ -184,6 +184,14 @@ def test_limits_that_nothing_meets_keep_the_users_model():
     report = improve(linear_model.Ridge(), X, y, limits={"fit_time": 1e-9}, noise=0.09)
     assert report.gain.value == 0 and repr(report.best_model) == "Ridge()"
     assert not any(remedy.meets_limits for remedy in report.remedies[:-1])
+
+
+def test_a_forest_on_a_rising_series_is_not_told_to_regularise():
+    time, noise = np.arange(300), np.random.default_rng(0).normal(0, 0.3, (2, 300))
+    model = ensemble.RandomForestRegressor(5)
+    report = improve(model, np.c_[time, noise[0]], time / 10 + noise[1], time=time, noise=0.09)
+    assert report.best_model.fit(np.c_[time, noise[0]], time / 10).predict([[400, 0]]) > 38
+    assert not [r for r in report.remedies if r.title.startswith(("min_", "max_depth", "ccp"))]
 
 
 def raw_table():

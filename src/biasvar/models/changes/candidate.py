@@ -111,6 +111,8 @@ class Situation:
         Whether candidates may share a fit. Then they have no times or margins of their own.
     outliers
         Whether some column of a table has values far from the rest.
+    drifting
+        Whether the model underfits in time order, so that regularising it would mislead.
     """
 
     shape: Shape
@@ -124,6 +126,7 @@ class Situation:
     scored: bool
     shortcuts: bool
     outliers: bool = False
+    drifting: bool = False
 
     def pick(self, regressor: Any, classifier: Any) -> Any:
         return classifier if self.classes else regressor

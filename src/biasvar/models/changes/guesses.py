@@ -11,6 +11,7 @@ from sklearn.utils.metaestimators import available_if
 
 from biasvar.errors import FitError
 from biasvar.models.predictions import Answers, Lesson, fit, from_predictions, from_probabilities
+from biasvar.models.shortcuts.procedures import LARGEST_PREDICTION
 from biasvar.results import Array
 
 Guesses: TypeAlias = dict[str, Array]
@@ -19,20 +20,25 @@ Guesses: TypeAlias = dict[str, Array]
 
 @dataclass(frozen=True)
 class Record:
-    """A procedure that answers one query in each of `forms`, then gives the first's seconds."""
+    """A procedure that answers the first query in each of `forms`.
+
+    One more answer follows them: the seconds that each further query took.
+    """
 
     forms: tuple[str, ...]
 
     def __call__(self, model: Any, lesson: Lesson, queries: Sequence[Any]) -> Answers:
-        times, answers = [perf_counter()], []
+        start = perf_counter()
         fit(model, lesson)
-        times.append(perf_counter())
-        for form in self.forms:
-            answers.append(_ask(model, form, queries[0], lesson))
+        fit_seconds = perf_counter() - start
+        answers = [_ask(model, form, queries[0], lesson) for form in self.forms]
+        if not all((np.abs(answer) < LARGEST_PREDICTION).all() for answer in answers):
+            raise FitError("The model predicted NaN or infinity.")
+        times = [perf_counter()]
+        for X in queries[1:]:
+            _ask(model, self.forms[0], X, lesson)
             times.append(perf_counter())
-            if not (np.abs(answers[-1]) < 1e75).all():
-                raise FitError("The model predicted NaN or infinity.")
-        return Answers([*answers, np.array(times[2] - times[1])], times[1] - times[0])
+        return Answers([*answers, np.diff(times)], fit_seconds)
 
 
 def completed(guesses: Guesses) -> Guesses:

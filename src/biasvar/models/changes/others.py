@@ -56,12 +56,19 @@ def blend_of(
     kind = BlendClassifier if classes else BlendRegressor
     params: dict[str, Any] = {"weights": list(weights)} | ({"bounded": True} if bounded else {})
     call = Call(kind, [Member(member.edits) for member in members], **params)
-    names = [next(iter(member.phrases.values()), "your model") for member in members]
-    names = list(dict.fromkeys(names))
+    names = list(dict.fromkeys(map(_short_name, members)))
     title = f"a blend of {', '.join(names[:-1])} and {names[-1]}"
     if len(names) == 1:
-        title = f"{members[0].title or names[0]}, recalibrated"
+        title = f"{names[0]}, recalibrated"
     return Candidate(members[0].origin, (call,), {"family": title}, "both", keeps_family=False)
+
+
+def _short_name(member: Candidate) -> str:
+    if "family" in member.phrases:
+        return member.phrases["family"]
+    return (
+        f"your model with {next(iter(member.phrases.values()))}" if member.phrases else "your model"
+    )
 
 
 class _Swapper:

@@ -8,79 +8,23 @@ from typing import Any
 from sklearn import ensemble, feature_selection, linear_model, preprocessing
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import TransformedTargetRegressor
-from sklearn.pipeline import Pipeline
 
+from biasvar.models.changes.anatomy import Anatomy
 from biasvar.models.changes.candidate import Against, Candidate, Idea, Situation
-from biasvar.models.changes.edits import FIRST_STEPS, LAST_MODEL, LAST_STEP, WHOLE, Call, Edit, Set
+from biasvar.models.changes.edits import Call, Edit, Set
 from biasvar.models.changes.tuning import retuned, turn
-from biasvar.models.encoder import TableEncoder
 from biasvar.models.knobs import dials_of, with_default_members
 from biasvar.models.knobs.families import ITERATIONS, L1_SHARE
 
 MOST_TERMS = 600
 """The widest expansion of the features that is raced."""
-SCALERS = (preprocessing.StandardScaler, preprocessing.RobustScaler, preprocessing.MinMaxScaler)
-
-
-class _Anatomy:
-    """A candidate's model, the estimator at its end, and ways to edit around that."""
-
-    def __init__(self, base: Candidate) -> None:
-        self.base, self.model = base, base.model()
-        self.last, self.prefix = self.model, ""
-        while isinstance(self.last, Pipeline | TransformedTargetRegressor):
-            wrapper = self.last
-            inner = (
-                wrapper.steps[-1]
-                if isinstance(wrapper, Pipeline)
-                else ("regressor", wrapper.regressor)
-            )
-            self.prefix, self.last = f"{self.prefix}{inner[0]}__", inner[1]
-        self.params = self.last.get_params(deep=False) if hasattr(self.last, "get_params") else {}
-        self.parts = list(self.model.get_params().values())
-
-    def is_in(self, *modules: str) -> bool:
-        return type(self.last).__module__.startswith(modules)
-
-    @property
-    def linear(self) -> bool:
-        return self.is_in("sklearn.linear_model") or type(self.last).__name__.startswith("LinearSV")
-
-    @property
-    def trees(self) -> bool:
-        return self.is_in("sklearn.tree", "sklearn.ensemble", "lightgbm", "xgboost")
-
-    @property
-    def scaled(self) -> bool:
-        return any(
-            isinstance(part, SCALERS) or (isinstance(part, TableEncoder) and part.scale)
-            for part in self.parts
-        )
-
-    def setting(self, **params: Any) -> Set:
-        return Set({self.prefix + name: value for name, value in params.items()})
-
-    def swap(self, estimator: Call) -> Edit:
-        return Set({self.prefix.removesuffix("__"): estimator}) if self.prefix else estimator
-
-    def wrap(self, kind: type, **params: Any) -> Edit:
-        if isinstance(self.model, Pipeline):
-            return Set({self.model.steps[-1][0]: Call(kind, LAST_MODEL, **params)})
-        return Call(kind, WHOLE, **params)
-
-    def insert(self, **steps: Call) -> Edit:
-        if not isinstance(self.model, Pipeline):
-            return Call(Pipeline, [*steps.items(), ("model", WHOLE)])
-        taken = self.model.named_steps
-        named = [(f"{name}{len(taken)}" if name in taken else name, s) for name, s in steps.items()]
-        return Call(Pipeline, [FIRST_STEPS, *named, LAST_STEP])
 
 
 def own_ideas(base: Candidate, situation: Situation) -> list[Idea]:
     """Return the changes to a model that suit the diagnosis, its knobs first."""
     if not hasattr(base.model(), "set_params"):
         return []
-    anatomy = _Anatomy(_with_named_members(base))
+    anatomy = Anatomy(_with_named_members(base))
     makers = (_knobs, _options, _penalties, _features, _wrappers)
     return [idea for make in makers for idea in make(anatomy, situation) if idea.candidates]
 
@@ -93,14 +37,14 @@ def _with_named_members(base: Candidate) -> Candidate:
     return replace(base, edits=(*base.edits, Set(filled))) if filled else base
 
 
-def _knobs(anatomy: _Anatomy, situation: Situation) -> Iterator[Idea]:
+def _knobs(anatomy: Anatomy, situation: Situation) -> Iterator[Idea]:
     for dial in dials_of(anatomy.model):
         # The solver decides which penalties are possible, and more iterations are an option below.
         if dial.knob is not ITERATIONS and (dial.knob is not L1_SHARE or "C" not in anatomy.params):
             yield turn(anatomy.base, dial, situation)
 
 
-def _options(anatomy: _Anatomy, situation: Situation) -> Iterator[Idea]:
+def _options(anatomy: Anatomy, situation: Situation) -> Iterator[Idea]:
     params = anatomy.params
     options: list[tuple[Against, str, Any]] = []
     if not situation.converged and isinstance(params.get("max_iter"), int):
@@ -125,7 +69,7 @@ def _options(anatomy: _Anatomy, situation: Situation) -> Iterator[Idea]:
             yield Idea(name, [anatomy.base.then(name, f"{name}={value!r}", against, edit)])
 
 
-def _penalties(anatomy: _Anatomy, situation: Situation) -> Iterator[Idea]:
+def _penalties(anatomy: Anatomy, situation: Situation) -> Iterator[Idea]:
     if not situation.allows("variance"):
         return
     kind, base = type(anatomy.last), anatomy.base
@@ -142,12 +86,12 @@ def _penalties(anatomy: _Anatomy, situation: Situation) -> Iterator[Idea]:
         yield retuned(phrase, penalised, situation, settings=strengths)
 
 
-def _like(anatomy: _Anatomy, kind: type) -> Call:
+def _like(anatomy: Anatomy, kind: type) -> Call:
     kept = {"fit_intercept": True, "positive": False}
     return Call(kind, **{k: not v for k, v in kept.items() if bool(anatomy.params[k]) != v})
 
 
-def _features(anatomy: _Anatomy, situation: Situation) -> Iterator[Idea]:
+def _features(anatomy: Anatomy, situation: Situation) -> Iterator[Idea]:
     base, shape = anatomy.base, situation.shape
     if base.origin.network:
         return
@@ -166,7 +110,7 @@ def _features(anatomy: _Anatomy, situation: Situation) -> Iterator[Idea]:
         return
     if type(anatomy.last) is linear_model.LinearRegression:
         ridge = anatomy.swap(_like(anatomy, linear_model.Ridge))
-        anatomy = _Anatomy(base.then("penalty", "an L2 penalty", None, ridge))
+        anatomy = Anatomy(base.then("penalty", "an L2 penalty", None, ridge))
     for phrase, (terms, step) in _expansions(shape.columns).items():
         if shape.columns < terms <= MOST_TERMS:
             wider = anatomy.base.then("terms", phrase, "bias", anatomy.insert(**scale, expand=step))
@@ -186,12 +130,12 @@ def _expansions(columns: int) -> dict[str, tuple[int, Call]]:
     }
 
 
-def _fewer_features(anatomy: _Anatomy, situation: Situation) -> Idea:
+def _fewer_features(anatomy: Anatomy, situation: Situation) -> Idea:
     test = situation.pick(feature_selection.f_regression, feature_selection.f_classif)
     counts = sorted({max(situation.shape.columns // share, 2) for share in (2, 4, 12)})
     candidates = [
         anatomy.base.then(
-            "selection",
+            "k",
             f"the best {k} features",
             "variance",
             anatomy.insert(select=Call(feature_selection.SelectKBest, test, k=k)),
@@ -201,7 +145,7 @@ def _fewer_features(anatomy: _Anatomy, situation: Situation) -> Idea:
     return Idea("selection", candidates)
 
 
-def _wrappers(anatomy: _Anatomy, situation: Situation) -> Iterator[Idea]:
+def _wrappers(anatomy: Anatomy, situation: Situation) -> Iterator[Idea]:
     base = anatomy.base
     if base.origin.network or not anatomy.params:
         return
@@ -210,8 +154,8 @@ def _wrappers(anatomy: _Anatomy, situation: Situation) -> Iterator[Idea]:
         yield Idea(
             "calibration", [base.then("calibration", "calibrated probabilities", "bias", edit)]
         )
-    unit_free = anatomy.trees or anatomy.linear or anatomy.is_in("sklearn.neighbors")
-    if not (situation.classes or unit_free or 0.1 < situation.shape.target_variance < 10):
+    assumes_units = anatomy.is_in("sklearn.svm", "sklearn.neural_network")
+    if assumes_units and not (situation.classes or 0.1 < situation.shape.target_variance < 10):
         transformer = Call(preprocessing.StandardScaler)
         edit = anatomy.wrap(TransformedTargetRegressor, transformer=transformer)
         yield Idea("target", [base.then("target", "a scaled target", "bias", edit)])

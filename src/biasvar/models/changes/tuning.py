@@ -19,6 +19,8 @@ def turn(base: Candidate, dial: Dial, situation: Situation) -> Idea:
     assert dial.knob is not None
     grid = [dial.setting(number) for number in dial.knob.grid(situation.shape)]
     sides = [(s, _side(dial, s, None in grid)) for s in grid if repr(s) != repr(dial.current)]
+    if situation.drifting:
+        sides = [(setting, side) for setting, side in sides if side != "variance"]
     if dial.knob is SIZE:
         sides = [(setting, "variance") for setting, side in sides if side == "bias"]
     if not _shared(base, dial, [setting for setting, _ in sides], situation):

@@ -14,12 +14,15 @@ from biasvar.models.changes.guesses import Guesses, Record, completed, joined
 from biasvar.models.recipe import weight_parameter
 from biasvar.models.shortcuts import Sweep
 from biasvar.plans import Fold
+from biasvar.results import Array
 from biasvar.studies.remedies.goal import Goal
 from biasvar.studies.trials import Trial, describe
 
+TIMED_ROWS = 1000
+
 
 class Arena:
-    """The fits of one race.
+    """The fits of one race. Those on the `timed` folds are timed; with time limits, all are.
 
     Attributes
     ----------
@@ -27,7 +30,8 @@ class Arena:
         The first cause of failure of each candidate that could not be fitted.
     """
 
-    def __init__(self, goal: Goal) -> None:
+    def __init__(self, goal: Goal, timed: Fold) -> None:
+        self.timed = {timed}
         self.goal, self.study = goal, goal.study
         self.failures: dict[Candidate, str] = {}
         self._guesses: dict[tuple[Candidate, Fold], Guesses] = {}
@@ -86,13 +90,13 @@ class Arena:
             output: Output = forms[0]  # type: ignore[assignment]
             procedure = Sweep(idea.path, idea.settings) if idea.path else Record(forms)
             for fold in folds:
+                if all((candidate, fold) in self._guesses for candidate in group):
+                    continue
+                queries: tuple[Array, ...] = (fold.test,)
+                if not idea.path and (self.goal.seconds or fold in self.timed):
+                    queries += (np.resize(fold.test, TIMED_ROWS),)
                 seed = (self.study.random_state + int(fold.test[0])) % 2**31
-                if any((candidate, fold) not in self._guesses for candidate in group):
-                    yield (
-                        group,
-                        fold,
-                        Fit(recipe, fold.train, (fold.test,), output, seed, procedure),
-                    )
+                yield group, fold, Fit(recipe, fold.train, queries, output, seed, procedure)
 
     def _usable(self, candidate: Candidate) -> bool:
         recipe = candidate.recipe
@@ -108,8 +112,9 @@ class Arena:
             self._guesses[candidates[0], fold] = dict(
                 zip(fit.procedure.forms, answers, strict=True)
             )
-            timing = len(fold.train), outcome.fit_seconds, float(last) * 1000 / len(fold.test)
-            self._seconds.setdefault(candidates[0], []).append(timing)
+            for seconds in last:
+                timing = len(fold.train), outcome.fit_seconds, float(seconds)
+                self._seconds.setdefault(candidates[0], []).append(timing)
             return
         for candidate, predictions, cause in zip(candidates, answers[0], last, strict=True):
             if cause:

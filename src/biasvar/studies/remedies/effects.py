@@ -11,8 +11,12 @@ from biasvar.results import Estimate
 from biasvar.studies.assessment import Assessment
 from biasvar.studies.measure import Measurement
 from biasvar.studies.remedies.arena import Arena
+from biasvar.studies.remedies.judging import Gain
 from biasvar.studies.remedies.standings import Pick
 from biasvar.studies.trials import PARTS, Level, Trial, Trials
+
+TIMED_ON_HALF = 4_000
+"""From here a fit's time grows about as its rows do, so a block that is fitted anyway gives it."""
 
 
 @dataclass(frozen=True)
@@ -32,9 +36,13 @@ def measure_effects(arena: Arena, picks: Sequence[Pick], fold: Fold) -> dict[Pic
         for count in PARTS
     } | {1: [fold]}
     members = dict.fromkeys(member for pick in picks for member in pick.members)
-    for member in members:
-        if not arena.seconds(member):  # it shared a fit, so fit it alone to time it
-            arena.forget(member, fold)
+    # A member that shared a fit has no time of its own yet.
+    if len(fold.train) > TIMED_ON_HALF:
+        arena.timed.add(blocks[2][0])
+    else:
+        for member in members:
+            if not arena.seconds(member):
+                arena.forget(member, fold)
     every = [block for level in blocks.values() for block in level]
     arena.run([Idea("", [member]) for member in members], every, "Measuring the remedies")
     effects = {pick: _effect(arena, pick, blocks) for pick in picks}
@@ -55,6 +63,27 @@ def variance_change(
     if assessment.floor is not None:
         change = min(change, bias - gain.value)
     return max(change, -variance)
+
+
+def at_full_size(gain: Gain, assessment: Assessment, effect: Effect | None, rows: int) -> Gain:
+    """Both models improve with the rows that validated, the one with more variance by more."""
+    found, share = assessment.found, gain.share.value
+    on_fold = found.measured.error[0, 0]
+    if gain.loss.low <= 0 or effect is None or on_fold <= 0 or rows < found.size(1) / 1.5:
+        return gain
+    own = float(found.error[0] / on_fold)
+    kept = float(np.clip((own - (1 - share) * effect.shrinkage) / share, 0.4, 1.1))
+    return Gain(
+        _scaled(gain.loss, kept),
+        _scaled(gain.share, min(kept / own, 1 / gain.share.high)),
+        gain.goal,
+    )
+
+
+def _scaled(estimate: Estimate, factor: float) -> Estimate:
+    """The correction is rough, so the interval keeps its reach above the value."""
+    value = estimate.value * factor
+    return Estimate(value, estimate.low * factor, value + estimate.high - estimate.value)
 
 
 def _effect(arena: Arena, pick: Pick, blocks: dict[int, list[Fold]]) -> Effect | None:

@@ -80,6 +80,8 @@ def _combinations(heats: Standings, own: Idea, situation: Situation) -> Sequence
         return []
     base = heats.singles[helped[0]]
     again = own_ideas(base, replace(situation, against="both"))
+    if "terms" in base.phrases:  # its degree was chosen in the first round
+        again = [idea for idea in again if idea.key != "degree"]
     keys = [idea.key for idea in helped[1 : COMBINED + 1]] + [idea.key for idea in again[:1]]
     return [idea for idea in again if idea.key in keys and idea.key != helped[0].key]
 

@@ -13,7 +13,7 @@ from biasvar.studies.assessment import Assessment
 from biasvar.studies.learning import LearningCurve
 from biasvar.studies.remedies.arena import Arena
 from biasvar.studies.remedies.course import Course
-from biasvar.studies.remedies.effects import Effect, measure_effects, variance_change
+from biasvar.studies.remedies.effects import at_full_size, measure_effects, variance_change
 from biasvar.studies.remedies.goal import Goal
 from biasvar.studies.remedies.judging import Gain, Judge
 from biasvar.studies.remedies.race import run_heats, shortlist
@@ -41,7 +41,8 @@ class Search:
 def find_remedies(assessment: Assessment, verdict: Verdict, goal: Goal) -> Search:
     """Race the changes that suit the diagnosis."""
     study, original = goal.study, Candidate(assessment.found.recipe)
-    course, arena, own = Course.of(study), Arena(goal), Idea("own", [original])
+    course, own = Course.of(study), Idea("own", [original])
+    arena = Arena(goal, timed=course.final[0])
     try:
         situation = situation_of(assessment, verdict, goal, course)
     except BudgetError:
@@ -59,11 +60,11 @@ def find_remedies(assessment: Assessment, verdict: Verdict, goal: Goal) -> Searc
         return _unraced(arena, original)
     parts = course.parts[np.repeat(done, [len(fold.test) for fold in course.final])]
     judge, unchanged, winner = Judge(final, parts, original), Pick([original]), final.winner
-    picks = {winner: final.picks[winner]} | final.worth_showing()
+    picks = {winner: final.picks[winner]} | final.worth_showing(unchanged)
     effects = measure_effects(arena, [*picks.values(), unchanged], folds[0])
 
     def carried(gain: Gain, pick: Pick) -> Gain:
-        return _at_full_size(gain, assessment, effects.get(pick), len(folds[0].train))
+        return at_full_size(gain, assessment, effects.get(pick), len(folds[0].train))
 
     notes, held_out = _notes(heats, course), judge.of_winner()
     chosen = held_out is not None and _helps(held_out, goal)
@@ -101,27 +102,6 @@ def more_data(curve: LearningCurve) -> Remedy:
 
 def _helps(gain: Gain, goal: Goal) -> bool:
     return gain.goal.low > 0 and (goal.metric is not None or gain.share.value >= SMALLEST_GAIN)
-
-
-def _at_full_size(gain: Gain, assessment: Assessment, effect: Effect | None, rows: int) -> Gain:
-    """Both models improve with the rows that validated, the one with more variance by more."""
-    found, share = assessment.found, gain.share.value
-    on_fold = found.measured.error[0, 0]
-    if gain.loss.low <= 0 or effect is None or on_fold <= 0 or rows < found.size(1) / 1.5:
-        return gain
-    own = float(found.error[0] / on_fold)
-    kept = float(np.clip((own - (1 - share) * effect.shrinkage) / share, 0.4, 1.1))
-    return Gain(
-        _scaled(gain.loss, kept),
-        _scaled(gain.share, min(kept / own, 1 / gain.share.high)),
-        gain.goal,
-    )
-
-
-def _scaled(estimate: Estimate, factor: float) -> Estimate:
-    """The correction is rough, so the interval keeps its reach above the value."""
-    value = estimate.value * factor
-    return Estimate(value, estimate.low * factor, value + estimate.high - estimate.value)
 
 
 def _remedy(final: Standings, pick: Pick, gain: Gain, variance: float | None) -> Remedy:

@@ -9,6 +9,7 @@ from sklearn.pipeline import Pipeline
 
 from biasvar.models.changes.candidate import Against, Situation
 from biasvar.models.references.matrix import needs_own_preprocessing, numeric_matrix
+from biasvar.results import Array
 from biasvar.stats.rule import Verdict
 from biasvar.studies.assessment import Assessment
 from biasvar.studies.remedies.course import Course
@@ -39,14 +40,17 @@ def situation_of(assessment: Assessment, verdict: Verdict, goal: Goal, course: C
         loss=study.loss.name,
         against=AGAINST.get(verdict, "both") if goal.metric is None else "both",
         features=features,
-        skewed=data.classes is None
-        and data.y.min() >= 0
-        and data.y.mean() > 1.1 * np.median(data.y),
+        skewed=data.classes is None and _is_skewed(data.y),
         converged=not any("Convergence" in text for text in assessment.found.trials.warnings),
         scored=bool(goal.scorers),
         shortcuts=not (goal.seconds or lacks_margins),
+        drifting=data.time is not None and verdict == Verdict.UNDERFIT,
         outliers=features == "table" and _has_outliers(numeric_matrix(data.features(heat.train))),
     )
+
+
+def _is_skewed(y: Array) -> bool:
+    return bool(y.min() >= 0 and y.mean() > 1.1 * np.median(y))
 
 
 def _has_outliers(standardised: Any) -> bool:

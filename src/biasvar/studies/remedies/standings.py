@@ -149,13 +149,18 @@ class Standings:
         cost += WORTH_A_BLEND * goal.room(cost) + BLEND_DOUBT * doubt
         return BLEND if (broken, cost) < handicapped(single) else single
 
-    def worth_showing(self) -> dict[Idea, Pick]:
-        """Return the picks without those that only add something useless to another."""
+    def worth_showing(self, own: Pick) -> dict[Idea, Pick]:
+        """Return the picks that add something: to `own`, and to any pick that they build on.
+
+        The best that keeps the family is shown in any case.
+        """
+        family = [idea for idea, pick in self.picks.items() if pick.candidate.keeps_family]
         shown: dict[Idea, Pick] = {}
         for idea, pick in self.picks.items():
             phrases = pick.candidate.phrases.items()
             padded = any(better.candidate.phrases.items() <= phrases for better in shown.values())
-            if not (padded or (idea is BLEND and len(pick.members) == 1)):
+            padded |= idea is BLEND and len(pick.members) == 1
+            if idea in family[:1] or (not padded and self.rank(pick) < self.rank(own)):
                 shown[idea] = pick
         return shown
 
