@@ -65,8 +65,9 @@ def _value(node: Any, model: Any) -> Any:
     if isinstance(node, dict):
         return {key: _value(value, model) for key, value in node.items()}
     if isinstance(node, list | tuple):
-        items = [
-            _value(item, model) if item is FIRST_STEPS else [_value(item, model)] for item in node
-        ]
-        return type(node)(value for values in items for value in values)
+        items = []
+        for item in node:
+            spread = isinstance(item, Part) and item.code.startswith("*")
+            items += _value(item, model) if spread else [_value(item, model)]
+        return type(node)(items)
     return node

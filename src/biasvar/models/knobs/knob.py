@@ -102,7 +102,7 @@ class Knob:
 
 
 def is_number(value: Any) -> TypeGuard[float]:
-    return isinstance(value, Real) and not isinstance(value, bool)
+    return isinstance(value, (float, int, Real)) and not isinstance(value, bool)
 
 
 def decades(low: float, high: float, each: int = 2) -> list[float]:
