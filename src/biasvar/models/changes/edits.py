@@ -65,7 +65,7 @@ def _value(node: Any, model: Any) -> Any:
     if isinstance(node, dict):
         return {key: _value(value, model) for key, value in node.items()}
     if isinstance(node, list | tuple):
-        items = []
+        items: list[Any] = []
         for item in node:
             spread = isinstance(item, Part) and item.code.startswith("*")
             items += _value(item, model) if spread else [_value(item, model)]

@@ -1,6 +1,6 @@
 """Gains, each measured on rows that had no say in the choice."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -9,6 +9,10 @@ from biasvar.models.changes.candidate import Candidate, Idea
 from biasvar.models.changes.guesses import Guesses, at_rows, joined
 from biasvar.results import Array, Estimate
 from biasvar.studies.remedies.standings import Standings
+
+FINAL_FIT_DOUBT = 1.2
+"""Widens the intervals for the luck of the one fit that the user will make, which resampling rows
+cannot see. Without it, they covered 29 of 34 true gains in the tuning worlds."""
 
 
 @dataclass(frozen=True)
@@ -53,7 +57,9 @@ class Judge:
         before, after = (goal.study.resampler.mean(rows, goal.losses(g, rows)) for g in (old, new))
         share = np.divide(before - after, before, out=np.zeros_like(before), where=before > 0)
         aimed = goal.gain(old, new, rows) if goal.metric else before - after
-        return Gain(*map(Estimate.from_draws, (before - after, share, aimed)))
+        widened = (d[0] + FINAL_FIT_DOUBT * (d - d[0]) for d in (before - after, share, aimed))
+        loss, part, aim = map(Estimate.from_draws, widened)
+        return Gain(loss, replace(part, high=min(part.high, 1.0)), aim)
 
     def _guesses(self, part: int, idea: Idea) -> Guesses:
         pick = self._without[part].picks.get(idea)
