@@ -23,6 +23,12 @@ class BudgetError(BiasvarError, TimeoutError):
     """The time ran out before the fewest fits that give an answer were done."""
 
 
+def describe(error: Exception) -> str:
+    """Return an error's type and the first line of its message."""
+    first_line = str(error).strip().partition("\n")[0]
+    return f"{type(error).__name__}: {first_line}"
+
+
 def suggest(name: object, choices: Iterable[object]) -> str:
     """Return a sentence that offers the nearest choice, or else lists the first few."""
     by_lower_case = {str(choice).lower(): str(choice) for choice in choices}

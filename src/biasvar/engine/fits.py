@@ -18,10 +18,10 @@ import sklearn
 from threadpoolctl import ThreadpoolController
 
 from biasvar.data.dataset import Dataset
-from biasvar.errors import FitError
+from biasvar.errors import FitError, describe
 from biasvar.losses import Output
 from biasvar.models.networks import seeded_frameworks
-from biasvar.models.predictions import Lesson, Procedure, fit_and_predict
+from biasvar.models.predictions import Lesson, Procedure, check_finite, fit_and_predict
 from biasvar.models.recipe import Recipe
 from biasvar.results import Array
 
@@ -146,8 +146,7 @@ def _check(predictions: list[Array], fit: Fit) -> None:
     for predicted, rows in zip(predictions, fit.queries, strict=True):
         if len(predicted) != len(rows):
             raise FitError(f"The model gave {len(predicted)} predictions for {len(rows)} rows.")
-        if not (np.abs(predicted) < 1e75).all():
-            raise FitError("The model predicted NaN or infinity. Check its inputs and step size.")
+        check_finite(predicted)
 
 
 def _portable(error: Exception) -> Exception:
@@ -155,5 +154,5 @@ def _portable(error: Exception) -> Exception:
     try:
         pickle.loads(pickle.dumps(error))
     except Exception:
-        return FitError(f"{type(error).__name__}: {error}")
+        return FitError(describe(error))
     return error

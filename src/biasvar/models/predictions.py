@@ -13,6 +13,9 @@ from biasvar.losses import Output
 from biasvar.models.recipe import weight_parameter
 from biasvar.results import Array
 
+LARGEST_PREDICTION = 1e75
+"""Beyond this, the variance of a squared error overflows."""
+
 
 @dataclass(frozen=True, eq=False)
 class Lesson:
@@ -63,6 +66,11 @@ def predict(model: Any, X: Any, lesson: Lesson) -> Array:
     if lesson.output == "probabilities":
         return from_probabilities(model.predict_proba(X), getattr(model, "classes_", None), lesson)
     return from_predictions(model.predict(X), lesson)
+
+
+def check_finite(predictions: Array) -> None:
+    if not -LARGEST_PREDICTION < predictions.min() <= predictions.max() < LARGEST_PREDICTION:
+        raise FitError("The model predicted NaN or infinity. Check its inputs and step size.")
 
 
 def from_predictions(predicted: Any, lesson: Lesson) -> Array:

@@ -13,7 +13,7 @@ from typing import NoReturn
 import numpy as np
 
 from biasvar.engine import Fit, Outcome
-from biasvar.errors import EVERY_FIT_FAILED, BudgetError, FitError
+from biasvar.errors import EVERY_FIT_FAILED, BudgetError, FitError, describe
 from biasvar.models.recipe import Recipe
 from biasvar.models.shortcuts.direct import quickest_procedure
 from biasvar.plans import Fold, generator, make_blocks
@@ -128,11 +128,6 @@ def raise_failure(outcomes: Sequence[Outcome]) -> NoReturn:
         f"{len(errors)} of {len(outcomes)} fits failed, which leaves too few for an answer. "
         f"The first cause was {describe(errors[0])}"
     ) from errors[0]
-
-
-def describe(error: Exception) -> str:
-    first_line = str(error).strip().partition("\n")[0]
-    return f"{type(error).__name__}: {first_line}"
 
 
 def _level(study: Study, pairs: list[tuple[Fit, Outcome]]) -> Level:

@@ -8,14 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from biasvar.errors import FitError
-from biasvar.models.predictions import Answers, Lesson, fit_and_predict
+from biasvar.errors import describe
+from biasvar.models.predictions import Answers, Lesson, check_finite, fit_and_predict
 from biasvar.models.recipe import Recipe
 from biasvar.models.shortcuts.stages import Prepared, prepare, split_at
 from biasvar.models.shortcuts.table import shortcut_for
 from biasvar.results import Array
-
-LARGEST_PREDICTION = 1e75
 
 
 @dataclass(frozen=True)
@@ -66,7 +64,7 @@ class Sweep:
             raise next(error for error in found if isinstance(error, Exception))
         blank = [np.full_like(answer, np.nan) for answer in worked[0]]
         filled = [blank if isinstance(answers, Exception) else answers for answers in found]
-        causes = [_describe(error) if isinstance(error, Exception) else "" for error in found]
+        causes = [describe(error) if isinstance(error, Exception) else "" for error in found]
         stacked = [np.array(answers) for answers in zip(*filled, strict=True)]
         return Answers([*stacked, np.array(causes)], perf_counter() - start)
 
@@ -102,15 +100,10 @@ class Sweep:
 
     def _finish(self, predictions: Array, query: int, prepared: Prepared) -> Array:
         predictions = prepared.restore(predictions)
-        if not -LARGEST_PREDICTION < predictions.min() <= predictions.max() < LARGEST_PREDICTION:
-            raise FitError("The model predicted NaN or infinity. Check its inputs and step size.")
+        check_finite(predictions)
         scorer = self.scorers[query] if self.scorers else None
         return predictions if scorer is None else np.asarray(scorer(predictions))
 
 
 def _copied(X: Any) -> Any:
     return X.copy() if hasattr(X, "copy") else X
-
-
-def _describe(error: Exception) -> str:
-    return f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0]}"

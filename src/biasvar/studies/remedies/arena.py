@@ -8,6 +8,7 @@ from itertools import product
 import numpy as np
 
 from biasvar.engine import Fit, Outcome
+from biasvar.errors import describe
 from biasvar.losses import Output
 from biasvar.models.changes.candidate import Candidate, Idea
 from biasvar.models.changes.guesses import Guesses, Record, completed, joined
@@ -16,7 +17,7 @@ from biasvar.models.shortcuts import Sweep
 from biasvar.plans import Fold
 from biasvar.results import Array
 from biasvar.studies.remedies.goal import Goal
-from biasvar.studies.trials import Trial, describe
+from biasvar.studies.trials import Trial
 
 TIMED_ROWS = 1000
 

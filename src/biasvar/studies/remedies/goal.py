@@ -9,14 +9,13 @@ from typing import Any
 import numpy as np
 from sklearn.metrics import get_scorer, get_scorer_names
 
-from biasvar.errors import InputError, suggest
+from biasvar.errors import InputError, describe, suggest
 from biasvar.models.changes.guesses import Guesses, at_rows, played_back
 from biasvar.models.knobs.knob import is_number
 from biasvar.models.recipe import Recipe
 from biasvar.plans import deal, generator
 from biasvar.results import Array, figure
 from biasvar.studies.setup import Study
-from biasvar.studies.trials import describe
 
 TIMES = ("fit_time", "predict_time")
 JACKKNIFE_GROUPS = 20

@@ -11,13 +11,14 @@ from scipy import sparse
 
 from biasvar.data.frames import count_columns, take
 from biasvar.engine import Fit, Outcome
+from biasvar.errors import describe
 from biasvar.losses import Loss
 from biasvar.models.knobs import Shape
 from biasvar.models.recipe import Recipe
 from biasvar.models.shortcuts import Prepare, Prepared, Sweep, shortcut_for, split_at
 from biasvar.results import Array
 from biasvar.studies.setup import Study
-from biasvar.studies.trials import describe, raise_failure
+from biasvar.studies.trials import raise_failure
 
 SHAPE_ROWS = 500
 NO_ROWS = np.zeros(0, dtype=np.intp)
