@@ -10,8 +10,14 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils.metaestimators import available_if
 
 from biasvar.errors import FitError
-from biasvar.models.predictions import Answers, Lesson, fit, from_predictions, from_probabilities
-from biasvar.models.shortcuts.procedures import LARGEST_PREDICTION
+from biasvar.models.predictions import (
+    LARGEST_PREDICTION,
+    Answers,
+    Lesson,
+    fit,
+    from_predictions,
+    from_probabilities,
+)
 from biasvar.results import Array
 
 Guesses: TypeAlias = dict[str, Array]
