@@ -18,7 +18,7 @@ MAX_VALIDATION_CELLS = 2_000_000
 """Rows times classes in one fold's predictions."""
 RECENT_SHARE = 0.3
 """In time order, the latest rows that validate. The earliest fit still has 70% of the history."""
-RUNS_IN_A_BLOCK = 12
+RUNS_IN_A_BLOCK = 24
 """In time order, how many separate runs of rows each block gets, so that all span the history."""
 
 
@@ -87,8 +87,12 @@ def deal(data: Dataset, rows: Array, hands: int, rng: np.random.Generator) -> Ar
     order = rng.permutation(len(sizes))
     if data.time is not None:
         order = order[np.argsort(data.time[first[order]], kind="stable")]
-        runs = np.arange(len(order)) // max(1, len(order) // (hands * RUNS_IN_A_BLOCK))
-        turns = rng.permuted(np.tile(np.arange(hands), (runs[-1] // hands + 1, 1)), axis=1)
+        # Runs shorten towards the present, so that no hand is staler than another.
+        age = np.arange(len(order))[::-1] / len(order)
+        runs = np.unique((hands * RUNS_IN_A_BLOCK * np.sqrt(age)).astype(int), return_inverse=True)[
+            1
+        ]
+        turns = rng.permuted(np.tile(np.arange(hands), (runs[0] // hands + 1, 1)), axis=1)
         dealt = turns.ravel()[runs]
     else:
         if data.groups is not None:  # so that the hands get like shares of the large groups

@@ -92,3 +92,10 @@ def test_without_references_bias_is_not_told_from_noise():
     report = bv.diagnose(Reader(), [{"x": [value]} for value in x], x + np.sin(1000 * x))
     assert report.verdict == "unclear"
     assert "noise=" in report.message
+
+
+def test_more_rows_are_not_promised_to_cure_a_trend():
+    time = np.arange(1000.0)
+    y = 0.05 * time + np.random.default_rng(0).normal(0, 0.5, 1000)
+    curve = bv.learning_curve(DecisionTreeRegressor(), time[:, None], y, time=time)
+    assert curve.gain(4000).value < 0.2

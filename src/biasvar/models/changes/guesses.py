@@ -9,11 +9,10 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils.metaestimators import available_if
 
-from biasvar.errors import FitError
 from biasvar.models.predictions import (
-    LARGEST_PREDICTION,
     Answers,
     Lesson,
+    check_finite,
     fit,
     from_predictions,
     from_probabilities,
@@ -38,8 +37,8 @@ class Record:
         fit(model, lesson)
         fit_seconds = perf_counter() - start
         answers = [_ask(model, form, queries[0], lesson) for form in self.forms]
-        if not all((np.abs(answer) < LARGEST_PREDICTION).all() for answer in answers):
-            raise FitError("The model predicted NaN or infinity.")
+        for answer in answers:
+            check_finite(answer)
         times = [perf_counter()]
         for X in queries[1:]:
             _ask(model, self.forms[0], X, lesson)
