@@ -4,6 +4,7 @@ import json
 
 import numpy as np
 import pytest
+from scipy.signal import lfilter
 
 from biasvar import training_curve
 from biasvar.data.logs import Log
@@ -16,8 +17,9 @@ RISING = PLATEAU + 0.3 * np.clip((EPOCHS - 20) / 39, 0, 1)
 FLAT = np.ones(60)
 
 
-def noisy(curve, rng):
-    return curve * rng.normal(1, 0.03, len(curve))
+def noisy(curve, rng, echo=0):
+    noise = lfilter([np.sqrt(1 - echo**2)], [1, -echo], rng.normal(0, 0.03, len(curve)))
+    return curve * (1 + noise)
 
 
 def run(train, validation, *, noise=None, **others):
@@ -31,9 +33,10 @@ def codes(curve):
 @pytest.mark.parametrize(
     ("shape", "least", "most"), [(FLAT, 0, 0.05), (PLATEAU, 0, 0.05), (RISING, 0.9, 1)]
 )
-def test_a_rise_is_judged_against_the_noise(shape, least, most):
+@pytest.mark.parametrize("echo", [0, 0.6])
+def test_a_rise_is_judged_against_the_noise(shape, least, most, echo):
     rng = np.random.default_rng(0)
-    logs = [Log(EPOCHS, noisy(FALLING, rng), noisy(shape, rng)) for _ in range(150)]
+    logs = [Log(EPOCHS, noisy(FALLING, rng), noisy(shape, rng, echo)) for _ in range(150)]
     assert least <= np.mean([judge_losses(log)[0] == "overfit" for log in logs]) <= most
 
 

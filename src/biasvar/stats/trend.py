@@ -11,10 +11,9 @@ from biasvar.results import Array
 FALSE_ALARMS = 0.02
 """The nominal chance of finding a rise in a flat curve, shared among all the windows tried."""
 WANDER = 2.0
-"""A rise must also exceed this many times the noise in one point, however many points show it.
-
-Set on simulated flat curves whose noise has an autocorrelation of 0.6.
-"""
+"""A rise must also exceed this many times the noise in one point, however many points show it."""
+MOST_PERSISTENCE = 0.6
+"""What persists longer cannot be told from the curve's shape. Both were set on simulated runs."""
 SHORT_CURVE = 16
 FEW_INVERSIONS = 0.02
 """The share of pairs that may be out of order: next to none, so that noise seldom passes."""
@@ -59,13 +58,27 @@ def jitter(level: Array) -> float:
     Long curves are also differenced over several points, since their noise tends to wander.
     """
     spreads = [0.0]
-    for lag in {1, min(max(len(level) // 15, 1), 10)} if len(level) > 3 else ():
+    for lag in {1, _long_lag(len(level))} if len(level) > 3 else ():
         bends = level[2 * lag :] - 2 * level[lag:-lag] + level[: -2 * lag]
         sizes = np.abs(bends - np.median(bends))
         # Capping keeps out spikes and the first steep bend, and wastes less than a median would.
         sizes = np.minimum(sizes, 4 * np.median(sizes))
         spreads.append(np.sqrt(np.sum(sizes**2) / (len(sizes) - 1) / 6))
     return float(max(spreads))
+
+
+def persistence(level: Array) -> float:
+    """Estimate the noise's autocorrelation, around a parabola through the last four fifths."""
+    if len(level) < SHORT_CURVE:
+        return 0.0
+    tail = level[len(level) // 5 :]
+    place = np.linspace(-1, 1, len(tail))
+    rest = tail - np.polyval(np.polyfit(place, tail, 2), place)
+    cap = 4 * np.median(np.abs(rest))
+    rest = np.clip(rest, -cap, cap)
+    seen = rest[1:] @ rest[:-1] / (rest @ rest or 1)
+    # Each of the three fitted terms absorbs some of it.
+    return float(np.clip(seen + 3 * (1 + seen) / len(tail), 0, MOST_PERSISTENCE))
 
 
 def rebound(losses: Array) -> Change:
@@ -76,13 +89,17 @@ def rebound(losses: Array) -> Change:
     evaluation is no rise.
     """
     level, n = levels(losses), len(losses)
-    noise, changes = jitter(level), []
+    echo, changes = persistence(level), []
+    # Differences miss the part of the noise that their points share.
+    shared = echo ** _long_lag(n)
+    noise = jitter(level) / np.sqrt((1 - shared) * (1 - shared / 3))
     lows = {1, max(n // 10, 1), max(n // 4, 1)}
     ends = {max(n // 10, 1 if n < 8 else 3), max(n // 3, 1)}
     for low, end in product(lows, ends):
         start = _lowest_stretch(level[:-end], low)
         tries = (n - end) / low * len(lows)
-        spread = np.sqrt(1 / low + (np.pi / 2 if end > 2 else 1) / end)
+        for_median = (np.pi / 2 - 1) / end if end > 2 else 0
+        spread = np.sqrt(_variance_of_mean(low, echo) + _variance_of_mean(end, echo) + for_median)
         margin = noise * max(_critical(FALSE_ALARMS / tries, n) * spread, WANDER)
         changes.append(_change(losses, slice(start, start + low), end, margin))
     return max(changes, key=lambda change: change.relative - change.margin)
@@ -127,6 +144,16 @@ def overall_change(losses: Array) -> Change:
     move = float(np.median(level[-end:]) - level[0])
     margin = _critical(0.05, len(losses)) * jitter(level) * np.sqrt(1 + 1 / end)
     return Change(float(losses[0]), float(np.median(losses[-end:])), move, float(margin))
+
+
+def _long_lag(points: int) -> int:
+    return min(max(points // 15, 1), 10)
+
+
+def _variance_of_mean(points: int, echo: float) -> float:
+    """For points of unit variance, each correlated by `echo` with the one before."""
+    lags = np.arange(1, points)
+    return float(1 + 2 * (1 - lags / points) @ echo**lags) / points
 
 
 def _lowest_stretch(level: Array, length: int) -> int:
