@@ -28,6 +28,10 @@ class Interrupted(LinearRegression):
         if Interrupted.fits == 40:
             raise KeyboardInterrupt
         return super().fit(X, y)
+
+class AtOnce(LinearRegression):
+    def fit(self, X, y):
+        raise KeyboardInterrupt
 """
 
 
@@ -76,6 +80,26 @@ def test_an_interrupt_reports_what_was_measured(run, tmp_path):
     status, out, _ = run("diagnose TABLE --model my_models:Interrupted --out r.json")
     assert (status, "Partial result" in out) == (0, True)
     assert bv.Report.load(tmp_path / "r.json").partial
+
+
+def test_an_interrupt_before_any_answer_is_not_called_bad_input(run):
+    status, _, err = run("diagnose TABLE --model my_models:AtOnce")
+    assert (status, "Interrupted" in err) == (130, True)
+
+
+def test_a_fit_left_running_ends_the_process_before_its_memory_is_freed():
+    script = """
+import sys, threading
+from biasvar.cli import main
+class Table:
+    def __del__(self, write=sys.stdout.write):
+        write("freed")
+sys.modules["biasvar"].table = Table()
+threading.Thread(target=threading.Event().wait, daemon=True).start()
+main()
+"""
+    done = subprocess.run([sys.executable, "-c", script, "diagnose"], capture_output=True)
+    assert (done.returncode, done.stdout) == (2, b"")
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,9 @@
 """The commands. They hold no logic of their own, and import the library only once they run."""
 
+import atexit
+import os
 import sys
+import threading
 from collections.abc import Callable, Sequence
 
 from cyclopts import App, CycloptsError, Parameter
@@ -34,6 +37,21 @@ for place, command in enumerate(_COMMANDS):
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command. Return 0 when done, 1 for ``--fail-on`` and 2 for bad input."""
+    statuses: list[int] = []
+    if arguments is None:  # the process is ours; registered first, this runs last
+        atexit.register(_abandon_fits, statuses)
+    statuses.append(_run(arguments))
+    return statuses[0]
+
+
+def _abandon_fits(statuses: list[int]) -> None:
+    """Skip Python's shutdown, which crashes a fit that Ctrl-C left running in compiled code."""
+    if statuses and threading.active_count() > 1:
+        sys.stdout.flush()
+        os._exit(statuses[0])
+
+
+def _run(arguments: Sequence[str] | None) -> int:
     try:
         return app(arguments, exit_on_error=False, print_error=False)
     except (BiasvarError, CycloptsError) as error:

@@ -10,6 +10,7 @@ from dataclasses import asdict
 from typing import TYPE_CHECKING
 
 from biasvar.cli.options import Columns, Fitting, Reading
+from biasvar.errors import BudgetError
 
 if TYPE_CHECKING:
     from biasvar.report.jobs import Job
@@ -38,7 +39,12 @@ def job_on(problem: Problem, fitting: Fitting | None) -> Iterator[Job]:
     options = asdict(fitting or Fitting())
     address = options.pop("scheduler")
     with on_cluster(address) if address else nullcontext(), partial_on_interrupt():
-        yield Job(problem, **options)
+        try:
+            yield Job(problem, **options)
+        except BudgetError:
+            if options["budget"] is None:  # so it was Ctrl-C that stopped the fitting
+                raise KeyboardInterrupt from None
+            raise
 
 
 def deliver(
