@@ -312,3 +312,23 @@ def test_the_limits_hold_after_unzipping(load, monkeypatch):
     monkeypatch.setattr(source, "MAX_BYTES", 1000)
     with pytest.raises(InputError, match="over 1,000 bytes"):
         load(gzip.compress(LONG.encode()))
+
+
+def test_serial_numbers_are_dates_only_under_a_dates_name(load):
+    table = load("sale_date,update,price\n44256,44256,5\n44300.5,44300,7\n,44301,9\n")
+    assert table.frame["sale_date"][:2].tolist() == [
+        pd.Timestamp("2021-03-01"),
+        pd.Timestamp("2021-04-14 12:00"),
+    ]
+    assert table.kinds == {"sale_date": "date", "update": "number", "price": "number"}
+    assert "44256 is 2021-03-01" in " ".join(table.notes)
+
+
+def test_a_likely_marker_is_pointed_out_and_left_as_it_is(load):
+    text = "gas,cold\n" + "-200,-20\n" * 3 + "1.5,-19\n2.5,4\n"
+    table = load(text)
+    (note,) = table.notes
+    assert "-200" in note
+    assert "'cold'" not in note
+    assert table.frame["gas"].min() == -200
+    assert "recurs" not in " ".join(load(text, missing=[-200]).notes)

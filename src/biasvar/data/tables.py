@@ -10,6 +10,7 @@ import pandas as pd
 from biasvar.data.files import parquet, workbook
 from biasvar.data.files.columns import ColumnReader
 from biasvar.data.files.delimited import read_delimited
+from biasvar.data.files.disguises import restore_dates, suspect_markers
 from biasvar.data.files.grid import Grid, data_rows
 from biasvar.data.files.labels import label_kind
 from biasvar.data.files.names import UNNAMED, find_column
@@ -158,10 +159,12 @@ def _load(
     if grid:
         reader = ColumnReader(grid, name, options, time)
         columns, notes = reader.read(as_written), [*grid.notes, *reader.notes]
+        notes += restore_dates(columns, target)
     else:
         columns, notes = parquet.convert_stored(cells, name, options, time, as_written)
 
     notes += _leave_out_non_features(columns, needed)
+    notes += suspect_markers(columns)
     if not columns:
         raise InputError(f"{name} has no column with values. Check that it was saved in full.")
     kinds = {label: _kind(values) for label, values in columns.items()}
