@@ -1,10 +1,13 @@
 """Data and models as people have them, through every function that takes data."""
 
+from decimal import Decimal
+
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
 from scipy import sparse
+from sklearn import config_context
 from sklearn.compose import make_column_transformer
 from sklearn.datasets import load_iris
 from sklearn.ensemble import HistGradientBoostingRegressor, RandomForestRegressor
@@ -13,12 +16,14 @@ from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
 from sklearn.model_selection import GridSearchCV
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeRegressor
 
 import biasvar as bv
 from biasvar.data.dataset import make_dataset
 from biasvar.models.catalogue import NAMES
+from biasvar.models.encoder import TableEncoder
 
 X, y = bv.lab.world("heteroscedastic").sample(120)
 CALLS = {
@@ -128,6 +133,7 @@ def test_two_targets_get_figures_of_their_own():
     targets = pd.DataFrame({"line": rng.normal(X[:, 0], 0.5), "noise": rng.normal(size=1000)})
     report = bv.diagnose(LinearRegression(), X, targets)
     assert [part.verdict for part in report.outputs.values()] == ["good", "no-signal"]
+    assert 0.4 < sum(report.provenance.references.values()) <= 1.001
     each = bv.decompose(LinearRegression(), X, targets).outputs
     assert [part.error.value for part in each.values()] == pytest.approx([0.25, 1], rel=0.15)
     assert report.error.value == pytest.approx(0.625, rel=0.1)
@@ -181,6 +187,53 @@ def test_named_models_take_a_raw_table(name, task):
     fitted = bv.named_model(name, task).fit(frame[:100], target[:100])
     assert fitted.score(frame[:100], target[:100]) > (0.2 if task == "regression" else 0.65)
     assert len(fitted.predict(frame[100:])) == 20
+
+
+DAYS = pd.Series(pd.date_range("2020-01-01", periods=120)).mask(X[:, 0] > 0.9)
+SIZES = pd.Series(np.arange(120.0)).mask(X[:, 0] > 0.9)
+
+
+@pytest.mark.parametrize(
+    ("plain", "odd"),
+    [
+        (SIZES, SIZES.astype(object)),
+        (SIZES, SIZES.astype("Int64").astype(object)),
+        (SIZES, SIZES.map(Decimal, na_action="ignore")),
+        (SIZES, pd.to_timedelta(SIZES, unit="s")),
+        (SIZES, SIZES.astype("int64[pyarrow]")),
+        (DAYS, DAYS.dt.date),
+        (DAYS, DAYS.dt.to_period("D")),
+        (DAYS, DAYS.astype("date32[pyarrow]")),
+        (pd.Series(["a", "b"] * 60), pd.Series([[1], [2, 3]] * 60)),
+    ],
+)
+def test_a_column_is_encoded_by_what_it_holds_not_by_its_dtype(plain, odd):
+    same(*(TableEncoder().fit_transform(pd.DataFrame({"x": x, "y": y})) for x in (odd, plain)))
+
+
+def test_column_names_may_repeat():
+    frame = pd.DataFrame(X, columns=list("aabb")).assign(g=np.arange(120) // 4)
+    model = bv.named_model("linear", "regression")
+    by_name = bv.decompose(model, frame, y, groups="g")
+    same(by_name.to_frame(), bv.decompose(model, X, y, groups=frame["g"]).to_frame())
+    tested = [bv.diagnose(model, t, y, noise=0, test=(t, y)) for t in (frame.iloc[:, :4], X)]
+    same(*(one.ladder.to_frame().select_dtypes("number") for one in tested))
+    with pytest.raises(bv.InputError, match="2 columns called 'a'"):
+        bv.diagnose(model, frame, y, groups="a")
+
+
+def test_the_spelling_of_groups_changes_nothing():
+    numbers = np.arange(120) // 6
+    pairs = [("site", int(number)) for number in numbers]
+    for groups in (pairs, pd.MultiIndex.from_tuples(pairs), pd.to_datetime(numbers, unit="D")):
+        assert (make_dataset(X, y, groups=groups).groups == numbers).all()
+
+
+def test_metadata_routing_changes_nothing():
+    model, weights = make_pipeline(StandardScaler(), Ridge()), np.exp(X[:, 0])
+    plain = bv.decompose(model, X, y, sample_weight=weights)
+    with config_context(enable_metadata_routing=True):
+        assert bv.decompose(model, X, y, sample_weight=weights).error == plain.error
 
 
 def test_a_fitted_warm_model_is_refitted_afresh_and_left_alone():

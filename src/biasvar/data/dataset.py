@@ -201,6 +201,8 @@ def _check_size(X: Any, rows: int) -> None:
 
 
 def _one_for_each_row(name: str, values: Any, rows: int) -> pd.Series:
+    if name == "groups" and isinstance(values, list | tuple | pd.MultiIndex):
+        values = pd.Series(list(values))  # a tuple names one group
     frame = target_frame(values) if np.ndim(values) else pd.DataFrame()
     if frame.shape != (rows, 1):
         raise InputError(

@@ -1,7 +1,7 @@
 """Rows and columns of whatever container the features come in."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, Literal
 
 import narwhals as nw
 import numpy as np
@@ -55,10 +55,24 @@ def pop_column(X: Any, name: str) -> tuple[Any, Any]:
     """Return a frame without the named column, and that column."""
     if not is_into_dataframe(X):
         raise InputError(f"X has no column names, so {name!r} cannot be found. Pass the values.")
-    frame = nw.from_native(X, eager_only=True)
-    if name not in frame.columns:
-        raise InputError(f"Column {name!r} is not in X. {suggest(name, frame.columns)}")
-    return frame.drop(name).to_native(), frame[name].to_native()
+    names = column_names(X)
+    if name not in names:
+        raise InputError(f"Column {name!r} is not in X. {suggest(name, names)}")
+    if names.count(name) > 1:
+        raise InputError(f"X has {names.count(name)} columns called {name!r}. Pass the values.")
+    others = [place for place, its in enumerate(names) if its != name]
+    return take_columns(X, others), as_pandas(take_columns(X, [names.index(name)])).iloc[:, 0]
+
+
+def column_names(X: Any) -> list[Any]:
+    return list(X.columns if isinstance(X, pd.DataFrame) else nw.from_native(X).columns)
+
+
+def take_columns(X: Any, places: list[int]) -> Any:
+    """Return a frame's columns by position. Only pandas allows names that repeat."""
+    if isinstance(X, pd.DataFrame):
+        return X.iloc[:, places]
+    return nw.from_native(X, eager_only=True)[:, places].to_native()
 
 
 def as_pandas(X: Any) -> pd.DataFrame:
@@ -78,9 +92,30 @@ def columns(X: Any) -> Iterator[pd.Series]:
     return (column for _, column in as_pandas(X).items())
 
 
+def holds(column: pd.Series) -> Literal["numbers", "durations", "dates", "words"]:
+    """Say what a column holds, looking inside one of Python objects."""
+    if column.dtype.kind in "biuf":
+        return "numbers"
+    if column.dtype.kind == "M" or isinstance(column.dtype, pd.PeriodDtype):
+        return "dates"
+    if column.dtype.kind == "m":
+        return "durations"
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return "words"
+    inside = pd.api.types.infer_dtype(column)
+    if inside in ("integer", "floating", "mixed-integer-float", "decimal"):
+        return "numbers"
+    return "dates" if inside in ("date", "datetime") else "words"
+
+
+def distinct(values: pd.Series) -> tuple[Array, pd.Index]:
+    """Return each row's position among the distinct values, the missing one too, and those."""
+    try:
+        return pd.factorize(values, use_na_sentinel=False)
+    except TypeError:  # cells that hold lists or arrays
+        return pd.factorize(values.map(repr))
+
+
 def codes(values: pd.Series) -> Array:
     """Number the distinct values in order of appearance, the missing value among them."""
-    try:
-        return pd.factorize(values, use_na_sentinel=False)[0]
-    except TypeError:  # cells that hold lists or arrays
-        return pd.factorize(values.map(repr))[0]
+    return distinct(values)[0]

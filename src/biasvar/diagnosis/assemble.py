@@ -20,6 +20,7 @@ from biasvar.results import Estimate
 from biasvar.stats.familiar import familiar_figures
 from biasvar.studies.assessment import Assessment
 from biasvar.studies.learning import curve_of
+from biasvar.studies.noise import NoiseFloor
 from biasvar.studies.probes.run import Probes, attempt
 
 
@@ -66,7 +67,7 @@ def summary_of(assessment: Assessment) -> Summary:
             validation_rows=len(np.unique(found.rows)),
             fits=study.engine.fits,
             random_state=study.random_state,
-            references=(assessment.floor and assessment.floor.references) or {},
+            references=_references(assessment.floor),
             versions={name: version(name) for name in ("biasvar", "scikit-learn", "numpy")}
             | {"python": python_version()},
         ),
@@ -75,6 +76,16 @@ def summary_of(assessment: Assessment) -> Summary:
         notes=found.notes,
         partial=study.engine.cut_short is not None,
     )
+
+
+def _references(floor: NoiseFloor | None) -> dict[str, float]:
+    """Return each reference's weight, averaged over the outputs if there are several."""
+    floors = [] if floor is None else list(floor.outputs or [floor])
+    weights: dict[str, float] = {}
+    for one in floors:
+        for name, weight in (one.references or {}).items():
+            weights[name] = weights.get(name, 0) + weight / len(floors)
+    return weights
 
 
 def with_findings(summary: Summary, probes: Probes) -> Summary:

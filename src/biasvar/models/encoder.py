@@ -8,7 +8,7 @@ import pandas as pd
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.feature_extraction.text import HashingVectorizer
 
-from biasvar.data.frames import as_pandas
+from biasvar.data.frames import as_pandas, distinct, holds
 from biasvar.results import Array
 
 MAX_LEVELS = 100
@@ -45,10 +45,12 @@ class TableEncoder(TransformerMixin, BaseEstimator):
     def fit(self, X: Any, y: Any = None) -> Self:
         frame = as_pandas(X)
         self.n_features_in_ = frame.shape[1]
-        kinds = np.array([dtype.kind for dtype in frame.dtypes])
-        self.numbers_ = np.flatnonzero(np.isin(kinds, list("biuf")))
-        self.dates_ = np.flatnonzero(kinds == "M")
-        words = np.flatnonzero(~np.isin(kinds, list("biufM")))
+        plain = [dtype.kind in "biuf" for dtype in frame.dtypes]
+        kinds = np.array(["numbers" if p else holds(frame.iloc[:, i]) for i, p in enumerate(plain)])
+        self.numbers_ = np.flatnonzero(np.isin(kinds, ["numbers", "durations"]))
+        self.durations_ = np.flatnonzero(kinds[self.numbers_] == "durations")
+        self.dates_ = np.flatnonzero(kinds == "dates")
+        words = np.flatnonzero(kinds == "words")
         self.words_ = {int(i): _learn_words(frame.iloc[:, i], self.one_hot) for i in words}
 
         values = self._measurements(frame)
@@ -88,15 +90,31 @@ class TableEncoder(TransformerMixin, BaseEstimator):
 
     def _measurements(self, frame: pd.DataFrame) -> Array:
         numbers = frame if len(self.numbers_) == frame.shape[1] else frame.iloc[:, self.numbers_]
-        values = numbers.to_numpy(dtype=float)
-        dates = [part(frame.iloc[:, i]) for i in self.dates_ for part in _DATE_PARTS.values()]
-        return np.column_stack([values, *dates]) if dates else values
+        if len(self.durations_):
+            numbers = numbers.copy()
+            for i in self.durations_:
+                numbers.isetitem(i, numbers.iloc[:, i].dt.total_seconds())
+        try:
+            values = numbers.to_numpy(dtype=float)
+        except TypeError:  # pd.NA among Python objects
+            values = numbers.astype(object).to_numpy(na_value=np.nan).astype(float)
+        dates = [_as_dates(frame.iloc[:, i]) for i in self.dates_]
+        parts = [part(column) for column in dates for part in _DATE_PARTS.values()]
+        return np.column_stack([values, *parts]) if parts else values
+
+
+def _as_dates(column: pd.Series) -> pd.Series:
+    if isinstance(column.dtype, pd.PeriodDtype):
+        return column.dt.to_timestamp()
+    if pd.api.types.is_datetime64_any_dtype(column) and not isinstance(column.dtype, pd.ArrowDtype):
+        return column
+    return pd.to_datetime(column.astype(object), utc=True)
 
 
 _DATE_PARTS = {
     "day": lambda dates: (dates - pd.Timestamp(0, tz=dates.dt.tz)) / pd.Timedelta(days=1),
     "month": lambda dates: dates.dt.month,
-    "weekday": lambda dates: dates.dt.weekday,
+    "weekday": lambda dates: dates.dt.day_of_week,
     "hour": lambda dates: dates.dt.hour,
 }
 
@@ -121,7 +139,7 @@ class _Levels:
         return [f"{column}={level}" for level in self.levels] or [column]
 
     def __call__(self, column: pd.Series) -> Array:
-        positions, seen = pd.factorize(column, use_na_sentinel=False)
+        positions, seen = distinct(column)
         ranks = self.levels.get_indexer(_as_text(seen))[positions][:, None]
         if self.one_hot:
             return ranks == np.arange(max(len(self.levels), 1))
@@ -139,12 +157,12 @@ class _Text:
 
 def _as_text(values: Any) -> pd.Index:
     return pd.Index(
-        ["" if pd.isna(value) else str(value) for value in values.tolist()], dtype=object
+        ["" if pd.isna(value) is True else str(value) for value in values.tolist()], dtype=object
     )
 
 
 def _learn_words(column: pd.Series, one_hot: bool) -> _Levels | _Text:
-    positions, seen = pd.factorize(column, use_na_sentinel=False)
+    positions, seen = distinct(column)
     counts = np.bincount(positions)
     if len(seen) > len(column) / 2 and np.mean([" " in s for s in _as_text(seen[:100])]) > 0.5:
         return _Text()

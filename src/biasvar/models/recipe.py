@@ -5,9 +5,11 @@ from __future__ import annotations
 import inspect
 from copy import deepcopy
 from dataclasses import dataclass, replace
+from itertools import product
 from typing import Any
 
-from sklearn.base import clone
+from sklearn import get_config
+from sklearn.base import BaseEstimator, clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
@@ -85,6 +87,8 @@ class Recipe:
             model.set_params(**settings)
         if self.network:
             final_step(model).verbose = 0
+        if _routing():
+            _request_weights(model)
         return model
 
     def reseeded(self) -> Recipe:
@@ -126,7 +130,7 @@ def weight_parameter(model: Any) -> str | None:
     """Return the argument of ``fit`` that takes row weights, or None if there is none."""
     if isinstance(model, Pipeline):
         inner = weight_parameter(model[-1])
-        return inner and f"{model.steps[-1][0]}__{inner}"
+        return inner and (inner if _routing() else f"{model.steps[-1][0]}__{inner}")
     parameters = inspect.signature(model.fit).parameters
     if "sample_weight" in parameters:
         return "sample_weight"
@@ -134,6 +138,20 @@ def weight_parameter(model: Any) -> str | None:
         inner = getattr(model, "estimator", None) or getattr(model, "regressor", None)
         return "sample_weight" if inner is None else weight_parameter(inner)
     return None
+
+
+def _routing() -> bool:
+    return bool(get_config()["enable_metadata_routing"])
+
+
+def _request_weights(model: Any) -> None:
+    """Where the user has not routed weights, send them to predictors, as without routing."""
+    parts = model.get_params().values() if hasattr(model, "get_params") else ()
+    for part, method in product(parts, ("fit", "score")):
+        if isinstance(part, BaseEstimator) and hasattr(part, f"set_{method}_request"):
+            requests = getattr(part._get_metadata_request(), method).requests
+            if requests.get("sample_weight", False) is None:
+                getattr(part, f"set_{method}_request")(sample_weight=hasattr(part, "predict"))
 
 
 def _check_fresh(parts: list[Any], twin: Any) -> None:

@@ -42,6 +42,8 @@ class Column:
     def kind(self) -> Literal["number", "date", "category"]:
         if self.cells.dtype.kind in "iufM":
             return "date" if self.cells.dtype.kind == "M" else "number"
+        if self.cells.dtype == object and frames.holds(self.cells) == "numbers":
+            return "number"
         head = self.cells.iloc[:20].dropna()
         dated = len(head) and all(_ISO_DATE.match(str(cell)) for cell in head)
         return "date" if dated else "category"

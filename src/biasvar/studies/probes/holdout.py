@@ -1,11 +1,11 @@
 """The user's test rows: checked before any fit, then scored by one fit on all the training rows."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-import narwhals as nw
 import numpy as np
 import pandas as pd
 from narwhals.dependencies import is_into_dataframe
@@ -80,12 +80,15 @@ def _predict(X: Any, model: Any, lesson: Lesson, queries: Sequence[Any]) -> Answ
 def _like(train: Any, X: Any) -> Any:
     """Check the form. A frame loses the columns that are not features, such as that of groups."""
     if is_into_dataframe(train) and is_into_dataframe(X):
-        wanted, frame = nw.from_native(train).columns, nw.from_native(X, eager_only=True)
-        if absent := [name for name in wanted if name not in frame.columns]:
-            spare = [name for name in frame.columns if name not in wanted]
+        wanted, names = frames.column_names(train), frames.column_names(X)
+        if absent := list(Counter(wanted) - Counter(names)):
+            spare = [name for name in names if name not in wanted]
             advice = suggest(absent[0], spare) if spare else "Pass the same columns in both."
             raise InputError(f"Column {absent[0]!r} is in X but not in the test X. {advice}")
-        return frame[:, [frame.columns.index(name) for name in wanted]].to_native()
+        places: dict[Any, list[int]] = {}
+        for place, name in enumerate(names):
+            places.setdefault(name, []).append(place)
+        return frames.take_columns(X, [places[name].pop(0) for name in wanted])
     if (
         is_into_dataframe(train)
         or is_into_dataframe(X)
