@@ -10,6 +10,7 @@ from sklearn.neighbors import KNeighborsRegressor
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from biasvar import diagnose, lab, named_model, read_table
+from biasvar.stats.mislabels import flipped_labels
 
 
 def check(model, X, y, **options):
@@ -177,14 +178,26 @@ def test_training_rows_among_the_test_rows_are_copies():
 
 
 def test_flipped_labels_are_listed_by_the_users_positions(rng):
-    X, y = lab.world("twonorm").sample(600)
-    flipped = rng.random(600) < 0.1
+    X, y = lab.world("twonorm").sample(1200)
+    flipped = rng.random(1200) < 0.1
     labels = np.where(y ^ flipped, "yes", "no").astype(object)
     labels[:7] = None
     evidence = check(LogisticRegression(), X, labels, noise=None)["label-noise"].evidence
     assert flipped[evidence["rows"][:20]].mean() >= 0.9
     assert evidence["given"] == labels[evidence["rows"]].tolist()
     assert evidence["rate"] == pytest.approx(0.1, abs=0.04)
+
+
+@pytest.mark.parametrize(
+    ("rows", "flips", "slope", "least", "most"), [(300, 0, 1.7, 0, 0.1), (4000, 0.08, 5, 0.9, 1)]
+)
+def test_flips_are_told_from_overlap_in_small_and_large_tables(rows, flips, slope, least, most):
+    rng, found = np.random.default_rng(0), []
+    for _ in range(40):
+        chance = flips + (1 - 2 * flips) / (1 + np.exp(slope * rng.normal(size=rows)))
+        y = (rng.random(rows) < chance).astype(int)
+        found.append(flipped_labels(y, np.column_stack([1 - chance, chance])) is not None)
+    assert least <= np.mean(found) <= most
 
 
 def test_one_column_can_carry_a_model_unless_it_has_a_twin(rng):

@@ -7,12 +7,17 @@ import numpy as np
 from biasvar.results import Array
 
 # Chosen on the tuning worlds of benchmarks/findings.py, with and without planted faults.
-SUREST, CLEAR = 0.3, 0.7
-"""The shares of the rows, surest first, whose mistakes are compared."""
-FLIP_RATES = 0.015, 0.23
-PLATEAU, NEARLY_PLATEAU = 0.65, 0.4
-"""The least ratio of the mistakes in the surest rows to those in the other clear rows. The lower
-one holds where the difference is within sampling error."""
+CLEAR = 0.7
+"""The share of the rows, surest first, whose mistakes are fitted."""
+FLIP_RATES = 0.02, 0.23
+PLATEAU = 0.45
+"""The least share of those mistakes that the steady rate must account for."""
+EVIDENCE = 3
+"""Twice the log-likelihood that the steady rate must add: a one-sided test at about 4%."""
+OVERLAP_POWERS = 0.7, 1, 1.5, 2, 3, 5
+OVERLAP_END = 0.25
+"""Overlap that starts early (a power under 2) goes on to at least this rate in the last rows."""
+STRETCHES = 70
 FEWEST_FLIPS = 6
 WILD = 8
 """Local standard deviations. Student's noise with five degrees of freedom gets there in 0.03%."""
@@ -38,19 +43,39 @@ def flipped_labels(y: Array, probabilities: Array) -> Mislabels | None:
     wrong = probabilities.argmax(axis=1) != y
     top = probabilities.max(axis=1)
     order = np.argsort(-top, kind="stable")
-    cut, end = int(SUREST * len(y)), int(CLEAR * len(y))
-    if wrong[order[:end]].sum() < FEWEST_FLIPS:
-        return None
-    surest, rest, rate = (wrong[rows].mean() for rows in (order[:cut], order[cut:end], order[:end]))
+    clear = order[: int(CLEAR * len(y))]
     # Always naming the commonest class also errs at a steady rate.
     learnt = wrong.mean() < 0.7 * (1 - np.bincount(y).max() / len(y))
-    allowance = 2.5 * np.sqrt(rate * (1 - rate) * (1 / cut + 1 / (end - cut))) + 0.01
-    level = surest >= (NEARLY_PLATEAU if rest - surest <= allowance else PLATEAU) * rest
-    if not (learnt and level and FLIP_RATES[0] <= rate <= FLIP_RATES[1]):
+    if not learnt or wrong[clear].sum() < FEWEST_FLIPS:
         return None
-    suspects = order[:end][wrong[order[:end]]]
+    rate, evidence = _plateau(wrong[clear])
+    least = max(FLIP_RATES[0], PLATEAU * wrong[clear].mean())
+    if evidence <= EVIDENCE or not least <= rate <= FLIP_RATES[1]:
+        return None
+    suspects = clear[wrong[clear]]
     margins = top[suspects] - probabilities[suspects, y[suspects]]
-    return Mislabels(float(rate), suspects[np.argsort(-margins, kind="stable")])
+    return Mislabels(rate, suspects[np.argsort(-margins, kind="stable")])
+
+
+def _plateau(wrong: Array) -> tuple[float, float]:
+    """Fit ``rate + height * rank ** power`` to mistakes in order of sureness.
+
+    Return the rate, and twice the log-likelihood that it adds to the best fit without one.
+    """
+    stretches = np.array_split(wrong, min(STRETCHES, len(wrong)))
+    rows, mistakes = np.array([(len(stretch), stretch.sum()) for stretch in stretches]).T
+    rank = (rows.cumsum() - rows / 2) / len(wrong)
+    rates, heights = np.arange(61) / 200, np.linspace(0, 0.6, 61)
+    overlap = np.concatenate(
+        [
+            np.outer(heights[(power >= 2) | (heights >= OVERLAP_END * CLEAR**power)], rank**power)
+            for power in OVERLAP_POWERS
+        ]
+    )
+    # The lower bound keeps one stray mistake among the surest rows from deciding the test.
+    chance = np.clip(rates[:, None, None] + overlap, 0.002, None)
+    likelihood = (np.log(chance) @ mistakes + np.log1p(-chance) @ (rows - mistakes)).max(axis=1)
+    return float(rates[likelihood.argmax()]), float(2 * (likelihood.max() - likelihood[0]))
 
 
 def wild_values(y: Array, predictions: Array) -> Mislabels | None:
