@@ -88,9 +88,6 @@ class Poisson(Loss):
         rate = np.maximum(prediction, self.SMALLEST)
         return _over_outputs(2 * (y * np.log(np.where(y > 0, y / rate, 1)) - y + rate))
 
-    def centre(self, predictions: Array) -> Array:
-        return np.exp(np.log(np.maximum(predictions, self.SMALLEST)).mean(axis=0))
-
     def clipped(self, y: Array, prediction: Array) -> Array:
         return _over_outputs((prediction <= self.SMALLEST) & (y > 0)) > 0
 

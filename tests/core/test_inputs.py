@@ -295,3 +295,9 @@ def test_bad_input_is_refused_before_any_fitting(
     monkeypatch.setattr("biasvar.engine.Engine.run", lambda *_: pytest.fail("fitting began"))
     with pytest.raises(bv.InputError, match=message):
         bv.diagnose(model, features, target, **options)
+
+
+def test_xgboost_takes_words_as_labels():
+    model = pytest.importorskip("xgboost").XGBClassifier(n_estimators=3)
+    plain = bv.decompose(model, X, (y > 0.5).astype(int)).to_frame()
+    same(bv.decompose(model, X, np.where(y > 0.5, "yes", "no")).to_frame(), plain)

@@ -99,3 +99,12 @@ def test_more_rows_are_not_promised_to_cure_a_trend():
     y = 0.05 * time + np.random.default_rng(0).normal(0, 0.5, 1000)
     curve = bv.learning_curve(DecisionTreeRegressor(), time[:, None], y, time=time)
     assert curve.gain(4000).value < 0.2
+
+
+def test_a_tree_that_predicts_counts_of_zero_overfits_under_poisson_loss():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(1000, 3))
+    y = rng.poisson(np.exp(X[:, 0] - 1))
+    report = bv.diagnose(DecisionTreeRegressor(), X, y, loss="poisson")
+    assert report.verdict == "overfit"
+    assert any("clipping decides" in note for note in report.notes)

@@ -70,7 +70,10 @@ def run_fit(data: Dataset, fit: Fit, deadline: float, config: dict[str, Any]) ->
     try:
         weights = None if data.fit_weights is None else data.fit_weights[fit.train]
         y = data.target(fit.train, as_given=fit.recipe.network)
-        lesson = Lesson(data.features(fit.train), y, weights, data.classes, fit.output)
+        classes = data.classes
+        if fit.recipe.numbered_classes and classes is not None:
+            y, classes = data.y[fit.train], np.arange(len(classes))
+        lesson = Lesson(data.features(fit.train), y, weights, classes, fit.output)
         queries = [data.features(rows) for rows in fit.queries]
         # OpenMP's limit belongs to the calling thread, so it cannot be set for a whole batch.
         openmp = _pools(len(sys.modules)).limit(limits=1, user_api="openmp")

@@ -36,7 +36,8 @@ SHORTEST_SHARED_FIT = 0.004
 """Shorter fits cost more to hand over than to run."""
 WORK_EXPONENT = 0.7
 """How a fit's time grows with its rows: between a fixed overhead and a pass over them."""
-SMALL_TABLE_CELLS = 20_000
+SMALL_TABLE_ROWS = 500
+"""Up to here, no call into compiled code lasts long enough to hold up Ctrl-C."""
 LARGE_TABLE_CELLS = 5_000_000
 """From here, threads win: they share the table, and fits spend their time outside Python."""
 
@@ -135,7 +136,7 @@ class Engine:
         active, _ = joblib.parallel.get_active_backend()
         backend = None
         if isinstance(active, joblib.parallel.LokyBackend):  # the user has chosen none
-            run = run_fit_aside if threads and cells > SMALL_TABLE_CELLS else run_fit
+            run = run_fit_aside if threads and len(data) > SMALL_TABLE_ROWS else run_fit
             work = [len(fit.train) ** WORK_EXPONENT for fit in fits]
             left, timed, seconds = sum(work), 0.0, 0.0
             waiting.remove(cheapest := work.index(min(work)))

@@ -34,6 +34,8 @@ class Recipe:
         The ``random_state`` parameters left open. A seed that the user set is part of the model.
     workers
         The ``n_jobs`` parameters, held at one because the engine owns the cores.
+    network, numbered_classes
+        Whether the model needs the target in the user's own type and shape, or as 0, 1, 2...
     """
 
     model: Any
@@ -41,6 +43,7 @@ class Recipe:
     workers: tuple[str, ...]
     thread_safe: bool
     network: bool = False
+    numbered_classes: bool = False
 
     @classmethod
     def of(cls, model: Any) -> Recipe:
@@ -74,6 +77,7 @@ class Recipe:
             thread_safe=not factory
             and all(type(part).__module__.split(".")[0] in SELF_CONTAINED for part in parts),
             network=is_from(final_step(example), "skorch"),
+            numbered_classes=is_from(final_step(example), "xgboost"),
         )
 
     def fresh(self) -> Any:

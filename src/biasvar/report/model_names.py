@@ -10,11 +10,10 @@ from pathlib import Path
 from typing import Any
 
 from biasvar.data.target import Task, infer_task
-from biasvar.errors import InputError, suggest
+from biasvar.errors import InputError, describe, suggest
 from biasvar.losses import get_loss
 from biasvar.models.catalogue import named_model, set_parameters
 from biasvar.models.recipe import Recipe
-from biasvar.studies.trials import describe
 
 _WORDS = {"true": True, "false": False, "none": None, "null": None}
 

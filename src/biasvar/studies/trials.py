@@ -118,7 +118,7 @@ def raise_failure(outcomes: Sequence[Outcome]) -> NoReturn:
     errors = [outcome.error for outcome in outcomes if outcome.error is not None]
     if not errors:
         raise BudgetError(
-            f"Fitting was stopped after {len(outcomes)} fits, too few for an answer. "
+            f"Fitting was stopped with {len(outcomes)} of its fits done, too few for an answer. "
             "Allow more time, or pass fewer rows."
         )
     if len(errors) == len(outcomes):

@@ -9,14 +9,13 @@ import pandas as pd
 
 from biasvar.data.dataset import Dataset
 from biasvar.engine import Fit, Outcome
-from biasvar.errors import BiasvarError
+from biasvar.errors import BiasvarError, describe
 from biasvar.models.predictions import Procedure, fit_and_predict
 from biasvar.models.recipe import Recipe
 from biasvar.plans import Fold, make_folds
 from biasvar.results import Array, Estimate
 from biasvar.studies.measure import Measurement
 from biasvar.studies.setup import Study
-from biasvar.studies.trials import describe
 
 REFIT_ROWS = 6000
 """Enough to show a fifth more error, and few enough to add little on a large table."""

@@ -7,7 +7,7 @@ from typing import Generic, TypeVar
 import numpy as np
 
 from biasvar.data.dataset import Dataset
-from biasvar.errors import InputError
+from biasvar.errors import InputError, describe
 from biasvar.studies.assessment import Assessment
 from biasvar.studies.probes.groups import HiddenGroups, probe_groups
 from biasvar.studies.probes.holdout import Scored, score_test
@@ -17,7 +17,6 @@ from biasvar.studies.probes.periods import Drift, HiddenClock, probe_clock, prob
 from biasvar.studies.probes.refits import Skipped
 from biasvar.studies.probes.reliance import RareLevel, Reliance, probe_reliance
 from biasvar.studies.probes.samples import Samples
-from biasvar.studies.trials import describe
 
 T = TypeVar("T")
 
