@@ -75,7 +75,7 @@ def run(folder, name):
             shown = X[start : start + ROWS], y[start : start + ROWS]
             parts = decompose(model, *shown, n_jobs=1)
             forecast = learning_curve(model, *shown, n_jobs=1).gain(GROWTH * ROWS)
-            share = parts.variance.value / parts.error.value
+            share = parts.variance.value / max(parts.error.value, 1e-12)
             found.append(
                 {
                     "table": name,

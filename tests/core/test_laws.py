@@ -141,3 +141,12 @@ def test_the_model_itself_sees_only_the_past():
     assert all(seen)
     assert curve.values.max() > 950
     assert curve.trend.rows == 1200
+
+
+def test_a_handful_of_fits_started_together_give_the_serial_result():
+    X, y = bv.lab.world("pure_noise").sample(3000)
+    alone, together = (
+        bv.complexity_curve(DecisionTreeRegressor(), X, y, "max_depth", [1, 3], n_jobs=n_jobs)
+        for n_jobs in (1, None)
+    )
+    assert together.to_frame().equals(alone.to_frame())

@@ -6,7 +6,7 @@ import sys
 import threading
 import time
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -95,13 +95,20 @@ def run_fit_elsewhere(data: Any, *task: Any) -> Outcome:
         return run_fit(table, *task)
 
 
-def run_fit_aside(*task: Any) -> Outcome:
-    """Run a fit in a thread and wait, since Ctrl-C cannot break into compiled code in this one."""
+def start_fit(*task: Any) -> Callable[[], Outcome]:
+    """Start a fit in a thread, and return a function that waits for its outcome.
+
+    Ctrl-C can break into the waiting, though not into the fit's compiled code.
+    """
     outcomes: list[Outcome] = []
     thread = threading.Thread(target=lambda: outcomes.append(run_fit(*task)), daemon=True)
     thread.start()
-    thread.join()
-    return outcomes[0]
+
+    def wait() -> Outcome:
+        thread.join()
+        return outcomes[0]
+
+    return wait
 
 
 @contextmanager

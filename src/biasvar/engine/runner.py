@@ -23,8 +23,8 @@ from biasvar.engine.fits import (
     Outcome,
     quiet_and_single_threaded,
     run_fit,
-    run_fit_aside,
     run_fit_elsewhere,
+    start_fit,
 )
 from biasvar.engine.progress import Bar
 from biasvar.errors import FitError
@@ -38,6 +38,8 @@ WORK_EXPONENT = 0.7
 """How a fit's time grows with its rows: between a fixed overhead and a pass over them."""
 SMALL_TABLE_ROWS = 500
 """Up to here, no call into compiled code lasts long enough to hold up Ctrl-C."""
+HANDFUL = 8
+MIDDLING_TABLE_CELLS = 50_000
 LARGE_TABLE_CELLS = 5_000_000
 """From here, threads win: they share the table, and fits spend their time outside Python."""
 
@@ -136,7 +138,11 @@ class Engine:
         active, _ = joblib.parallel.get_active_backend()
         backend = None
         if isinstance(active, joblib.parallel.LokyBackend):  # the user has chosen none
-            run = run_fit_aside if threads and len(data) > SMALL_TABLE_ROWS else run_fit
+            aside = threads and len(data) > SMALL_TABLE_ROWS
+            if aside and self._all_at_once(fits, cells):
+                started = [start_fit(data, fit, *task) for fit in fits]
+                yield from enumerate(wait() for wait in started)
+                return
             work = [len(fit.train) ** WORK_EXPONENT for fit in fits]
             left, timed, seconds = sum(work), 0.0, 0.0
             waiting.remove(cheapest := work.index(min(work)))
@@ -146,7 +152,8 @@ class Engine:
                 if backend := self._choose(len(waiting), estimate, threads, cells):
                     break
                 index = waiting.popleft()
-                outcome = run(data, fits[index], *task)
+                given = (data, fits[index], *task)
+                outcome = start_fit(*given)() if aside else run_fit(*given)
                 left, timed = left - work[index], timed + work[index]
                 seconds += outcome.seconds
                 yield index, outcome
@@ -161,6 +168,13 @@ class Engine:
         finally:
             with warnings.catch_warnings(action="ignore"):
                 outcomes.close()
+
+    def _all_at_once(self, fits: Sequence[Fit], cells: int) -> bool:
+        """A handful of fits share the cores best together: a timed first one idles the rest."""
+        if len(fits) > HANDFUL or any(fit.recipe.mostly_python for fit in fits):
+            return False
+        unlimited = self._n_jobs == -1 and self._workers > 1 and self._deadline == math.inf
+        return unlimited and MIDDLING_TABLE_CELLS <= cells < LARGE_TABLE_CELLS
 
     def _choose(self, fits: int, seconds: float, threads: bool, cells: int) -> str | None:
         """Pick a back end for fits that would take `seconds` in turn, or None to go on in turn."""

@@ -20,6 +20,7 @@ from biasvar.models.networks import built_network, is_from, refuse_built_network
 
 SELF_CONTAINED = ("sklearn", "lightgbm", "xgboost", "biasvar")
 """Packages whose models draw only on their own seed, and so can be fitted in threads."""
+MOSTLY_PYTHON = ("HistGradientBoosting", "MLP", "GridSearch", "RandomizedSearch")
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +35,8 @@ class Recipe:
         The ``random_state`` parameters left open. A seed that the user set is part of the model.
     workers
         The ``n_jobs`` parameters, held at one because the engine owns the cores.
+    mostly_python
+        Whether fitting holds Python's lock so often that threads gain nothing.
     network, numbered_classes
         Whether the model needs the target in the user's own type and shape, or as 0, 1, 2...
     """
@@ -42,6 +45,7 @@ class Recipe:
     seeds: tuple[str, ...]
     workers: tuple[str, ...]
     thread_safe: bool
+    mostly_python: bool = False
     network: bool = False
     numbered_classes: bool = False
 
@@ -76,6 +80,7 @@ class Recipe:
             ),
             thread_safe=not factory
             and all(type(part).__module__.split(".")[0] in SELF_CONTAINED for part in parts),
+            mostly_python=any(type(part).__name__.startswith(MOSTLY_PYTHON) for part in parts),
             network=is_from(final_step(example), "skorch"),
             numbered_classes=is_from(final_step(example), "xgboost"),
         )
