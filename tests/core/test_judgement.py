@@ -108,3 +108,12 @@ def test_a_tree_that_predicts_counts_of_zero_overfits_under_poisson_loss():
     report = bv.diagnose(DecisionTreeRegressor(), X, y, loss="poisson")
     assert report.verdict == "overfit"
     assert any("clipping decides" in note for note in report.notes)
+
+
+def test_no_signal_among_a_few_groups_is_unclear_however_many_rows_they_have():
+    rng = np.random.default_rng(0)
+    groups = np.repeat(np.arange(20), 30)
+    X, y = rng.normal(size=(600, 3)), rng.normal(size=20)[groups] + rng.normal(size=600)
+    report = bv.diagnose(LinearRegression(), X, y, groups=groups)
+    assert report.verdict == "unclear"
+    assert "20 independent groups" in report.message

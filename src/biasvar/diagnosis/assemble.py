@@ -30,6 +30,7 @@ def split_of(assessment: Assessment) -> Split:
     judgement = judge(
         parts,
         len(found.study.data),
+        found.measured.units,
         train_error=found.train_error(),
         floor_known=assessment.floor is not None,
     )

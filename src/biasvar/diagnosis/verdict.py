@@ -24,15 +24,19 @@ class Judgement:
     message: str
 
 
-def judge(parts: Parts, rows: int, *, train_error: float, floor_known: bool = True) -> Judgement:
-    """Choose the verdict that holds in the most draws."""
+def judge(
+    parts: Parts, rows: int, units: int, *, train_error: float, floor_known: bool = True
+) -> Judgement:
+    """Choose the verdict that holds in the most draws. `units` counts rows or groups."""
     chances = _chances(parts)
     verdict = _likeliest(parts, chances)
     confidence = chances[verdict]
     if not floor_known:
         return _without_floor(parts)
-    if confidence < EVEN_ODDS or (verdict == Verdict.NO_SIGNAL and rows < AMPLE_ROWS):
-        return Judgement(Verdict.UNCLEAR, confidence, chances, _unclear(parts, chances, rows))
+    if confidence < EVEN_ODDS or (verdict == Verdict.NO_SIGNAL and units < AMPLE_ROWS):
+        return Judgement(
+            Verdict.UNCLEAR, confidence, chances, _unclear(parts, chances, rows, units)
+        )
 
     title = "No signal" if verdict == Verdict.NO_SIGNAL else verdict.capitalize()
     title = "Both underfit and overfit" if verdict == Verdict.BOTH else title
@@ -93,14 +97,15 @@ def _size(parts: Parts, verdict: Verdict) -> str:
     return f"At least {avoidable:.0%} of the error is avoidable, {mix}."
 
 
-def _unclear(parts: Parts, chances: dict[Verdict, float], rows: int) -> str:
+def _unclear(parts: Parts, chances: dict[Verdict, float], rows: int, units: int) -> str:
     first, second = sorted(chances, key=chances.__getitem__, reverse=True)[:2]
     enough = [m for m in MORE_ROWS if max(_chances(parts, m**-0.5).values()) >= SETTLED]
     needed = float(f"{max(rows * (enough or MORE_ROWS[-1:])[0], AMPLE_ROWS):.1g}")
-    if first == Verdict.NO_SIGNAL and rows < AMPLE_ROWS:
+    if first == Verdict.NO_SIGNAL and units < AMPLE_ROWS:
+        kind = "rows" if units == rows else "independent groups"
         return (
-            f"Unclear: it may be {first} or {second}. No signal was found, but {rows} rows could "
-            f"hide one. About {2 * AMPLE_ROWS} rows would settle it."
+            f"Unclear: it may be {first} or {second}. No signal was found, but {units} {kind} "
+            f"could hide one. About {2 * AMPLE_ROWS} {kind} would settle it."
         )
     return (
         f"Unclear: it may be {first} ({chances[first]:.0%}) or {second} ({chances[second]:.0%}). "

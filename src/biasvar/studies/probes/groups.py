@@ -41,6 +41,8 @@ WORTH_A_REFIT = 0.15
 """The variance between groups, as a share of the model's error."""
 ROUGH = 0.5
 """Halfway between a smooth effect, as of the hour, and levels whose order means nothing."""
+SMOOTH_COUNTS = 0.4
+"""Neighbouring values of a measurement are about as common; unrelated group sizes would give 1."""
 ALIKE = 0.2
 """The share of another column's variance that lies between groups, if their rows are alike."""
 _PREFIX = "|".join(["[a-z]{0,2}", *sorted(IDENTIFIERS)])
@@ -139,9 +141,14 @@ def _has_attributes(samples: Samples, column: Column) -> bool:
 
 
 def _is_coded_category(samples: Samples, column: Column, codes: Array) -> bool:
-    """Whole numbers whose rows neither lie together in the file nor resemble each other."""
+    """Whole numbers whose rows do not lie together in the file, and that either are spread as a
+    measurement is or mark rows that do not resemble each other.
+    """
     if (column.values % 1 > 0).any() or np.mean(codes[1:] == codes[:-1]) >= 0.5:
         return False
+    counts = np.bincount(codes)
+    if np.mean(np.diff(counts) ** 2) < SMOOTH_COUNTS * 2 * counts.var():
+        return True
     levels = codes[samples.rows]
     alike = (
         level_effect(levels, other.bins[:, None]).share >= ALIKE
