@@ -114,7 +114,7 @@ def lasso_path(model: Any, name: str, alphas: Sequence[float], lesson: Lesson) -
         paths.append(path)
         stalled |= np.array(iterations) >= model.max_iter
     coefficients = np.array(paths).T
-    for index in np.flatnonzero(stalled):
+    for index in np.flatnonzero(stalled).tolist():
         cold = _fitted(model, name, alphas[index], lesson)
         coefficients[index] = np.atleast_2d(cold.coef_).T
     return problem.reader(coefficients, None, lesson)

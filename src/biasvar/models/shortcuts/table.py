@@ -28,7 +28,7 @@ class Cover:
 
 
 def _whole(least: int, or_none: bool = False) -> Callable[[Any], bool]:
-    return lambda v: or_none if v is None else isinstance(v, Integral) and v >= least
+    return lambda v: or_none if v is None else isinstance(v, Integral) and int(v) >= least
 
 
 def _strength(value: Any) -> bool:

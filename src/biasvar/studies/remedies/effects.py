@@ -91,7 +91,7 @@ def _effect(arena: Arena, pick: Pick, blocks: dict[int, list[Fold]]) -> Effect |
     for count, folds in blocks.items():
         predictions = []
         for fold in folds:
-            guesses = [found for m in pick.members if (found := arena.guesses(m, [fold]))]
+            guesses = [made for m in pick.members if (made := arena.guesses(m, [fold]))]
             if len(guesses) == len(pick.members):
                 predictions.append(pick.combine(guesses)[study.loss.output].astype(float))
         if len(predictions) == count:
