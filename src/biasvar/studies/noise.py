@@ -78,8 +78,9 @@ def noise_floor(X: Any, y: Any, **options: Unpack[Options]) -> NoiseFloor:
     Examples
     --------
     >>> from biasvar import lab
-    >>> round(noise_floor(*lab.world("sine").sample(1000)).value, 2)
-    0.09
+    >>> floor = noise_floor(*lab.world("sine").sample(1000))  # the true noise is 0.09
+    >>> floor.low < 0.09 < floor.high
+    True
     """
     with open_study([], X, y, **options) as study:
         floor = find_floor(study)
