@@ -10,6 +10,7 @@ from sklearn.preprocessing import PolynomialFeatures, StandardScaler
 from biasvar.data.target import Task
 from biasvar.errors import InputError, suggest
 from biasvar.models.encoder import TableEncoder
+from biasvar.models.logistic import logistic
 
 _ITERATIONS = 1000
 
@@ -38,7 +39,7 @@ def _regressors() -> dict[str, Any]:
 def _classifiers() -> dict[str, Any]:
     return {
         "linear": linear_model.LogisticRegression(max_iter=_ITERATIONS),
-        "ridge": linear_model.LogisticRegression(C=0.1, max_iter=_ITERATIONS),
+        "ridge": logistic(C=0.1, max_iter=_ITERATIONS),
         "lasso": linear_model.LogisticRegression(l1_ratio=1, solver="saga", tol=1e-3),
         "polynomial": linear_model.LogisticRegression(max_iter=_ITERATIONS),
         "knn": neighbors.KNeighborsClassifier(),

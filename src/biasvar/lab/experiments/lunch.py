@@ -6,13 +6,13 @@ from typing import Any, Unpack
 import numpy as np
 import pandas as pd
 from sklearn.dummy import DummyClassifier
-from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.tree import DecisionTreeClassifier
 
 from biasvar.errors import InputError
 from biasvar.lab.experiments.bench import Bench, Running
 from biasvar.lab.experiments.experiment import Experiment, by_step
+from biasvar.models.logistic import logistic
 from biasvar.results import Array
 
 MOST_BITS = 4
@@ -50,7 +50,7 @@ def no_free_lunch(
     models = models or {
         "Nearest neighbour": KNeighborsClassifier(1),
         "Tree": DecisionTreeClassifier(),
-        "Logistic regression": LogisticRegression(C=100),
+        "Logistic regression": logistic(C=100),
         "Majority class": DummyClassifier(),
     }
     corners = np.random.default_rng(bench.random_state).permutation(_binary(bits))

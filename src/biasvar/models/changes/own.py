@@ -15,6 +15,8 @@ from biasvar.models.changes.edits import Call, Edit, Set
 from biasvar.models.changes.tuning import retuned, turn
 from biasvar.models.knobs import dials_of, with_default_members
 from biasvar.models.knobs.families import ITERATIONS, L1_SHARE
+from biasvar.models.logistic import RETIRED, uses_alpha
+from biasvar.models.recipe import final_step
 
 MOST_TERMS = 600
 """The widest expansion of the features that is raced."""
@@ -40,7 +42,10 @@ def _with_named_members(base: Candidate) -> Candidate:
 def _knobs(anatomy: Anatomy, situation: Situation) -> Iterator[Idea]:
     for dial in dials_of(anatomy.model):
         # The solver decides which penalties are possible, and more iterations are an option below.
-        if dial.knob is not ITERATIONS and (dial.knob is not L1_SHARE or "C" not in anatomy.params):
+        by_solver = dial.knob is L1_SHARE and isinstance(
+            final_step(anatomy.model), linear_model.LogisticRegression
+        )
+        if dial.knob is not ITERATIONS and not by_solver and str(dial.current) != RETIRED:
             yield turn(anatomy.base, dial, situation)
 
 
@@ -81,7 +86,10 @@ def _penalties(anatomy: Anatomy, situation: Situation) -> Iterator[Idea]:
     if kind is linear_model.LogisticRegression and not anatomy.params["l1_ratio"]:
         swaps["an L1 penalty"] = anatomy.setting(l1_ratio=1, solver="saga", tol=1e-3)
     for phrase, edit in swaps.items():
-        strengths = (0.01, 0.03, 0.1, 0.3, 1.0) if situation.classes else ()
+        strengths: tuple[float, ...] = ()
+        if situation.classes:
+            by_alpha = uses_alpha(anatomy.params)
+            strengths = (100.0, 30.0, 10.0, 3.0, 1.0) if by_alpha else (0.01, 0.03, 0.1, 0.3, 1.0)
         penalised = base.then("penalty", phrase, "variance", edit)
         yield retuned(phrase, penalised, situation, settings=strengths)
 

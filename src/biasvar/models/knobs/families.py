@@ -58,6 +58,7 @@ LASSO = Knob(
     "L1 strength",
 )
 PENALTY = Knob("alpha", decades(1e-6, 10, 1), "higher", "penalty strength", low=1e-10)
+LOGISTIC_PENALTY = Knob("alpha", decades(0.01, 1e3), "higher", "penalty strength", low=1e-6)
 INVERSE_PENALTY = Knob("C", decades(1e-3, 100), "lower", "inverse penalty strength", high=1e6)
 L1_SHARE = Knob("l1_ratio", (0.1, 0.3, 0.5, 0.7, 0.9, 1.0), "higher", "L1 share", False, 0, 1)
 ITERATIONS = Knob("max_iter", (1, 2, 5, 10, 20, 50, 100, 200, 500), "lower", "iterations", high=5e3)
@@ -139,7 +140,7 @@ _LISTED: dict[str, Sequence[Knob]] = {
     "sklearn.ElasticNet": [replace(LASSO, title="penalty strength"), L1_SHARE],
     "sklearn.PoissonRegressor GammaRegressor TweedieRegressor": [PENALTY],
     "sklearn.HuberRegressor QuantileRegressor": [PENALTY],
-    "sklearn.LogisticRegression": [INVERSE_PENALTY, ITERATIONS, L1_SHARE],
+    "sklearn.LogisticRegression": [LOGISTIC_PENALTY, INVERSE_PENALTY, ITERATIONS, L1_SHARE],
     "sklearn.SGDRegressor SGDClassifier": [PENALTY, STEP, ITERATIONS],
     "sklearn.MultinomialNB BernoulliNB ComplementNB": [
         Knob("alpha", decades(1e-3, 100), "higher", "smoothing")

@@ -13,6 +13,7 @@ from biasvar.errors import InputError
 from biasvar.models.catalogue import parameter_path
 from biasvar.models.knobs.families import DEGREE, knobs_of
 from biasvar.models.knobs.knob import Knob, is_number
+from biasvar.models.logistic import overruled
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,7 +89,11 @@ def _dials(model: Any, prefix: str) -> list[Dial]:
     params = _parameters(model)
     if "param_grid" in params or "param_distributions" in params:
         return []  # a search would overwrite whatever was set inside it
-    own = [Dial(prefix + k.param, k, params[k.param]) for k in knobs_of(model) if k.param in params]
+    own = [
+        Dial(prefix + k.param, k, params[k.param])
+        for k in knobs_of(model)
+        if k.param in params and not overruled(k.param, params)
+    ]
     parts = [name for name, part in params.items() if "__" not in name and hasattr(part, "fit")]
     return own + [
         dial for name in parts[::-1] for dial in _dials(params[name], f"{prefix}{name}__")

@@ -7,6 +7,7 @@ from scipy import sparse
 from scipy.special import logsumexp, softmax
 from sklearn import ensemble, linear_model, tree
 
+from biasvar.models.logistic import logistic
 from biasvar.models.references.base import Reference
 from biasvar.results import Array
 
@@ -90,7 +91,7 @@ class Linear:
         weights = None if sample_weight is None else sample_weight / sample_weight.mean()
         if self.classify:
             strength = 10.0 if sparse.issparse(X) else min(len(y) / X.shape[1] / 20, 10)
-            self.model_ = linear_model.LogisticRegression(C=strength, tol=1e-3, max_iter=60)
+            self.model_ = logistic(C=strength, tol=1e-3, max_iter=60)
         elif sparse.issparse(X) or min(X.shape) > 2000:
             self.model_ = linear_model.Ridge(1.0, solver="sparse_cg", tol=1e-3)
         else:

@@ -93,10 +93,15 @@ _COVERS: list[tuple[list[str], str, Cover]] = [
         "alpha",
         Cover(linear.lasso_path, _positive, True, lambda model: model.copy_X),
     ),
-    (
-        ["sklearn.LogisticRegression"],
-        "C",
-        Cover(linear.warm_starts, _positive, holds=lambda model: model.solver != "liblinear"),
+    *(
+        (
+            ["sklearn.LogisticRegression"],
+            name,
+            Cover(
+                linear.warm_starts, _positive, name == "alpha", lambda m: m.solver != "liblinear"
+            ),
+        )
+        for name in ("C", "alpha")
     ),
     (
         _names(["KNeighbors"]),
