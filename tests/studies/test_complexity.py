@@ -218,7 +218,7 @@ def test_sparse_text_and_several_targets():
     assert np.isfinite(curve(linear_model.Ridge(), wide, y[:200], values=[1, 9]).train).all()
     texts = [f"w{i % 31} {'good' if i % 2 else 'bad'} v{i}" for i in range(100)]
     model = make_pipeline(TfidfVectorizer(), linear_model.LogisticRegression())
-    assert curve(model, texts, np.arange(100) % 2).best >= 100
+    assert curve(model, texts, np.arange(100) % 2, param="C").best >= 100
     each = [curve(linear_model.Ridge(), X, t, values=[1], cv=3) for t in (y, -y, np.c_[y, -y])]
     assert each[2].validation == pytest.approx((each[0].validation + each[1].validation) / 2)
 

@@ -1,5 +1,6 @@
 """Logistic regression's penalty, which is ``C`` in scikit-learn 1.9 and ``alpha`` from 1.10."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from sklearn.linear_model import LogisticRegression
@@ -14,7 +15,14 @@ def logistic(C: float, **params: Any) -> LogisticRegression:
     return LogisticRegression(**penalty, **params)
 
 
-def uses_alpha(params: dict[str, Any]) -> bool:
+def strengths(Cs: Sequence[float], params: dict[str, Any] | None = None) -> tuple[float, ...]:
+    """Return inverse penalties as values of the knob that a model with `params` uses."""
+    if _uses_alpha(LogisticRegression().get_params() if params is None else params):
+        return tuple(float(f"{1 / C:.1g}") for C in Cs)
+    return tuple(Cs)
+
+
+def _uses_alpha(params: dict[str, Any]) -> bool:
     return params.get("C", RETIRED) == RETIRED
 
 
@@ -22,4 +30,4 @@ def overruled(name: str, params: dict[str, Any]) -> bool:
     """Say whether a model has both forms of the penalty, and the other one has been set."""
     if "C" not in params or "alpha" not in params:
         return False
-    return not uses_alpha(params) if name == "alpha" else name == "C" and params["alpha"] != 1
+    return not _uses_alpha(params) if name == "alpha" else name == "C" and params["alpha"] != 1

@@ -21,6 +21,7 @@ from biasvar.models.estimators import (
     ReferenceRegressor,
 )
 from biasvar.models.knobs import Shape
+from biasvar.models.logistic import strengths
 from biasvar.models.recipe import final_step
 from biasvar.models.references.portfolio import portfolio
 
@@ -184,4 +185,6 @@ def _local(swap: _Swapper, situation: Situation) -> Iterator[Idea]:
         features = Call(Nystroem, n_components=min(200, situation.shape.rows // 2), random_state=0)
         model = Call(linear_model.LogisticRegression, max_iter=300)
         base = swap("kernel logistic regression", situation.against, features, model)
-        yield retuned("kernel logistic", base, situation, settings=(1.0, 3.0, 10.0, 30.0, 100.0))
+        yield retuned(
+            "kernel logistic", base, situation, settings=strengths((1.0, 3.0, 10.0, 30.0, 100.0))
+        )

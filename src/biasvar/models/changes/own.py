@@ -15,7 +15,7 @@ from biasvar.models.changes.edits import Call, Edit, Set
 from biasvar.models.changes.tuning import retuned, turn
 from biasvar.models.knobs import dials_of, with_default_members
 from biasvar.models.knobs.families import ITERATIONS, L1_SHARE
-from biasvar.models.logistic import RETIRED, uses_alpha
+from biasvar.models.logistic import RETIRED, strengths
 from biasvar.models.recipe import final_step
 
 MOST_TERMS = 600
@@ -86,12 +86,9 @@ def _penalties(anatomy: Anatomy, situation: Situation) -> Iterator[Idea]:
     if kind is linear_model.LogisticRegression and not anatomy.params["l1_ratio"]:
         swaps["an L1 penalty"] = anatomy.setting(l1_ratio=1, solver="saga", tol=1e-3)
     for phrase, edit in swaps.items():
-        strengths: tuple[float, ...] = ()
-        if situation.classes:
-            by_alpha = uses_alpha(anatomy.params)
-            strengths = (100.0, 30.0, 10.0, 3.0, 1.0) if by_alpha else (0.01, 0.03, 0.1, 0.3, 1.0)
+        tried = strengths((0.01, 0.03, 0.1, 0.3, 1.0), anatomy.params) if situation.classes else ()
         penalised = base.then("penalty", phrase, "variance", edit)
-        yield retuned(phrase, penalised, situation, settings=strengths)
+        yield retuned(phrase, penalised, situation, settings=tried)
 
 
 def _like(anatomy: Anatomy, kind: type) -> Call:
