@@ -115,6 +115,15 @@ def sample(data: Dataset, rows: Array, size: int, rng: np.random.Generator) -> A
     return _with_every_class(data, rows[kept], rows, rng)
 
 
+def sample_every_class(data: Dataset, size: int, rng: np.random.Generator) -> Array:
+    """Return about `size` shuffled rows, with more than their share of the rare classes."""
+    if data.classes is None or len(data) <= size:
+        return rng.choice(len(data), min(len(data), size), replace=False)
+    counts = np.bincount(data.y)
+    chances = np.maximum(size / len(data), size / 10 / len(counts) / counts)
+    return rng.permutation(np.flatnonzero(rng.random(len(data)) < chances[data.y]))
+
+
 def _folds_needed(data: Dataset) -> int:
     """Rare classes, heavy tails and uneven weights all make a row tell less."""
     if data.classes is None:

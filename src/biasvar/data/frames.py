@@ -38,6 +38,10 @@ def count_columns(X: Any) -> int:
     return int(np.prod(getattr(X, "shape", ())[1:]))
 
 
+def is_table(X: Any) -> bool:
+    return len(getattr(X, "shape", ())) == 2
+
+
 def take(X: Any, rows: Array) -> Any:
     """Return rows by position, in a container of the same type."""
     if isinstance(X, list):
@@ -60,8 +64,8 @@ def pop_column(X: Any, name: str) -> tuple[Any, Any]:
         raise InputError(f"Column {name!r} is not in X. {suggest(name, names)}")
     if names.count(name) > 1:
         raise InputError(f"X has {names.count(name)} columns called {name!r}. Pass the values.")
-    others = [place for place, its in enumerate(names) if its != name]
-    return take_columns(X, others), as_pandas(take_columns(X, [names.index(name)])).iloc[:, 0]
+    place = names.index(name)
+    return drop_columns(X, np.array([place])), as_pandas(take_columns(X, [place])).iloc[:, 0]
 
 
 def column_names(X: Any) -> list[Any]:
@@ -69,10 +73,50 @@ def column_names(X: Any) -> list[Any]:
 
 
 def take_columns(X: Any, places: list[int]) -> Any:
-    """Return a frame's columns by position. Only pandas allows names that repeat."""
+    """Return a table's columns by position. Only pandas allows names that repeat."""
     if isinstance(X, pd.DataFrame):
         return X.iloc[:, places]
+    if isinstance(X, np.ndarray) or sparse.issparse(X):
+        return X[:, places]
     return nw.from_native(X, eager_only=True)[:, places].to_native()
+
+
+def drop_columns(X: Any, places: Array) -> Any:
+    if not len(places):
+        return X
+    return take_columns(X, np.delete(np.arange(X.shape[1]), places).tolist())
+
+
+def column_keys(X: Any, places: Array) -> list[str | int]:
+    """Return the names of some columns where words name them all, and else their positions."""
+    names = column_names(X) if is_into_dataframe(X) else []
+    named = names and all(isinstance(name, str) for name in names) and len(set(names)) == len(names)
+    return [names[place] if named else place for place in places.tolist()]
+
+
+def with_column_reordered(X: Any, place: int, order: Array) -> Any:
+    """Return a copy of a table, of the same type, with one column's cells taken in `order`."""
+    if sparse.issparse(X):
+        only = sparse.coo_array(([1], ([place], [place])), (X.shape[1],) * 2, dtype=X.dtype)
+        return X - X @ only + X[order] @ only
+    if isinstance(X, np.ndarray):
+        X = X.copy()
+        X[:, place] = X[order, place]
+        return X
+    if isinstance(X, pd.DataFrame):
+        X = X.copy()
+        X.isetitem(place, X.iloc[:, place].array.take(order))
+        return X
+    frame = nw.from_native(X, eager_only=True)
+    return frame.with_columns(frame[frame.columns[place]][order]).to_native()
+
+
+def differ(first: Any, second: Any) -> Array:
+    """Mark the rows in which two tables of one shape hold different cells."""
+    if sparse.issparse(first):
+        return np.ravel((first != second).sum(axis=1)) > 0
+    one, other = (pd.util.hash_pandas_object(as_pandas(X), index=False) for X in (first, second))
+    return np.asarray(one.to_numpy() != other.to_numpy())
 
 
 def as_pandas(X: Any) -> pd.DataFrame:

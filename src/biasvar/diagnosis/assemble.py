@@ -7,7 +7,8 @@ from platform import python_version
 import numpy as np
 
 from biasvar.data.dataset import Dataset
-from biasvar.data.frames import count_columns
+from biasvar.data.files.options import quoted
+from biasvar.data.frames import column_keys, count_columns
 from biasvar.diagnosis.findings.case import Case
 from biasvar.diagnosis.findings.checks import run_checks
 from biasvar.diagnosis.findings.holdout import is_dev_overfit
@@ -22,6 +23,7 @@ from biasvar.studies.assessment import Assessment
 from biasvar.studies.learning import curve_of
 from biasvar.studies.noise import NoiseFloor
 from biasvar.studies.probes.run import Probes, attempt
+from biasvar.studies.setup import Study
 
 
 def split_of(assessment: Assessment) -> Split:
@@ -74,8 +76,18 @@ def summary_of(assessment: Assessment) -> Summary:
         ),
         outputs={name: split_of(one) for name, one in assessment.outputs().items()},
         failures=found.trials.failures,
-        notes=found.notes,
+        notes=found.notes + unread_note(study),
         partial=study.engine.cut_short is not None,
+    )
+
+
+def unread_note(study: Study) -> tuple[str, ...]:
+    if not len(study.unread):
+        return ()
+    columns = quoted(column_keys(study.data.X, study.unread), most=8)
+    return (
+        f"Your preprocessing leaves out column{'s' * (len(study.unread) > 1)} {columns}, so "
+        "every other model tried does too. The noise is that of the columns that are read.",
     )
 
 

@@ -1,5 +1,6 @@
 """Turns a table of mixed columns into numbers, in a few milliseconds a fit."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -28,6 +29,8 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         one column of frequency ranks, which suits trees.
     scale
         Whether to standardise numbers and dates.
+    drop
+        The names or positions of columns to leave out.
 
     Examples
     --------
@@ -38,15 +41,19 @@ class TableEncoder(TransformerMixin, BaseEstimator):
            [3., 0., 0.]])
     """
 
-    def __init__(self, one_hot: bool = True, scale: bool = True) -> None:
+    def __init__(
+        self, one_hot: bool = True, scale: bool = True, drop: Sequence[str | int] = ()
+    ) -> None:
         self.one_hot = one_hot
         self.scale = scale
+        self.drop = drop
 
     def fit(self, X: Any, y: Any = None) -> Self:
         frame = as_pandas(X)
         self.n_features_in_ = frame.shape[1]
         plain = [dtype.kind in "biuf" for dtype in frame.dtypes]
         kinds = np.array(["numbers" if p else holds(frame.iloc[:, i]) for i, p in enumerate(plain)])
+        kinds[[frame.columns.get_loc(k) if isinstance(k, str) else k for k in self.drop]] = ""
         self.numbers_ = np.flatnonzero(np.isin(kinds, ["numbers", "durations"]))
         self.durations_ = np.flatnonzero(kinds[self.numbers_] == "durations")
         self.dates_ = np.flatnonzero(kinds == "dates")
@@ -63,12 +70,10 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         self.spread_ = np.where(np.ptp(values, axis=0) > 0, values.std(axis=0), 1)
 
         names = [str(name) for name in frame.columns]
-        measured = [(int(i), names[i]) for i in self.numbers_]
-        measured += [(int(i), f"{names[i]} {part}") for i in self.dates_ for part in _DATE_PARTS]
-        made = measured + [(measured[j][0], f"{measured[j][1]} missing") for j in self.gaps_]
-        made += [(i, name) for i, code in self.words_.items() for name in code.names(names[i])]
-        self.sources_ = np.array([source for source, _ in made], dtype=int)
-        self.names_ = [name for _, name in made]
+        measured = [names[i] for i in self.numbers_]
+        measured += [f"{names[i]} {part}" for i in self.dates_ for part in _DATE_PARTS]
+        self.names_ = measured + [f"{measured[j]} missing" for j in self.gaps_]
+        self.names_ += [name for i, code in self.words_.items() for name in code.names(names[i])]
         return self
 
     def transform(self, X: Any) -> Array:

@@ -8,7 +8,7 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from biasvar.diagnosis.assemble import split_of
+from biasvar.diagnosis.assemble import split_of, unread_note
 from biasvar.diagnosis.comparison import Comparison, Difference
 from biasvar.errors import InputError
 from biasvar.models.recipe import Recipe
@@ -82,7 +82,7 @@ def compare(
                 for better, worse in combinations(assessments, 2)
             ),
             noise=Estimate.from_draws(lowest),
-            notes=_notes(found, floor),
+            notes=_notes(found, floor) + unread_note(study),
             partial=study.engine.cut_short is not None,
         )
 

@@ -8,6 +8,7 @@ from typing import Any, Unpack
 import numpy as np
 import pandas as pd
 
+from biasvar.data.frames import drop_columns
 from biasvar.engine import Fit
 from biasvar.errors import BudgetError, FitError, InputError
 from biasvar.losses import get_loss
@@ -133,7 +134,7 @@ def given_floor(study: Study, noise: Any, loss_was_named: bool) -> NoiseFloor:
 
 
 def _readable(study: Study, recipe: Recipe | None) -> Any:
-    X = study.data.X
+    X = drop_columns(study.data.X, study.unread)
     if recipe is not None and needs_own_preprocessing(X, recipe.fresh()):
         rows = np.arange(len(study.data))
         fit = Fit(recipe, rows, (), study.loss.output, study.random_state, preprocess)

@@ -113,6 +113,8 @@ class Situation:
         Whether some column of a table has values far from the rest.
     drifting
         Whether the model underfits in time order, so that regularising it would mislead.
+    unread
+        The columns that the user's own preprocessing throws away.
     """
 
     shape: Shape
@@ -127,6 +129,7 @@ class Situation:
     shortcuts: bool
     outliers: bool = False
     drifting: bool = False
+    unread: tuple[str | int, ...] = ()
 
     def pick(self, regressor: Any, classifier: Any) -> Any:
         return classifier if self.classes else regressor

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from sklearn import ensemble, linear_model, neighbors, tree
+from sklearn.compose import ColumnTransformer
 from sklearn.kernel_approximation import Nystroem
 from sklearn.multioutput import MultiOutputRegressor
 from sklearn.pipeline import Pipeline
@@ -90,8 +91,13 @@ class _Swapper:
         if self.situation.features == "own":
             front = [FIRST_STEPS]
         elif self.situation.features == "table":
-            plain = {"one_hot": False, "scale": False} if trees else {}
-            front = [("encode", Call(TableEncoder, **plain))]
+            settings: dict[str, Any] = {"one_hot": False, "scale": False} if trees else {}
+            if self.situation.unread:
+                settings["drop"] = list(self.situation.unread)
+            front = [("encode", Call(TableEncoder, **settings))]
+        elif self.situation.unread:
+            unread = [("unread", "drop", list(self.situation.unread))]
+            front = [("columns", Call(ColumnTransformer, unread, remainder="passthrough"))]
         name = "new_model" if self.situation.features == "own" else "model"
         named = [*front, *((step.kind.__name__.lower(), step) for step in first), (name, last)]
         edit = Call(Pipeline, named) if len(named) > 1 else last

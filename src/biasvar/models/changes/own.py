@@ -8,6 +8,7 @@ from typing import Any
 from sklearn import ensemble, feature_selection, linear_model, preprocessing
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import TransformedTargetRegressor
+from sklearn.pipeline import Pipeline
 
 from biasvar.models.changes.anatomy import Anatomy
 from biasvar.models.changes.candidate import Against, Candidate, Idea, Situation
@@ -98,7 +99,8 @@ def _like(anatomy: Anatomy, kind: type) -> Call:
 
 def _features(anatomy: Anatomy, situation: Situation) -> Iterator[Idea]:
     base, shape = anatomy.base, situation.shape
-    if base.origin.network:
+    # Steps put before a wrapped pipeline would move the columns that it picks by position.
+    if base.origin.network or (situation.unread and not isinstance(anatomy.model, Pipeline)):
         return
     unit = replace(shape, feature_variance=1.0)
     dense = not shape.sparse

@@ -122,10 +122,6 @@ class Column:
         return f"{value + 0.0:.10g}"
 
 
-def is_table(X: Any) -> bool:
-    return len(getattr(X, "shape", ())) == 2
-
-
 def read_columns(X: Any, rows: Array, places: Array) -> list[Column]:
     """Return the columns at `places`. Only these, at these rows, are ever made dense."""
     part = frames.take(X, rows)
@@ -163,21 +159,3 @@ def whole_column(X: Any, column: Column) -> Array:
         return column.read(pd.Series(X[:, column.place]))
     frame = nw.from_native(X, eager_only=True)
     return column.read(frame[frame.columns[column.place]].to_pandas())
-
-
-def with_column_shuffled(X: Any, place: int, rng: np.random.Generator) -> Any:
-    """Return a copy of a table, of the same type, in which one column tells nothing."""
-    order = rng.permutation(X.shape[0])
-    if sparse.issparse(X):
-        only = sparse.coo_array(([1], ([place], [place])), (X.shape[1],) * 2, dtype=X.dtype)
-        return X - X @ only + X[order] @ only
-    if isinstance(X, np.ndarray):
-        X = X.copy()
-        X[:, place] = X[order, place]
-        return X
-    if isinstance(X, pd.DataFrame):
-        X = X.copy()
-        X.isetitem(place, X.iloc[:, place].array.take(order))
-        return X
-    frame = nw.from_native(X, eager_only=True)
-    return frame.with_columns(frame[frame.columns[place]][order]).to_native()

@@ -28,8 +28,9 @@ class Leak:
 
 
 def probe_leak(samples: Samples) -> Leak | None:
-    data, columns, rows = samples.data, samples.columns, samples.rows
-    if count_columns(data.X) == 1:
+    data, rows, unread = samples.data, samples.rows, samples.assessment.found.study.unread
+    columns = [column for column in samples.columns if column.place not in unread]
+    if count_columns(data.X) - len(unread) == 1:
         raise Skipped("With one column, a leak cannot be told from a good feature.")
     classes, units = data.classes is not None, data.units[rows]
     time = _time(samples)

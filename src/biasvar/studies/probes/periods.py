@@ -5,10 +5,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import sparse
 
+from biasvar.data.frames import is_table
 from biasvar.plans import make_folds, within_period_folds
 from biasvar.results import Array
 from biasvar.studies.probes.clocks import changes_along, find_clock
-from biasvar.studies.probes.columns import Column, is_table, whole_column
+from biasvar.studies.probes.columns import Column, whole_column
 from biasvar.studies.probes.refits import (
     REFIT_ROWS,
     Contrast,

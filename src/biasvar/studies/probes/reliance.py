@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from biasvar.data.frames import count_columns
+from biasvar.data.frames import count_columns, with_column_reordered
 from biasvar.models.predictions import Answers, Lesson, fit_and_predict
 from biasvar.plans import Fold, generator, sample
 from biasvar.results import Array
 from biasvar.stats.association import unexplained
-from biasvar.studies.probes.columns import BINS, Column, with_column_shuffled
+from biasvar.studies.probes.columns import BINS, Column
 from biasvar.studies.probes.refits import REFIT_ROWS, Contrast, Skipped, refit
 from biasvar.studies.probes.samples import Samples
 
@@ -108,5 +108,8 @@ def _few_folds(samples: Samples) -> list[Fold]:
 def _fit_without(place: int, model: Any, lesson: Lesson, queries: Sequence[Any]) -> Answers:
     """Shuffle the column rather than drop it: the model may ask for it by name."""
     rng = generator(0, place)
-    X, *asked = (with_column_shuffled(table, place, rng) for table in (lesson.X, *queries))
+    X, *asked = (
+        with_column_reordered(table, place, rng.permutation(table.shape[0]))
+        for table in (lesson.X, *queries)
+    )
     return fit_and_predict(model, Lesson(**vars(lesson) | {"X": X}), asked)

@@ -7,12 +7,12 @@ import numpy as np
 from scipy import sparse
 
 from biasvar.data.dataset import Dataset
-from biasvar.data.frames import count_columns
-from biasvar.plans import generator
+from biasvar.data.frames import count_columns, is_table
+from biasvar.plans import generator, sample_every_class
 from biasvar.results import Array
 from biasvar.studies.assessment import Assessment
 from biasvar.studies.noise import NoiseFloor
-from biasvar.studies.probes.columns import OTHER, Column, choose_places, is_table, read_columns
+from biasvar.studies.probes.columns import OTHER, Column, choose_places, read_columns
 from biasvar.studies.probes.refits import Skipped
 
 SAMPLE_ROWS = 3000
@@ -37,12 +37,7 @@ class Samples:
     @cached_property
     def rows(self) -> Array:
         """Rare classes are taken whole, or a leak of one would not show."""
-        data, rng = self.data, self.rng(0)
-        if data.classes is None or len(data) <= SAMPLE_ROWS:
-            return rng.choice(len(data), min(len(data), SAMPLE_ROWS), replace=False)
-        counts = np.bincount(data.y)
-        chances = np.maximum(SAMPLE_ROWS / len(data), SAMPLE_ROWS / 10 / len(counts) / counts)
-        return rng.permutation(np.flatnonzero(rng.random(len(data)) < chances[data.y]))
+        return sample_every_class(self.data, SAMPLE_ROWS, self.rng(0))
 
     @cached_property
     def entries(self) -> Array:
@@ -108,7 +103,8 @@ class Samples:
 
     @cached_property
     def validated_columns(self) -> list[Column]:
-        places = np.array([column.place for column in self.columns])
+        """The columns that the model reads, at `validated`."""
+        places = np.setdiff1d([c.place for c in self.columns], self.assessment.found.study.unread)
         return read_columns(self.data.X, self.validated, places)
 
 

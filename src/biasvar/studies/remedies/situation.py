@@ -7,6 +7,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.pipeline import Pipeline
 
+from biasvar.data.frames import column_keys, drop_columns
 from biasvar.models.changes.candidate import Against, Situation
 from biasvar.models.references.matrix import needs_own_preprocessing, numeric_matrix
 from biasvar.results import Array
@@ -30,7 +31,7 @@ def situation_of(assessment: Assessment, verdict: Verdict, goal: Goal, course: C
     features: Literal["table", "sparse", "own"] = "table"
     if sparse.issparse(data.X):
         features = "sparse"
-    elif needs_own_preprocessing(data.X, model):
+    elif needs_own_preprocessing(drop_columns(data.X, study.unread), model):
         features = "own"
     lacks_margins = bool(goal.scorers and data.n_classes and not recipe.has_probabilities)
     return Situation(
@@ -45,7 +46,9 @@ def situation_of(assessment: Assessment, verdict: Verdict, goal: Goal, course: C
         scored=bool(goal.scorers),
         shortcuts=not (goal.seconds or lacks_margins),
         drifting=data.time is not None and verdict == Verdict.UNDERFIT,
-        outliers=features == "table" and _has_outliers(numeric_matrix(data.features(heat.train))),
+        outliers=features == "table"
+        and _has_outliers(drop_columns(data.features(heat.train), study.unread)),
+        unread=tuple(column_keys(data.X, study.unread)),
     )
 
 
@@ -53,5 +56,6 @@ def _is_skewed(y: Array) -> bool:
     return bool(y.min() >= 0 and y.mean() > 1.1 * np.median(y))
 
 
-def _has_outliers(standardised: Any) -> bool:
+def _has_outliers(X: Any) -> bool:
+    standardised = numeric_matrix(X)
     return isinstance(standardised, np.ndarray) and np.abs(standardised).max() > OUTLIER

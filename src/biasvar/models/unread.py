@@ -1,0 +1,102 @@
+"""The columns that a model's own first steps throw away.
+
+Such a column is often an identifier or a leak, so no reference or remedy may read it either.
+Columns that a feature selector learns to drop are another matter: its choice may be the bias.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from narwhals.dependencies import is_into_dataframe
+from sklearn.compose import ColumnTransformer
+from sklearn.feature_selection import SelectorMixin
+from sklearn.pipeline import FeatureUnion, Pipeline
+from sklearn.preprocessing import FunctionTransformer
+
+from biasvar.data import frames
+from biasvar.models.predictions import Answers, Lesson
+from biasvar.results import Array
+
+_WRAPPED = ("estimator", "regressor")
+
+
+def choosing_steps(model: Any) -> list[Any]:
+    """Return the first steps, up to the last in which the user might have chosen columns."""
+    steps = _first_steps(model)
+    learned = [isinstance(step, SelectorMixin) for step in steps]
+    steps = steps[: learned.index(True)] if any(learned) else steps
+    while steps and not _may_choose(steps[-1]):
+        steps.pop()
+    return steps
+
+
+def voters(model: Any) -> list[Any]:
+    """Return the members of a vote or a stack, if they alone see the features."""
+    if type(model).__name__.startswith(("Voting", "Stacking")) and not getattr(
+        model, "passthrough", False
+    ):
+        return [member for _, member in getattr(model, "estimators", ()) if member != "drop"]
+    return []
+
+
+def unlisted(transformer: ColumnTransformer, X: Any) -> Array:
+    """Return the positions of the columns that a ColumnTransformer passes to no transformer."""
+    names = frames.column_names(X) if is_into_dataframe(X) else range(X.shape[1])
+    places = pd.Series(np.arange(len(names)), index=names)
+    listed, read = np.zeros((2, len(places)), dtype=bool)
+    for _, step, key in transformer.transformers:
+        key = key(X) if callable(key) else key
+        key = list(key) if isinstance(key, tuple) else key
+        parts = (key.start, key.stop) if isinstance(key, slice) else np.ravel(key)
+        chosen = (places.loc if any(isinstance(p, str) for p in parts) else places.iloc)[key]
+        listed[chosen] = True
+        read[chosen] |= step != "drop"
+    return np.flatnonzero(~read & (listed | (transformer.remainder == "drop")))
+
+
+def find_idle(model: Any, lesson: Lesson, queries: Sequence[Any]) -> Answers:
+    """A procedure whose answer is the columns that can be shuffled with no effect on the steps."""
+    front = Pipeline([(str(place), step) for place, step in enumerate(choosing_steps(model))])
+    front.fit_transform(lesson.X, lesson.y)
+
+    def output(X: Any) -> Any:
+        for _, step in front.steps:
+            X = step.transform(X.copy() if hasattr(X, "copy") else X)
+        return frames.indexable(X)
+
+    usual, rows = output(lesson.X), np.arange(len(lesson.y))
+    order = np.random.default_rng(0).permutation(rows)
+    columns = enumerate(frames.columns(lesson.X))
+    varied = np.array([place for place, column in columns if frames.codes(column).any()])
+    # One pass clears most columns: each row has just one of them changed.
+    mixed, turn = lesson.X, varied[rows % len(varied)]
+    for place in varied:
+        mixed = frames.with_column_reordered(mixed, place, np.where(turn == place, order, rows))
+    idle = [
+        place
+        for place in np.setdiff1d(varied, turn[frames.differ(usual, output(mixed))])
+        if not frames.differ(
+            usual, output(frames.with_column_reordered(lesson.X, place, order))
+        ).any()
+    ]
+    return Answers([np.array(idle, dtype=int)])
+
+
+def _first_steps(model: Any) -> list[Any]:
+    if isinstance(model, Pipeline):
+        return [*_flattened(model.steps[:-1]), *_first_steps(model[-1])]
+    inner = [getattr(model, name) for name in _WRAPPED if hasattr(model, name)]
+    # Bagging may hand each member other columns, so that their positions mean nothing here.
+    return _first_steps(inner[0]) if inner and not hasattr(model, "bootstrap_features") else []
+
+
+def _flattened(steps: Sequence[tuple[str, Any]]) -> list[Any]:
+    real = [step for _, step in steps if step is not None and step != "passthrough"]
+    return [s for one in real for s in (_flattened(one.steps) if type(one) is Pipeline else [one])]
+
+
+def _may_choose(step: Any) -> bool:
+    general = isinstance(step, ColumnTransformer | FeatureUnion | FunctionTransformer)
+    return general or type(step).__module__.split(".")[0] not in ("sklearn", "biasvar")
