@@ -5,6 +5,7 @@ import pytest
 from sklearn.tree import DecisionTreeRegressor
 
 import biasvar as bv
+from biasvar.cli import main
 from biasvar.engine import on_cluster
 
 distributed = pytest.importorskip("distributed")
@@ -37,13 +38,13 @@ def test_a_cluster_gives_the_local_result_even_when_a_worker_is_killed(
             return super().fit(X, y)
 
     sent = []
-    scatter = distributed.Client.scatter
+    submit = distributed.Client.submit
 
-    def counted(client, data, **settings):
-        sent.append(data)
-        return scatter(client, data, **settings)
+    def counted(client, function, *given, **settings):
+        sent.extend(given)
+        return submit(client, function, *given, **settings)
 
-    monkeypatch.setattr(distributed.Client, "scatter", counted)
+    monkeypatch.setattr(distributed.Client, "submit", counted)
     Doomed.__module__ = "__main__"  # so that it travels by value
     X, y = bv.lab.world("friedman").sample(400)
     local = bv.diagnose(Doomed(), X, y, n_jobs=1)
@@ -54,4 +55,13 @@ def test_a_cluster_gives_the_local_result_even_when_a_worker_is_killed(
     assert Path(log + ".killed").exists()
     assert len(set(Path(log).read_text().split())) >= 2
     assert remote.to_frame().equals(local.to_frame())
-    assert sum(data[0].X is X for data in sent) == 1
+    assert sum(data.X is X for data in sent) == 1
+
+
+def test_the_command_fits_on_the_scheduler_that_it_is_given(cluster, capsys):
+    command = ["demo", "--quick", "--model", "ridge"]
+    assert main(command) == 0
+    local = capsys.readouterr().out
+    assert main([*command, "--scheduler", cluster.scheduler_address]) == 0
+    assert capsys.readouterr().out == local
+    assert cluster.scheduler.n_tasks >= 35

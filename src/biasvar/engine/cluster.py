@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from copy import copy
 from typing import Any
 from weakref import WeakKeyDictionary
 
 import joblib
 
 from biasvar.data.dataset import Dataset
-from biasvar.errors import InputError
+from biasvar.errors import FitError, InputError
 
 CONNECT_SECONDS = 10
 
@@ -17,7 +18,7 @@ CONNECT_SECONDS = 10
 def on_cluster(address: str) -> Iterator[None]:
     """Send every fit inside the block to the Dask scheduler at `address`."""
     try:
-        from distributed import Client
+        from distributed import Client, KilledWorker
     except ImportError:
         raise InputError("A scheduler needs Dask. Install biasvar with its dask extra.") from None
     try:
@@ -27,19 +28,29 @@ def on_cluster(address: str) -> Iterator[None]:
             f"No Dask scheduler answered at {address!r}. Check the address, and that it runs."
         ) from error
     with client, joblib.parallel_config(backend="dask"):
-        yield
+        try:
+            yield
+        except KilledWorker as error:
+            raise FitError(
+                "One fit killed every worker that tried it: the model crashed, or memory ran out. "
+                "See the workers' logs, or try without --scheduler."
+            ) from error
 
 
 class Shipments:
-    """Sends each table to every worker once, so that it outlives the loss of any of them."""
+    """Sends each table to the cluster once, as a task from which the workers fetch it.
+
+    The scheduler can run a task again when a worker dies. Scattered data would be lost, even if
+    broadcast, since Dask prunes the spare copies.
+    """
 
     def __init__(self) -> None:
         self._sent: WeakKeyDictionary[Dataset, Any] = WeakKeyDictionary()
 
     def handle(self, data: Dataset, backend: Any) -> Any:
         """Return what a task should be given in place of `data`."""
-        if not hasattr(getattr(backend, "client", None), "scatter"):
+        if not hasattr(getattr(backend, "client", None), "submit"):
             return data
         if data not in self._sent:
-            (self._sent[data],) = backend.client.scatter([data], broadcast=True, hash=False)
+            self._sent[data] = backend.client.submit(copy, data, pure=False)
         return self._sent[data]
