@@ -1,5 +1,6 @@
 """Which rows train and which validate. A plan knows no model, and exists before anything runs."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -63,6 +64,12 @@ def within_period_folds(data: Dataset, random_state: int, repeat: int = 0) -> li
     rng = generator(random_state, 2, repeat)
     recent = np.concatenate([fold.test for fold in folds])
     return _folds_from(data, recent, deal(data, recent, FOLDS, rng), rng)
+
+
+def covering(folds: Sequence[Fold], rows: int) -> int:
+    """Return how many of the first folds it takes to validate on `rows` rows."""
+    totals = np.cumsum([len(fold.test) for fold in folds])
+    return min(int(np.searchsorted(totals, rows)) + 1, len(folds))
 
 
 def make_blocks(data: Dataset, rows: Array, count: int, rng: np.random.Generator) -> list[Array]:

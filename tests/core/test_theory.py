@@ -4,7 +4,12 @@ import numpy as np
 import pytest
 from sklearn.datasets import load_iris
 from sklearn.dummy import DummyRegressor
-from sklearn.ensemble import BaggingRegressor, ExtraTreesRegressor
+from sklearn.ensemble import (
+    BaggingRegressor,
+    ExtraTreesClassifier,
+    ExtraTreesRegressor,
+    RandomForestRegressor,
+)
 from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import train_test_split
 from sklearn.neighbors import KNeighborsRegressor
@@ -12,6 +17,10 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 import biasvar as bv
 from biasvar import lab
+from biasvar.models.recipe import Recipe
+from biasvar.studies import trials
+from biasvar.studies.measure import measure
+from biasvar.studies.setup import open_study
 
 
 def uniform(low, high):
@@ -137,3 +146,33 @@ def test_the_forecast_is_near_the_truth_and_rows_needed_inverts_it():
     assert curve.rows_needed(forecast.value) == pytest.approx(4000, abs=1)
     assert curve.rows_needed(curve.validation[-2]) == curve.values[-2]
     assert curve.rows_needed(0) == np.inf
+
+
+@pytest.mark.parametrize(
+    ("name", "forest"),
+    [
+        ("linear", RandomForestRegressor),
+        ("twonorm", ExtraTreesClassifier),
+        ("curved_classes", ExtraTreesClassifier),
+    ],
+)
+def test_a_thinned_forest_scores_as_the_whole_one_does(name, forest, monkeypatch):
+    X, y = lab.world(name).sample(2000)
+    recipe = Recipe.of(forest(40))
+
+    def on_halves(trees):
+        monkeypatch.setattr(trials, "enough_trees", lambda *_: trees)
+        with open_study([recipe], X, y) as study:
+            found = measure(study, recipe)
+        level = found.folds[0].levels[2]
+        return [*map(np.mean, found.by_size[2]), found.train_error(2)], level.surplus
+
+    (whole, _), (thinned, surplus) = on_halves(None), on_halves(3)
+    assert surplus > 0.05 * whole[0]
+    np.testing.assert_allclose(thinned, whole, atol=0.2 * surplus)
+
+
+def test_no_mistakes_leaves_room_for_three():
+    X = np.arange(200.0)[:, None] + 1000 * (np.arange(200) >= 100)[:, None]
+    parts = bv.decompose(DecisionTreeClassifier(), X, X[:, 0] > 500, loss="zero_one")
+    assert (parts.error.value, parts.error.high) == (0, 3 / 200)

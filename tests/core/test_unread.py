@@ -15,6 +15,7 @@ from sklearn.tree import DecisionTreeRegressor
 import biasvar as bv
 from biasvar.models.recipe import Recipe
 from biasvar.studies.setup import open_study
+from biasvar.studies.unread import with_unread
 
 rng = np.random.default_rng(0)
 X = pd.DataFrame(rng.normal(size=(400, 3)), columns=["a", "leak", "b"])
@@ -27,8 +28,9 @@ def picking(key, **options):
 
 
 def unread(table, *steps, wrap=lambda model: model):
-    with open_study([Recipe.of(wrap(make_pipeline(*steps, Ridge())))], table, y) as study:
-        return study.unread.tolist()
+    recipe = Recipe.of(wrap(make_pipeline(*steps, Ridge())))
+    with open_study([recipe], table, y) as study:
+        return list(with_unread(study, recipe).unread)
 
 
 @pytest.mark.parametrize(

@@ -1,3 +1,4 @@
+import threading
 from typing import ClassVar
 
 import numpy as np
@@ -12,10 +13,11 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.feature_selection import SelectKBest, f_regression
 from sklearn.neural_network import MLPRegressor
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import PolynomialFeatures, StandardScaler
+from sklearn.preprocessing import FunctionTransformer, PolynomialFeatures, StandardScaler
 
 import biasvar as bv
 from biasvar import lab
+from biasvar.engine import runner
 from biasvar.models.catalogue import NAMES
 from biasvar.models.knobs import dials_of, families, find_dial
 
@@ -275,3 +277,22 @@ def test_a_skorch_nets_knobs_are_found_by_name():
 def test_bad_input_is_explained(arguments, message):
     with pytest.raises(bv.InputError, match=message):
         curve(linear_model.Ridge(), X, y, **arguments)
+
+
+def test_a_sweep_behind_preprocessing_is_shared_among_cores(monkeypatch):
+    monkeypatch.setattr(runner, "SHORTEST_SHARED_FIT", 1e-9)
+    monkeypatch.setattr(runner, "_workers_are_warm", lambda: False)
+    threads = set()
+
+    def note_thread(X):
+        threads.add(threading.get_ident())
+        return X
+
+    steps = (
+        StandardScaler(),
+        PolynomialFeatures(),
+        FunctionTransformer(note_thread),
+        linear_model.Ridge(),
+    )
+    bv.complexity_curve(make_pipeline(*steps), X, y, values=[1, 2], n_jobs=2)
+    assert len(threads) > 1

@@ -1,6 +1,6 @@
 """Rows and columns of whatever container the features come in."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, Literal
 
 import narwhals as nw
@@ -65,7 +65,7 @@ def pop_column(X: Any, name: str) -> tuple[Any, Any]:
     if names.count(name) > 1:
         raise InputError(f"X has {names.count(name)} columns called {name!r}. Pass the values.")
     place = names.index(name)
-    return drop_columns(X, np.array([place])), as_pandas(take_columns(X, [place])).iloc[:, 0]
+    return drop_columns(X, [place]), as_pandas(take_columns(X, [place])).iloc[:, 0]
 
 
 def column_names(X: Any) -> list[Any]:
@@ -81,17 +81,17 @@ def take_columns(X: Any, places: list[int]) -> Any:
     return nw.from_native(X, eager_only=True)[:, places].to_native()
 
 
-def drop_columns(X: Any, places: Array) -> Any:
-    if not len(places):
+def drop_columns(X: Any, places: Sequence[int]) -> Any:
+    if not places:
         return X
-    return take_columns(X, np.delete(np.arange(X.shape[1]), places).tolist())
+    return take_columns(X, np.delete(np.arange(X.shape[1]), list(places)).tolist())
 
 
-def column_keys(X: Any, places: Array) -> list[str | int]:
+def column_keys(X: Any, places: Sequence[int]) -> list[str | int]:
     """Return the names of some columns where words name them all, and else their positions."""
     names = column_names(X) if is_into_dataframe(X) else []
     named = names and all(isinstance(name, str) for name in names) and len(set(names)) == len(names)
-    return [names[place] if named else place for place in places.tolist()]
+    return [names[place] if named else place for place in places]
 
 
 def with_column_reordered(X: Any, place: int, order: Array) -> Any:

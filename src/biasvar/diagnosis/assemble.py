@@ -38,10 +38,10 @@ def split_of(assessment: Assessment) -> Split:
     )
     return Split(
         **vars(judgement),
-        error=Estimate.from_draws(parts.error),
-        noise=Estimate.from_draws(parts.noise),
-        bias=Estimate.from_draws(parts.bias),
-        variance=Estimate.from_draws(parts.variance),
+        error=found.estimate(parts.error),
+        noise=found.estimate(parts.noise),
+        bias=found.estimate(parts.bias),
+        variance=found.estimate(parts.variance),
         baseline=float(parts.baseline[0]),
     )
 
@@ -82,7 +82,7 @@ def summary_of(assessment: Assessment) -> Summary:
 
 
 def unread_note(study: Study) -> tuple[str, ...]:
-    if not len(study.unread):
+    if not study.unread:
         return ()
     columns = quoted(column_keys(study.data.X, study.unread), most=8)
     return (

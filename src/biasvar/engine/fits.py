@@ -28,7 +28,11 @@ from biasvar.results import Array
 
 @dataclass(frozen=True, eq=False)
 class Fit:
-    """Fit a fresh model on the rows `train`, and predict each set of rows in `queries`."""
+    """Fit a fresh model on the rows `train`, and predict each set of rows in `queries`.
+
+    A procedure that brings its own training set has no `train`, and gives its size as `rows`.
+    A `timed` fit never shares its core.
+    """
 
     recipe: Recipe
     train: Array
@@ -36,6 +40,8 @@ class Fit:
     output: Output
     seed: int
     procedure: Procedure = fit_and_predict
+    rows: int = 0
+    timed: bool = False
 
 
 @dataclass(frozen=True, eq=False)

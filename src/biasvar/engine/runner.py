@@ -143,7 +143,7 @@ class Engine:
                 started = [start_fit(data, fit, *task) for fit in fits]
                 yield from enumerate(wait() for wait in started)
                 return
-            work = [len(fit.train) ** WORK_EXPONENT for fit in fits]
+            work = [(fit.rows or len(fit.train)) ** WORK_EXPONENT for fit in fits]
             left, timed, seconds = sum(work), 0.0, 0.0
             waiting.remove(cheapest := work.index(min(work)))
             waiting.appendleft(cheapest)
@@ -171,7 +171,7 @@ class Engine:
 
     def _all_at_once(self, fits: Sequence[Fit], cells: int) -> bool:
         """A handful of fits share the cores best together: a timed first one idles the rest."""
-        if len(fits) > HANDFUL or any(fit.recipe.mostly_python for fit in fits):
+        if len(fits) > HANDFUL or any(fit.timed or fit.recipe.mostly_python for fit in fits):
             return False
         unlimited = self._n_jobs == -1 and self._workers > 1 and self._deadline == math.inf
         return unlimited and MIDDLING_TABLE_CELLS <= cells < LARGE_TABLE_CELLS

@@ -19,6 +19,7 @@ from biasvar.studies.assessment import Assessment
 from biasvar.studies.measure import Measurement, measure
 from biasvar.studies.noise import NoiseFloor, find_floor, given_floor
 from biasvar.studies.setup import Options, Study, open_study
+from biasvar.studies.unread import with_unread
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,9 +61,10 @@ def compare(
     neighbours underfit
     """
     recipes = _recipes(models)
-    with open_study(list(recipes.values()), X, y, **options) as study:
+    with open_study(list(recipes.values()), X, y, **options) as opened:
         named = options.get("loss") is not None
-        floor = None if noise is None else given_floor(study, noise, named)
+        floor = None if noise is None else given_floor(opened, noise, named)
+        study = with_unread(opened, *recipes.values())
         with study.engine.share(MODEL_SHARE if floor is None else 1):
             found = _measure_each(study, recipes)
         best = next(iter(found.values()))

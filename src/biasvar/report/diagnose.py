@@ -11,6 +11,7 @@ from biasvar.studies.noise import find_floor, given_floor
 from biasvar.studies.probes.holdout import read_test
 from biasvar.studies.probes.run import run_probes
 from biasvar.studies.setup import Options, Study, open_study
+from biasvar.studies.unread import with_unread
 
 ASSESSMENT_SHARE = 0.85
 """The share of a budget for the verdict. The findings' refits get the rest."""
@@ -68,6 +69,7 @@ def diagnose_in(
 ) -> tuple[Assessment, Report]:
     """Diagnose within an open study, and return the measurements beside the report."""
     test_rows = None if test is None else read_test(study, test)
+    study = with_unread(study, recipe)
     with study.engine.share(ASSESSMENT_SHARE):
         assessment = assess(study, recipe, noise, loss_was_named)
     summary = summary_of(assessment)

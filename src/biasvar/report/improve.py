@@ -8,7 +8,7 @@ from biasvar.errors import BudgetError, FitError
 from biasvar.models.recipe import Recipe
 from biasvar.report.diagnose import diagnose_in
 from biasvar.report.report import Report
-from biasvar.studies.complexity import curve_in, sweeps_in_one_fit
+from biasvar.studies.complexity import curve_in
 from biasvar.studies.remedies.goal import Goal
 from biasvar.studies.remedies.search import find_remedies, more_data
 from biasvar.studies.setup import Options, open_study
@@ -72,10 +72,9 @@ def improve(
             )
         with engine.share(REMEDIES_SHARE):
             search = find_remedies(assessment, report.verdict, goal)
-        curve = None
-        decompose = assessment.floor is not None and sweeps_in_one_fit(recipe)
+        curve, floor = None, assessment.floor
         with suppress(BudgetError, FitError):
-            curve = curve_in(study, recipe, decompose=decompose, floor=assessment.floor)
+            curve = curve_in(study, recipe, decompose=floor is not None, floor=floor, brief=True)
         notes = search.notes
         if engine.cut_short and not report.partial:
             notes += ("Time ran out, so not every remedy was tried or measured.",)

@@ -6,6 +6,8 @@ import numpy as np
 
 from biasvar.results import Array
 
+ROUNDING = 1e-14
+
 
 @dataclass(frozen=True, eq=False)
 class Parts:
@@ -36,4 +38,5 @@ def reconcile(error: Array, variance: Array, floor: Array, baseline: Array) -> P
     excess = np.maximum(variance + noise - error, 0)
     variance = variance - yielding * excess
     noise = np.maximum(noise - (1 - yielding) * excess, 0)
-    return Parts(error, noise, np.maximum(error - variance - noise, 0), variance, baseline)
+    bias = error - variance - noise
+    return Parts(error, noise, np.where(bias > ROUNDING * error, bias, 0), variance, baseline)

@@ -6,9 +6,9 @@ from typing import Any, Unpack
 import numpy as np
 
 from biasvar.errors import InputError
-from biasvar.models.knobs import Dial, Shape, find_dial, with_default_members
+from biasvar.models.knobs import Dial, find_dial, with_default_members
 from biasvar.models.recipe import Recipe
-from biasvar.models.shortcuts import shortcut_for, split_at
+from biasvar.plans import covering
 from biasvar.studies.noise import NoiseFloor, find_floor
 from biasvar.studies.setup import Options, Study, open_study
 from biasvar.studies.sweeps.fitting import Sweeper
@@ -18,11 +18,14 @@ from biasvar.studies.sweeps.result import ComplexityCurve
 from biasvar.studies.sweeps.scores import Layout, Scores
 from biasvar.studies.sweeps.summary import summarise
 from biasvar.studies.trials import raise_failure
+from biasvar.studies.unread import with_unread
 
-__all__ = ["ComplexityCurve", "complexity_curve", "curve_in", "sweeps_in_one_fit"]
+__all__ = ["ComplexityCurve", "complexity_curve", "curve_in"]
 
 SWEEP_SHARE = 0.7
 """With a decomposition, the share of a budget for the sweep. The noise floor gets the rest."""
+STILL_FALLING, BRIEFLY_STILL_FALLING = 0.002, 0.01
+BRIEF_VARIANCE_ROWS = 400
 
 
 def complexity_curve(
@@ -86,10 +89,12 @@ def curve_in(
     cv: Any = None,
     decompose: bool = False,
     floor: NoiseFloor | None = None,
+    brief: bool = False,
 ) -> ComplexityCurve | None:
     """Return the curve within an open study, or None if the family has no knob.
 
-    A decomposition uses `floor` if there is one, and otherwise measures its own.
+    A decomposition uses `floor` if there is one, and otherwise measures its own. A `brief`
+    curve stops widening sooner, and measures variance on no more folds than its shape needs.
     """
     recipe, dial = _locate(recipe, param)
     if dial is None:
@@ -100,11 +105,18 @@ def curve_in(
         values = given_values(dial, values)
     elif dial.knob is None:
         around_current(dial)
-    layout = Layout.of(study, folds_for(study, cv), cv is not None, decompose)
+    folds = folds_for(study, cv)
+    blocked = covering(folds, BRIEF_VARIANCE_ROWS) if brief else len(folds)
+    layout = Layout.of(study, folds, cv is not None, blocked if decompose else 0)
     sweeper = Sweeper(study, recipe, dial.path, layout.tasks, keep_predictions=decompose)
     with study.engine.share(SWEEP_SHARE if decompose and floor is None else 1):
         if values is None:
-            columns = explore(sweeper, dial, lambda c: Scores(sweeper, layout, c).comparable)
+            columns = explore(
+                sweeper,
+                dial,
+                lambda c: Scores(sweeper, layout, c).comparable,
+                BRIEFLY_STILL_FALLING if brief else STILL_FALLING,
+            )
         else:
             columns = sweeper.run(values)
     scores = Scores(sweeper, layout, columns)
@@ -112,17 +124,8 @@ def curve_in(
         raise_failure(sweeper.outcomes)
     curve = summarise(scores, dial)
     if decompose:
-        return _with_parts(curve, scores, floor or find_floor(study, recipe))
+        return _with_parts(curve, scores, floor or find_floor(with_unread(study, recipe), recipe))
     return curve
-
-
-def sweeps_in_one_fit(recipe: Recipe) -> bool:
-    """Say whether the model's main knob has a shortcut."""
-    recipe, dial = _locate(recipe, None)
-    if dial is None or dial.knob is None:
-        return False
-    stages = split_at(recipe.fresh(), dial.path)
-    return shortcut_for(stages.rest, stages.param, dial.knob.grid(Shape(100, 1))) is not None
 
 
 def _locate(recipe: Recipe, param: str | None) -> tuple[Recipe, Dial | None]:

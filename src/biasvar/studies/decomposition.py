@@ -1,5 +1,6 @@
 """A model's error, split into variance and the rest."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any, Unpack
 
@@ -141,7 +142,7 @@ def summarise(found: Measurement) -> Decomposition:
         disagreement = vote_disagreement_at_full_size(found)
     return Decomposition(
         found.study.loss.name,
-        *_estimates(found.error, found.variance),
+        *_estimates(found.error, found.variance, found.estimate),
         disagreement,
         _by_row(data.positions[rows], error, variance),
         {name: summarise(found.output(index)) for index, name in enumerate(names)},
@@ -208,11 +209,10 @@ def decompose_predictions(
         disagreement = None
         if scoring.output == "labels":
             disagreement = float(np.average(vote_disagreement(fits), weights=stored.weights))
+        draws = resampler.mean(rows, error) + luck[0], resampler.mean(rows, variance) + luck[1]
         return Decomposition(
             scoring.name,
-            *_estimates(
-                resampler.mean(rows, error) + luck[0], resampler.mean(rows, variance) + luck[1]
-            ),
+            *_estimates(*draws),
             disagreement,
             _by_row(stored.positions, error, variance),
             outputs,
@@ -226,8 +226,9 @@ def decompose_predictions(
     return split(stored.y, stored.predictions, each)
 
 
-def _estimates(error: Array, variance: Array) -> tuple[Estimate, Estimate, Estimate]:
-    summary = Estimate.from_draws
+def _estimates(
+    error: Array, variance: Array, summary: Callable[[Array], Estimate] = Estimate.from_draws
+) -> tuple[Estimate, Estimate, Estimate]:
     return summary(error), summary(variance), summary(error - variance)
 
 

@@ -7,11 +7,11 @@ import numpy as np
 
 from biasvar.models.recipe import Recipe
 from biasvar.plans import make_folds
-from biasvar.results import Array
+from biasvar.results import Array, Estimate
 from biasvar.stats.carry import Measured, carry
 from biasvar.stats.spread import error_and_variance, pair_disagreement
 from biasvar.studies.setup import Study
-from biasvar.studies.trials import CURVE, PARTS, Trial, Trials, raise_failure, run_trials
+from biasvar.studies.trials import CURVE, PARTS, Level, Trial, Trials, raise_failure, run_trials
 
 CLIPPED_SHARE = 0.2
 MAX_REPEATS = 3
@@ -51,22 +51,26 @@ class Measurement:
     @cached_property
     def by_size(self) -> dict[int, tuple[Array, Array]]:
         """For each number of blocks, the loss and the variance at each of `rows`."""
-        data, loss = self.study.data, self.study.loss
         figures = {}
         for count in CURVE:
             if all(count in trial.levels for trial in self.folds):
-                pairs = [
-                    error_and_variance(
-                        loss,
-                        data.y[trial.fold.test],
-                        trial.levels[count].predictions,
-                        data.weights_of(trial.fold.test),
-                    )
-                    for trial in self.folds
-                ]
+                pairs = [self._scored(trial.fold.test, trial.levels[count]) for trial in self.folds]
                 errors, variances = zip(*pairs, strict=True)
                 figures[count] = np.concatenate(errors), np.concatenate(variances)
         return figures
+
+    def _scored(self, rows: Array, level: Level) -> tuple[Array, ...]:
+        data = self.study.data
+        scored = error_and_variance(
+            self.study.loss, data.y[rows], level.predictions, data.weights_of(rows)
+        )
+        if not level.surplus:
+            return scored
+        means = (data.mean(values, rows) for values in scored)
+        return tuple(
+            values * (1 - level.surplus / mean if mean > level.surplus else 0)
+            for values, mean in zip(scored, means, strict=True)
+        )
 
     @cached_property
     def spread_by_row(self) -> Array:
@@ -121,6 +125,13 @@ class Measurement:
     @property
     def variance(self) -> Array:
         return self._carried[1]
+
+    def estimate(self, draws: Array) -> Estimate:
+        """Summarise the error or a part of it. No mistakes in n rows leaves room for 3 / n."""
+        found, data = Estimate.from_draws(draws), self.study.data
+        if data.classes is None or self.error[0] > 0:
+            return found
+        return replace(found, high=3 / len(np.unique(data.units[self.rows])))
 
     @cached_property
     def baseline(self) -> Array:

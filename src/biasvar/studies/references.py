@@ -11,7 +11,7 @@ from biasvar.engine import Fit, Outcome
 from biasvar.losses import Output
 from biasvar.models.recipe import Recipe
 from biasvar.models.references.portfolio import Member, portfolio
-from biasvar.plans import Fold, generator, make_blocks, sample, within_period_folds
+from biasvar.plans import Fold, covering, generator, make_blocks, sample, within_period_folds
 from biasvar.results import Array
 from biasvar.stats.stacking import fit_stack
 from biasvar.studies.setup import Study
@@ -52,7 +52,7 @@ def race(study: Study, matrix: Any) -> Race | None:
     )
     members = portfolio(data.n_classes, study.loss.name)
     count = len(track.folds)
-    opening = track.covering(ROWS_TO_JUDGE)
+    opening = covering(track.folds, ROWS_TO_JUDGE)
     opening = count if opening > 3 else opening
     with study.engine.share(0.7):
         first = track.run(members, [(index, 0) for index in range(opening)])
@@ -65,7 +65,7 @@ def race(study: Study, matrix: Any) -> Race | None:
     found = fit_stack(whole, data.y[rows], weights, study.loss.name).weights
     least = min(SMALLEST_WEIGHT, found.max()) if opening < count else 1e-9
     kept = {name: members[name] for name, w in zip(first, found, strict=True) if w >= least}
-    halved = track.covering(ROWS_FOR_VARIANCE)
+    halved = covering(track.folds, ROWS_FOR_VARIANCE)
     sets = [(index, half) for index in range(halved) for half in (1, 2)]
     second = track.run(kept, sets + [(index, 0) for index in range(opening, count)])
     if len(second) < len(kept):
@@ -92,11 +92,6 @@ def _joined(by_member: list[list[Array]]) -> Array:
 class _Track:
     study: Study
     folds: list[Fold]
-
-    def covering(self, rows: int) -> int:
-        """Return how many folds it takes to validate on `rows` rows."""
-        totals = np.cumsum([len(fold.test) for fold in self.folds])
-        return min(int(np.searchsorted(totals, rows)) + 1, len(self.folds))
 
     def rows(self, folds: int) -> Array:
         return np.concatenate([fold.test for fold in self.folds[:folds]])

@@ -1,4 +1,4 @@
-"""From a public call's arguments to a validated study. No model is fitted here."""
+"""From a public call's arguments to a validated study. Nothing is fitted here."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -13,9 +13,7 @@ from biasvar.engine import Engine
 from biasvar.errors import InputError, suggest
 from biasvar.losses import Loss, get_loss
 from biasvar.models.recipe import Recipe, weight_parameter
-from biasvar.results import Array
 from biasvar.stats.resampling import Resampler, make_buckets
-from biasvar.studies.unread import unread_columns
 
 
 class Options(TypedDict, total=False):
@@ -53,14 +51,15 @@ class Options(TypedDict, total=False):
 class Study:
     """The data, the loss, the seed and the engine that the stages of one call share.
 
-    `unread` are the positions of the columns that the user's own preprocessing throws away.
+    `unread` are the positions of the columns that the user's own preprocessing throws away, once
+    `with_unread` has found them.
     """
 
     data: Dataset
     loss: Loss
     random_state: int
     engine: Engine
-    unread: Array
+    unread: tuple[int, ...] = ()
 
     @cached_property
     def resampler(self) -> Resampler:
@@ -88,8 +87,7 @@ def open_study(
         )
         loss = get_loss(name or _default_loss(data, recipes))
         _check_fit(recipes, data, loss)
-        unread = unread_columns(recipes, data, engine)
-        yield Study(data, loss, int(options.get("random_state", 0)), engine, unread)
+        yield Study(data, loss, int(options.get("random_state", 0)), engine)
 
 
 def check_options(options: Options) -> None:

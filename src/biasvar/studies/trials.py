@@ -16,6 +16,7 @@ from biasvar.engine import Fit, Outcome
 from biasvar.errors import EVERY_FIT_FAILED, BudgetError, FitError, describe
 from biasvar.models.recipe import Recipe
 from biasvar.models.shortcuts.direct import quickest_procedure
+from biasvar.models.shortcuts.thinning import Thinned, enough_trees
 from biasvar.plans import Fold, generator, make_blocks
 from biasvar.results import Array
 from biasvar.studies.setup import Study
@@ -35,6 +36,8 @@ class Level:
     predictions: Array
     train_error: Array
     """The mean loss on training rows, for each output."""
+    surplus: float = 0.0
+    """What thinning a forest added to the fits' mean loss, and to their variance."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,6 +86,8 @@ def run_trials(
 ) -> Trials:
     """Fit the blocks of `layout` in each fold. A fold whose largest fit is missing is dropped."""
     procedure = quickest_procedure(recipe.model, study.data.X)
+    validated = sum(len(fold.test) for fold in folds)
+    trees = enough_trees(recipe.model, study.loss, study.data.y, validated)
     fits: list[Fit] = []
     places: list[tuple[int, int]] = []
     for index, fold in enumerate(folds):
@@ -96,7 +101,8 @@ def run_trials(
                 scored = block[:: -(-len(block) // TRAINING_ROWS_SCORED)]
                 queries = (fold.test, scored) if score_training and number == 0 else (fold.test,)
                 seed = int(rng.integers(2**31))
-                fits.append(Fit(recipe, block, queries, study.loss.output, seed, procedure))
+                way = Thinned(trees, seed) if trees and count > 1 else procedure
+                fits.append(Fit(recipe, block, queries, study.loss.output, seed, way))
                 places.append((index, count))
     outcomes = study.engine.run(study.data, fits, stage)
 
@@ -139,7 +145,18 @@ def _level(study: Study, pairs: list[tuple[Fit, Outcome]]) -> Level:
         columns = zip(y.T, predicted.T, strict=True) if y.ndim > 1 else [(y, predicted)]
         train_error = np.array([data.mean(study.loss.score(*pair), rows) for pair in columns])
     size = float(np.mean([len(fit.train) for fit, _ in pairs]))
-    return Level(size, np.stack([outcome.predictions[0] for _, outcome in pairs]), train_error)
+    predictions = np.stack([outcome.predictions[0] for _, outcome in pairs])
+    train_error = np.maximum(train_error - _surplus(study, pairs, 1), 0)
+    return Level(size, predictions, train_error, _surplus(study, pairs, 0))
+
+
+def _surplus(study: Study, pairs: list[tuple[Fit, Outcome]], query: int) -> float:
+    means = [
+        study.data.mean(outcome.predictions[len(fit.queries) + query], fit.queries[query])
+        for fit, outcome in pairs
+        if isinstance(fit.procedure, Thinned) and query < len(fit.queries)
+    ]
+    return float(np.mean(means)) if means else 0.0
 
 
 def _one_output(trial: Trial, index: int) -> Trial:

@@ -8,6 +8,7 @@ from itertools import takewhile
 from typing import Any
 
 import numpy as np
+from sklearn.pipeline import Pipeline
 
 from biasvar.models.changes.edits import Call, Edit, Member, Part, Set
 
@@ -107,9 +108,25 @@ def _merged(edits: Sequence[Edit]) -> list[Edit]:
         )
         if simple and isinstance(edit, Set) and isinstance(last, Set):
             merged[-1] = Set(last.params | edit.params)
+        elif simple and isinstance(edit, Set) and (call := _built_with(last, edit.params)):
+            merged[-1] = call
         else:
             merged.append(edit)
     return merged
+
+
+def _built_with(call: Any, params: dict[str, Any]) -> Call | None:
+    """Write settings into the call that makes the model, if all are of its last estimator."""
+    if not isinstance(call, Call):
+        return None
+    if call.kind is not Pipeline:
+        plain = not any("__" in key for key in params)
+        return Call(call.kind, *call.args, **call.kwargs | params) if plain else None
+    *first, last = call.args[0]
+    if not isinstance(last, tuple) or not all(key.startswith(f"{last[0]}__") for key in params):
+        return None
+    inner = _built_with(last[1], {key.partition("__")[2]: value for key, value in params.items()})
+    return inner and Call(Pipeline, [*first, (last[0], inner)])
 
 
 def _literal(value: Any) -> str:

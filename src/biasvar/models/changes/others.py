@@ -136,13 +136,15 @@ def _forests(swap: _Swapper, situation: Situation) -> Iterator[Idea]:
     wide = situation.features != "table" or situation.shape.columns > 100
     shared = {"max_features": "sqrt" if wide else 0.6, "random_state": 0}
     kind = situation.pick(ensemble.ExtraTreesRegressor, ensemble.ExtraTreesClassifier)
-    extra = Call(kind, size, min_samples_leaf=1 if situation.classes > 3 else 2, **shared)
+    extra = Call(
+        kind, n_estimators=size, min_samples_leaf=1 if situation.classes > 3 else 2, **shared
+    )
     yield Idea(
         "extra trees", [swap("extra trees", situation.against, extra, trees=True)], hungry=True
     )
     if issubclass(swap.own, tree.BaseDecisionTree):
         kind = situation.pick(ensemble.RandomForestRegressor, ensemble.RandomForestClassifier)
-        forest = Call(kind, size, min_samples_leaf=3, **shared)
+        forest = Call(kind, n_estimators=size, min_samples_leaf=3, **shared)
         yield Idea("forest", [swap("a random forest", "variance", forest, trees=True)])
 
 

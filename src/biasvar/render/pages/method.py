@@ -18,8 +18,9 @@ def data_section(report: Summary) -> Section:
     facts = {"Target": made.target}
     if made.classes:
         facts["Target"] += f" ({len(made.classes)} classes: {_some(list(made.classes))})"
-    for kind, count in Counter(made.column_kinds.values()).most_common():
-        names = [name for name, its in made.column_kinds.items() if its == kind]
+    others = {name: kind for name, kind in made.column_kinds.items() if name != made.target}
+    for kind, count in Counter(others.values()).most_common():
+        names = [name for name, its in others.items() if its == kind]
         facts[f"{kind.capitalize()} ({count:,})"] = _some(names)
     kinds = [Row(pair) for pair in list(made.column_kinds.items())[:MOST_TABULATED]]
     caption = "Every column" if len(kinds) == len(made.column_kinds) else "The first columns"

@@ -43,13 +43,16 @@ def remedies_section(report: Summary) -> Section | None:
     vital = [*featured.values(), *report.remedies[: MOST_SHOWN - 1]]
     leading = [remedy for remedy in report.remedies if remedy in vital or remedy.forecast]
     rest = [remedy for remedy in report.remedies if remedy not in leading]
+    flattered = (
+        " The best of many looks better than it is, so the gain at the top of this report comes "
+        "from rows that did not choose the winner."
+    )
     return Section(
         "What helps",
         f"The most promising changes were measured against your model on the same folds: "
-        f"{len(helping) or 'none'} of {len(tried)} helped measurably.",
-        guide="Each figure is a change as a share of your model's error, so lower is better. The "
-        "best of many looks better than it is, so the gain at the top of this page comes from "
-        "rows that did not choose the winner. Predict time is for 1,000 rows.",
+        f"{len(helping) or 'none'} of {len(tried)} helped measurably." + flattered * bool(chosen),
+        guide="Each figure is a change as a share of your model's error, so lower is better. "
+        "Predict time is for 1,000 rows.",
         drawings=[_drawing(leading)],
         tables=[_table(leading, report)],
         cards=[_card(remedy, title, "best") for title, remedy in featured.items() if remedy],
@@ -115,8 +118,8 @@ def _table(remedies: list[Remedy], report: Summary) -> Table:
 
 
 def _card(remedy: Remedy, title: str, role: str = "muted") -> Card:
-    subject = "The error" if title == remedy.title else f"With {remedy.title}, the error"
-    text = f"{subject} changes by {shown(_negated(remedy.share), as_change=True)}."
+    effect = f"changes the error by {shown(_negated(remedy.share), as_change=True)}."
+    text = f"{'It' if title == remedy.title else remedy.title} {effect}"
     return Card(title, text, code=remedy.code, role=role)
 
 

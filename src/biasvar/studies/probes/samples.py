@@ -104,7 +104,8 @@ class Samples:
     @cached_property
     def validated_columns(self) -> list[Column]:
         """The columns that the model reads, at `validated`."""
-        places = np.setdiff1d([c.place for c in self.columns], self.assessment.found.study.unread)
+        unread = self.assessment.found.study.unread
+        places = np.array([c.place for c in self.columns if c.place not in unread], dtype=int)
         return read_columns(self.data.X, self.validated, places)
 
 

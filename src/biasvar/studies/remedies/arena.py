@@ -94,10 +94,14 @@ class Arena:
                 if all((candidate, fold) in self._guesses for candidate in group):
                     continue
                 queries: tuple[Array, ...] = (fold.test,)
-                if not idea.path and (self.goal.seconds or fold in self.timed):
+                if timed := not idea.path and bool(self.goal.seconds or fold in self.timed):
                     queries += (np.resize(fold.test, TIMED_ROWS),)
                 seed = (self.study.random_state + int(fold.test[0])) % 2**31
-                yield group, fold, Fit(recipe, fold.train, queries, output, seed, procedure)
+                yield (
+                    group,
+                    fold,
+                    Fit(recipe, fold.train, queries, output, seed, procedure, timed=timed),
+                )
 
     def _usable(self, candidate: Candidate) -> bool:
         recipe = candidate.recipe

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from biasvar.plans import Fold, deal, generator, make_folds, sample
+from biasvar.plans import Fold, covering, deal, generator, make_folds, sample
 from biasvar.results import Array
 from biasvar.studies.setup import Study
 
@@ -45,14 +45,14 @@ class Course:
     def of(cls, study: Study) -> "Course":
         data, rng = study.data, generator(study.random_state, 30)
         folds = make_folds(data, study.random_state, only_needed=True)
-        enough = np.searchsorted(np.cumsum([len(f.test) for f in folds]), FINAL_VALIDATION_ROWS)
+        enough = covering(folds, FINAL_VALIDATION_ROWS)
         # Later periods train on earlier ones, so in time order the heats take the earliest.
         final = [
             Fold(
                 sample(data, fold.train, FINAL_TRAINING_ROWS, rng),
                 sample(data, fold.test, 3 * FINAL_VALIDATION_ROWS, rng),
             )
-            for fold in folds[: enough + 1][:: 1 if data.time is None else -1]
+            for fold in folds[:enough][:: 1 if data.time is None else -1]
         ]
         first, rows = final[0], np.concatenate([fold.test for fold in final])
         if len(final) > 2 and len(first.train) <= HEAT_TRAINING_ROWS:

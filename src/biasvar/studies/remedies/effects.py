@@ -15,8 +15,8 @@ from biasvar.studies.remedies.judging import Gain
 from biasvar.studies.remedies.standings import Pick
 from biasvar.studies.trials import PARTS, Level, Trial, Trials
 
-TIMED_ON_HALF = 4_000
-"""From here a fit's time grows about as its rows do, so a block that is fitted anyway gives it."""
+LARGE_FOLD = 4_000
+"""From here halves show the variance without quarters, and a half's time gives the whole's."""
 
 
 @dataclass(frozen=True)
@@ -31,13 +31,14 @@ def measure_effects(arena: Arena, picks: Sequence[Pick], fold: Fold) -> dict[Pic
     """Refit each pick on one fold's halves and quarters, the same ones for all."""
     study = arena.study
     rng = generator(study.random_state, 32)
+    large = len(fold.train) > LARGE_FOLD
     blocks = {
         count: [Fold(block, fold.test) for block in make_blocks(study.data, fold.train, count, rng)]
-        for count in PARTS
+        for count in list(PARTS)[: 2 if large else None]
     } | {1: [fold]}
     members = dict.fromkeys(member for pick in picks for member in pick.members)
     # A member that shared a fit has no time of its own yet.
-    if len(fold.train) > TIMED_ON_HALF:
+    if large:
         arena.timed.add(blocks[2][0])
     else:
         for member in members:

@@ -134,7 +134,7 @@ class Sweeper:
             scorers.append(partial(_mean_loss, loss, data.y[task.scored], weights))
         sweep = Sweep(self.path, values, task.seed, prepared, scorers)
         train, queries = (NO_ROWS, ()) if prepared else (task.train, task.queries)
-        return Fit(self.recipe, train, queries, loss.output, task.seed, sweep)
+        return Fit(self.recipe, train, queries, loss.output, task.seed, sweep, len(task.train))
 
     def _record(self, outcome: Outcome, number: int, columns: list[Column]) -> None:
         if not outcome.ok and outcome.error is None:

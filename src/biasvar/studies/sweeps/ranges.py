@@ -15,8 +15,6 @@ from biasvar.results import Array
 from biasvar.studies.sweeps.fitting import Column, Sweeper
 
 WIDENINGS = 3
-STILL_FALLING = 0.002
-"""The share of the error that the last step to an edge must remove for more steps to be tried."""
 RATIOS = (1 / 30, 1 / 10, 1 / 3, 1, 3, 10, 30)
 
 
@@ -46,9 +44,12 @@ def explore(
     sweeper: Sweeper,
     dial: Dial,
     errors_of: Callable[[list[Column]], Array],
-    widenings: int = WIDENINGS,
+    still_falling: float,
 ) -> list[Column]:
-    """Sweep the knob's usual range and the present setting. Return the columns, rising."""
+    """Sweep the knob's usual range and the present setting. Return the columns, rising.
+
+    The range is widened while the last step to an edge removes `still_falling` of the error.
+    """
     knob = dial.knob or around_current(dial)
     dial = replace(dial, knob=knob)
     settings = [dial.setting(number) for number in knob.grid(sweeper.shape)]
@@ -57,10 +58,10 @@ def explore(
     if placed and position_of(dial.current, settings) is None:
         settings.append(dial.current)
     columns: list[Column] = []
-    for _ in range(widenings + 1):
+    for _ in range(WIDENINGS + 1):
         columns = sorted(columns + sweeper.run(settings), key=lambda c: dial.number(c.value) or 0)
         numbers: list[Any] = [dial.number(column.value) for column in columns]
-        edge = _open_edge(numbers, errors_of(columns))
+        edge = _open_edge(numbers, errors_of(columns), still_falling)
         settings = [dial.setting(n) for n in knob.beyond(*edge, sweeper.shape)] if edge else []
         if not settings or not sweeper.study.engine.remaining:
             break
@@ -78,13 +79,13 @@ def position_of(setting: Any, settings: Sequence[Any]) -> int | None:
     return None
 
 
-def _open_edge(numbers: list[float], errors: Array) -> tuple[float, float] | None:
+def _open_edge(numbers: list[float], errors: Array, least: float) -> tuple[float, float] | None:
     """Return the edge at which the error is lowest and still falling, and its neighbour."""
     if len(numbers) < 2 or np.isnan(errors).all():
         return None
     best = int(np.nanargmin(errors))
     for edge, inside in ((0, 1), (len(numbers) - 1, len(numbers) - 2)):
-        falling = errors[inside] - errors[edge] > STILL_FALLING * abs(errors[edge])
+        falling = errors[inside] - errors[edge] > least * abs(errors[edge])
         if best == edge and falling and np.isfinite([numbers[edge], numbers[inside]]).all():
             return numbers[edge], numbers[inside]
     return None

@@ -21,22 +21,22 @@ class Layout:
     """The training sets of a curve. `places` gives each task's fold and number of blocks.
 
     With the user's `own_folds`, figures are as scikit-learn gives them: every training row is
-    scored, and every fold counts the same.
+    scored, and every fold counts the same. The first `blocks` folds are also cut into blocks.
     """
 
     folds: Sequence[Fold]
     tasks: list[Task]
     places: list[tuple[int, int]]
     own_folds: bool
-    blocks: bool
+    blocks: int
 
     @classmethod
-    def of(cls, study: Study, folds: Sequence[Fold], own_folds: bool, blocks: bool) -> "Layout":
+    def of(cls, study: Study, folds: Sequence[Fold], own_folds: bool, blocks: int) -> "Layout":
         tasks, places = [], []
         for index, fold in enumerate(folds):
             rng = generator(study.random_state, 21, index)
             step = 1 if own_folds else -(-len(fold.train) // TRAINING_ROWS_SCORED)
-            for count in PARTS if blocks else [1]:
+            for count in PARTS if index < blocks else [1]:
                 for block in make_blocks(study.data, fold.train, count, rng):
                     scored = block[:: max(step // count, 1)]
                     tasks.append(Task(block, fold.test, scored, int(rng.integers(2**31))))
@@ -119,8 +119,10 @@ class Scores:
                 variances.append(np.nan)
                 continue
             found = Measurement(study, self.sweeper.recipe, trials)
-            _, variance = carry(found.measured, round(found.size(1)), study.resampler.normal)
-            variances.append(min(variance[0], error))
+            measured, variance = carry(found.measured, round(found.size(1)), study.resampler.normal)
+            # The folds that were cut into blocks may be only some of those that gave the error.
+            share = variance[0] / measured[0] if measured[0] > 0 else 0
+            variances.append(min(share, 1) * error)
         if np.isnan(variances).all() and not study.engine.cut_short:
             raise FitError(
                 "No setting could be fitted on half of a fold, so variance cannot be measured. "
