@@ -11,7 +11,7 @@ from benchmarks.scorecard.cases import HELD_OUT, TUNING, sizes
 
 FIGURES = ["right", "variance miss", "bias miss", *(f"{part} covered" for part in worlds.PARTS)]
 VERDICT_PEERS = ["skore", "skore with its tip", "gap rule"]
-SECTIONS = ("held-out", "tuning", "dependent", "tables", "curves")
+SECTIONS = ("held-out", "tuning", "tiny", "dependent", "tables", "curves")
 
 
 def show(title, frame):
@@ -40,8 +40,8 @@ def gather(function, tasks):
     return pd.concat(Parallel(-1)(delayed(function)(*task) for task in tasks), ignore_index=True)
 
 
-def simulated(title, names, samples, with_peers):
-    truth.load(names)
+def simulated(title, names, samples, with_peers, sizes=sizes):
+    truth.load(names, sizes)
     tasks = [
         (name, rows, seed, with_peers and seed == 0)
         for name in names
@@ -87,6 +87,8 @@ if __name__ == "__main__":
         simulated("Worlds kept out of tuning", HELD_OUT, given.samples, not given.no_peers)
     if "tuning" in given.only:
         simulated("Tuning worlds", TUNING, given.samples, False)
+    if "tiny" in given.only:
+        simulated("Kept out, at 80 rows", HELD_OUT, given.samples, False, lambda _: (80,))
     if "dependent" in given.only:
         frame = gather(dependent.run, [(name,) for name in dependent.WORLDS])
         show("Groups and time", means(frame, FIGURES, "world"))

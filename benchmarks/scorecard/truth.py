@@ -11,7 +11,7 @@ from biasvar.lab.truth import parts_of
 from biasvar.losses import get_loss
 
 FILE = Path(__file__).with_name("truth.json")
-FITS = {300: 40, 1000: 24, 5000: 12}
+FITS = {80: 40, 300: 40, 1000: 24, 5000: 12}
 TEST_ROWS = 4000
 PARTS = ("error", "noise", "bias", "variance", "baseline")
 
@@ -20,7 +20,7 @@ def key(world, rows, family, loss):
     return f"{world}/{rows}/{family}/{loss}"
 
 
-def load(worlds, n_jobs=None):
+def load(worlds, sizes=sizes, n_jobs=None):
     """Return `TrueParts` by key, measuring the cases of `worlds` that are not in the file."""
     known = json.loads(FILE.read_text()) if FILE.exists() else {}
     for name in worlds:

@@ -13,6 +13,7 @@ from biasvar.data.dataset import make_dataset
 from biasvar.engine import runner
 from biasvar.losses import LOSSES
 from biasvar.plans import generator, make_blocks, make_folds
+from biasvar.stats.parts import reconcile
 
 seeds = st.integers(0, 10_000)
 
@@ -150,3 +151,14 @@ def test_a_handful_of_fits_started_together_give_the_serial_result():
         for n_jobs in (1, None)
     )
     assert together.to_frame().equals(alone.to_frame())
+
+
+def test_only_a_bias_within_sampling_error_is_shrunk():
+    ones, wobble = np.ones(3), np.array([0, 0.01, -0.01])
+
+    def bias(floor):
+        return reconcile(ones, 0.2 * ones, floor, 2 * ones, doubt=0.02).bias[0]
+
+    assert bias(0.5 + wobble) == pytest.approx(0.3)
+    assert bias(0.785 + wobble) == pytest.approx(0.015 / 2)
+    assert bias(0.785 * ones) == pytest.approx(0.015)

@@ -19,8 +19,7 @@ FEWEST_FOR_MULTIPLES = 12
 
 def find_copies(X: Any, y: Array) -> Array | None:
     """Return a number for each row that only its copies share, or None if there are none."""
-    features = _fingerprints(X) if sparse.issparse(X) else X
-    same_features = _refine(np.zeros(len(y), dtype=np.intp), features)
+    same_features = _refine(np.zeros(len(y), dtype=np.intp), comparable(X))
     if same_features.max() == len(y) - 1:
         return None
     same = _refine(same_features, y)
@@ -42,8 +41,13 @@ def find_copies(X: Any, y: Array) -> Array | None:
     return pd.factorize(np.where(copied, same, -1 - np.arange(len(y))))[0]
 
 
-def _fingerprints(X: Any) -> Array:
-    return np.asarray(X @ np.random.default_rng(0).random((X.shape[1], 2)))
+def comparable(X: Any) -> Any:
+    """Return dense rows that are equal where those of `X` are."""
+    return (
+        np.asarray(X @ np.random.default_rng(0).random((X.shape[1], 2)))
+        if sparse.issparse(X)
+        else X
+    )
 
 
 def _refine(same: Array, X: Any) -> Array:

@@ -15,6 +15,7 @@ from biasvar.data.copies import find_copies
 from biasvar.data.target import Task, encode_labels, encode_values, infer_task, target_frame
 from biasvar.errors import InputError
 from biasvar.results import Array
+from biasvar.words import counted
 
 MIN_ROWS = 20
 MIN_UNITS = 5
@@ -176,7 +177,7 @@ def usable_rows(
         left_out["with weight 0"] = (extras["sample_weight"] == 0).to_numpy()
     positions = np.flatnonzero(~np.any(list(left_out.values()), axis=0))
     notes = tuple(
-        f"Left out {count:,} row{'s' * (count > 1)} {reason}."
+        f"Left out {counted(count, 'row')} {reason}."
         for reason, marked in left_out.items()
         if (count := int(marked.sum()))
     )

@@ -115,8 +115,11 @@ def differ(first: Any, second: Any) -> Array:
     """Mark the rows in which two tables of one shape hold different cells."""
     if sparse.issparse(first):
         return np.ravel((first != second).sum(axis=1)) > 0
-    one, other = (pd.util.hash_pandas_object(as_pandas(X), index=False) for X in (first, second))
-    return np.asarray(one.to_numpy() != other.to_numpy())
+    return np.asarray(row_hashes(first) != row_hashes(second))
+
+
+def row_hashes(X: Any) -> Array:
+    return np.asarray(pd.util.hash_pandas_object(as_pandas(X), index=False))
 
 
 def as_pandas(X: Any) -> pd.DataFrame:

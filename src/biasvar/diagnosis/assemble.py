@@ -7,7 +7,6 @@ from platform import python_version
 import numpy as np
 
 from biasvar.data.dataset import Dataset
-from biasvar.data.files.options import quoted
 from biasvar.data.frames import column_keys, count_columns
 from biasvar.diagnosis.findings.case import Case
 from biasvar.diagnosis.findings.checks import run_checks
@@ -15,7 +14,7 @@ from biasvar.diagnosis.findings.holdout import is_dev_overfit
 from biasvar.diagnosis.hotspots import Hotspots
 from biasvar.diagnosis.ladder import ADVICE, DEV_OVERFIT, MISMATCH, Ladder, measured_ladder
 from biasvar.diagnosis.locate import Location
-from biasvar.diagnosis.summary import Provenance, Split, Summary
+from biasvar.diagnosis.summary import Breakdown, Provenance, Summary
 from biasvar.diagnosis.verdict import judge
 from biasvar.results import Estimate
 from biasvar.stats.familiar import familiar_figures
@@ -24,9 +23,10 @@ from biasvar.studies.learning import curve_of
 from biasvar.studies.noise import NoiseFloor
 from biasvar.studies.probes.run import Probes, attempt
 from biasvar.studies.setup import Study
+from biasvar.words import quoted
 
 
-def split_of(assessment: Assessment) -> Split:
+def breakdown_of(assessment: Assessment) -> Breakdown:
     """Judge an assessment."""
     found, parts = assessment.found, assessment.parts
     judgement = judge(
@@ -36,7 +36,7 @@ def split_of(assessment: Assessment) -> Split:
         train_error=found.train_error(),
         floor_known=assessment.floor is not None,
     )
-    return Split(
+    return Breakdown(
         **vars(judgement),
         error=found.estimate(parts.error),
         noise=found.estimate(parts.noise),
@@ -51,7 +51,7 @@ def summary_of(assessment: Assessment) -> Summary:
     found = assessment.found
     study, data = found.study, found.study.data
     return Summary(
-        **vars(split_of(assessment)),
+        **vars(breakdown_of(assessment)),
         loss=study.loss.name,
         train_error=found.train_error(),
         familiar=familiar_figures(
@@ -74,7 +74,7 @@ def summary_of(assessment: Assessment) -> Summary:
             versions={name: version(name) for name in ("biasvar", "scikit-learn", "numpy")}
             | {"python": python_version()},
         ),
-        outputs={name: split_of(one) for name, one in assessment.outputs().items()},
+        outputs={name: breakdown_of(one) for name, one in assessment.outputs().items()},
         failures=found.trials.failures,
         notes=found.notes + unread_note(study),
         partial=study.engine.cut_short is not None,

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from biasvar.diagnosis.summary import Split
+from biasvar.diagnosis.summary import Breakdown
 from biasvar.losses import get_loss
 from biasvar.results import Estimate, Result
 
@@ -31,7 +31,7 @@ class Comparison(Result):
     Attributes
     ----------
     models
-        Each model's `Split`, the lowest error first.
+        Each model's `Breakdown`, the lowest error first.
     differences
         The paired difference of every two models, the worse one first.
     noise
@@ -40,7 +40,7 @@ class Comparison(Result):
 
     loss: str
     rows: int
-    models: dict[str, Split]
+    models: dict[str, Breakdown]
     differences: tuple[Difference, ...]
     noise: Estimate
     notes: tuple[str, ...] = ()

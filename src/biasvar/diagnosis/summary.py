@@ -16,7 +16,7 @@ from biasvar.studies.sweeps.result import ComplexityCurve
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Split(Result):
+class Breakdown(Result):
     """A verdict and the parts behind it. Noise, bias and variance sum to the error.
 
     Attributes
@@ -79,7 +79,7 @@ class Provenance:
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Summary(Split):
+class Summary(Breakdown):
     """All that a diagnosis found.
 
     Attributes
@@ -114,7 +114,7 @@ class Summary(Split):
     provenance: Provenance
     findings: tuple[Finding, ...] = ()
     skipped: dict[str, str] = field(default_factory=dict)
-    outputs: dict[str, Split] = field(default_factory=dict)
+    outputs: dict[str, Breakdown] = field(default_factory=dict)
     failures: dict[str, int] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
     partial: bool = False

@@ -12,6 +12,9 @@ AMPLE_ROWS = 150
 """Finding no signal says little on fewer rows: a tenth of the baseline could hide in them."""
 MORE_ROWS = (2, 3, 5, 10, 30)
 SETTLED = 0.8
+NARROWING, FEW_ROWS = 0.9, 250
+"""The draws are narrowed by the first, and widened as the root of any shortfall from the second.
+That matches the confidence to how often it is right on the tuning worlds, from 80 rows up."""
 
 
 @dataclass(frozen=True)
@@ -28,7 +31,7 @@ def judge(
     parts: Parts, rows: int, units: int, *, train_error: float, floor_known: bool = True
 ) -> Judgement:
     """Choose the verdict that holds in the most draws. `units` counts rows or groups."""
-    chances = _chances(parts)
+    chances = _chances(parts, rows, units)
     verdict = _likeliest(parts, chances)
     confidence = chances[verdict]
     if not floor_known:
@@ -56,9 +59,12 @@ def has_large_gap(error: float, train_error: float) -> bool:
     return train_error < 0.7 * error
 
 
-def _chances(parts: Parts, shrink: float = 1.0) -> dict[Verdict, float]:
+def _chances(parts: Parts, rows: int, units: int, times: int = 1) -> dict[Verdict, float]:
+    """Return the chance that each verdict holds, were there `times` as many rows."""
+    evidence = times * np.sqrt(rows * units)
+    width = NARROWING * np.sqrt(max(FEW_ROWS / evidence, 1) / times)
     draws = (parts.baseline, parts.noise, parts.bias, parts.variance)
-    held = holding(*(values[0] + shrink * (values[1:] - values[0]) for values in draws))
+    held = holding(*(values[0] + width * (values[1:] - values[0]) for values in draws))
     return {verdict: float(holds.mean()) for verdict, holds in held.items()}
 
 
@@ -99,7 +105,7 @@ def _size(parts: Parts, verdict: Verdict) -> str:
 
 def _unclear(parts: Parts, chances: dict[Verdict, float], rows: int, units: int) -> str:
     first, second = sorted(chances, key=chances.__getitem__, reverse=True)[:2]
-    enough = [m for m in MORE_ROWS if max(_chances(parts, m**-0.5).values()) >= SETTLED]
+    enough = [m for m in MORE_ROWS if max(_chances(parts, rows, units, m).values()) >= SETTLED]
     needed = float(f"{max(rows * (enough or MORE_ROWS[-1:])[0], AMPLE_ROWS):.1g}")
     if first == Verdict.NO_SIGNAL and units < AMPLE_ROWS:
         kind = "rows" if units == rows else "independent groups"

@@ -8,7 +8,7 @@ from biasvar.render.document import Document
 
 _TELLERS = {
     "diagnosis.summary.Summary": "diagnosis.diagnosis_document",
-    "diagnosis.summary.Split": "figures.split_document",
+    "diagnosis.summary.Breakdown": "figures.breakdown_document",
     "diagnosis.comparison.Comparison": "comparison.comparison_document",
     "diagnosis.dartboard.Dartboard": "figures.dartboard_document",
     "diagnosis.ladder.Ladder": "ladder.ladder_document",

@@ -3,6 +3,7 @@
 import re
 
 from biasvar.results import Estimate, figure
+from biasvar.words import capital
 
 _VERDICTS = {
     "underfit": ("Underfit", "bias"),
@@ -20,11 +21,6 @@ _VERDICTS = {
 def verdict_style(verdict: str) -> tuple[str, str]:
     """Return a verdict's title and the role of its colour."""
     return _VERDICTS.get(verdict, (capital(verdict), "muted"))
-
-
-def capital(text: str) -> str:
-    """Raise the first letter and leave the others, which may be a name's."""
-    return text[:1].upper() + text[1:]
 
 
 def share(part: float, whole: float) -> float:

@@ -8,7 +8,7 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from biasvar.diagnosis.assemble import split_of, unread_note
+from biasvar.diagnosis.assemble import breakdown_of, unread_note
 from biasvar.diagnosis.comparison import Comparison, Difference
 from biasvar.errors import InputError
 from biasvar.models.recipe import Recipe
@@ -78,7 +78,7 @@ def compare(
         return Comparison(
             loss=study.loss.name,
             rows=len(study.data),
-            models={name: split_of(one) for name, one in assessments.items()},
+            models={name: breakdown_of(one) for name, one in assessments.items()},
             differences=tuple(
                 _difference(worse, better, assessments[worse].parts, assessments[better].parts)
                 for better, worse in combinations(assessments, 2)

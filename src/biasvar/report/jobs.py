@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import biasvar
-from biasvar.data.files.options import quoted
 from biasvar.data.target import Task
 from biasvar.diagnosis.comparison import Comparison
 from biasvar.errors import InputError
@@ -16,6 +15,7 @@ from biasvar.report.problem import Problem
 from biasvar.report.report import Report
 from biasvar.stats.rule import Verdict
 from biasvar.studies.sweeps.result import ComplexityCurve
+from biasvar.words import quoted
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,10 +6,11 @@ from typing import Any
 
 import pandas as pd
 
-from biasvar.data.files.options import Column, option, quoted
+from biasvar.data.files.options import Column, option
 from biasvar.data.tables import Table, load_table
 from biasvar.errors import InputError
 from biasvar.report.saving import FilePath
+from biasvar.words import quoted
 
 _ROLES = {"groups": "groups", "time": "time", "weights": "sample_weight"}
 

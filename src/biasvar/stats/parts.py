@@ -7,6 +7,8 @@ import numpy as np
 from biasvar.results import Array
 
 ROUNDING = 1e-14
+CLEAR_BIAS = 3
+"""Standard errors from which a bias is kept whole. Chosen on the tuning worlds."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,17 +22,19 @@ class Parts:
     baseline: Array
 
 
-def reconcile(error: Array, variance: Array, floor: Array, baseline: Array) -> Parts:
+def reconcile(error: Array, variance: Array, floor: Array, baseline: Array, doubt: float) -> Parts:
     """Split off the noise, leaving the bias.
 
     Where variance and floor exceed the error between them, the less certain gives way more. So a
     model that beats every reference lowers the floor, and a floor given as a number stands.
+    `doubt` is the standard error of the bias's share of the error.
     """
+    scale = np.maximum(error, 1e-300)
     noise = np.clip(floor, 0, error)
     yielding = np.ones_like(error)
     if np.ptp(floor) > 0:
         noise = np.minimum(noise, baseline)
-        doubts = [np.var(part / np.maximum(error, 1e-300)) for part in (variance, noise)]
+        doubts = [np.var(part / scale) for part in (variance, noise)]
         # A floor at the baseline says that there is no signal, which variance does not refute.
         yielding[floor < 0.999 * baseline] = doubts[0] / (sum(doubts) + 1e-300)
         if floor[0] - error[0] > np.std(floor - error):
@@ -39,4 +43,16 @@ def reconcile(error: Array, variance: Array, floor: Array, baseline: Array) -> P
     variance = variance - yielding * excess
     noise = np.maximum(noise - (1 - yielding) * excess, 0)
     bias = error - variance - noise
-    return Parts(error, noise, np.where(bias > ROUNDING * error, bias, 0), variance, baseline)
+    bias = np.where(bias > ROUNDING * error, bias, 0)
+    if np.ptp(floor) > 0:
+        chance = bias * (1 - _belief(bias / scale, doubt))
+        as_noise = np.minimum(chance, np.maximum(baseline - noise, 0))
+        noise, bias, variance = noise + as_noise, bias - chance, variance + chance - as_noise
+    return Parts(error, noise, bias, variance, baseline)
+
+
+def _belief(bias: Array, doubt: float) -> Array:
+    """The bias is a remainder, so it collects the other parts' sampling error. Return how much of
+    it to keep.
+    """
+    return np.asarray(np.sqrt(np.minimum(bias / (CLEAR_BIAS * doubt + 1e-300), 1)))

@@ -28,10 +28,15 @@ class Assessment:
         error, variance = found.error, found.variance
         if self.floor is None:
             return Parts(error, error - variance, np.zeros_like(error), variance, found.baseline)
+        doubt = (
+            float(np.std((variance + self.floor.draws) / np.maximum(error, 1e-300)))
+            if error[0] > 0
+            else 0.0
+        )
         if (share := self._label_share(self.floor)) is not None:
             noise = np.clip(self.floor.draws, 0, np.minimum(error, found.baseline))
             variance = share * (error - noise)
-        return reconcile(error, variance, self.floor.draws, found.baseline)
+        return reconcile(error, variance, self.floor.draws, found.baseline, doubt)
 
     def _label_share(self, floor: NoiseFloor) -> Array | None:
         found, study = self.found, self.found.study

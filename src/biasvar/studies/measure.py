@@ -136,13 +136,8 @@ class Measurement:
     @cached_property
     def baseline(self) -> Array:
         """Draws of the error of the best constant; in time order, one fitted on the past."""
-        data, loss = self.study.data, self.study.loss
-
-        def losses(train: Array, test: Array) -> Array:
-            constant = loss.constant(data.y[train], data.weights_of(train), data.n_classes)
-            return loss.score(data.y[test], np.broadcast_to(constant, (len(test), *constant.shape)))
-
-        if data.time is None:
+        losses = self.study.constant_losses
+        if self.study.data.time is None:
             return self.draws(losses(self.rows, self.rows))
         return self.draws(np.concatenate([losses(t.fold.train, t.fold.test) for t in self.folds]))
 

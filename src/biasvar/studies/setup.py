@@ -7,12 +7,15 @@ from functools import cached_property
 from numbers import Integral, Real
 from typing import Any, TypedDict, Unpack
 
+import numpy as np
+
 from biasvar.data.dataset import Dataset, make_dataset
 from biasvar.data.target import Task
 from biasvar.engine import Engine
 from biasvar.errors import InputError, suggest
 from biasvar.losses import Loss, get_loss
 from biasvar.models.recipe import Recipe, weight_parameter
+from biasvar.results import Array
 from biasvar.stats.resampling import Resampler, make_buckets
 
 
@@ -65,6 +68,14 @@ class Study:
     def resampler(self) -> Resampler:
         buckets = make_buckets(self.data.units, self.data.time, self.random_state)
         return Resampler(buckets, self.data.weights, self.random_state)
+
+    def constant_losses(self, train: Array, test: Array) -> Array:
+        """Return the loss at each of `test` of the constant that is best for `train`."""
+        data = self.data
+        constant = self.loss.constant(data.y[train], data.weights_of(train), data.n_classes)
+        return self.loss.score(
+            data.y[test], np.broadcast_to(constant, (len(test), *constant.shape))
+        )
 
 
 @contextmanager

@@ -13,9 +13,10 @@ from biasvar.data.files.blanks import MISSING, NO_NUMBER
 from biasvar.data.files.dates import read_dates
 from biasvar.data.files.grid import Grid
 from biasvar.data.files.labels import merge_spellings
-from biasvar.data.files.options import Column, Options, counted, option, quoted
+from biasvar.data.files.options import Column, Options, option
 from biasvar.errors import InputError
 from biasvar.results import Array
+from biasvar.words import counted, quoted
 
 STRAY_RATIO = 5
 """With this many distinct numbers to each distinct word, the words are slips and not labels.

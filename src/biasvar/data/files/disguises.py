@@ -4,7 +4,8 @@ import re
 
 import pandas as pd
 
-from biasvar.data.files.options import Column, counted, option, quoted
+from biasvar.data.files.options import Column, option
+from biasvar.words import counted, quoted
 
 SERIAL_ORIGIN = "1899-12-30"
 SERIAL_DAYS = 10_959, 73_051

@@ -10,8 +10,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from biasvar.data.files.header import Layout, Row, filled, is_figure
-from biasvar.data.files.options import Column, check_size, counted, option, quoted
+from biasvar.data.files.options import Column, check_size, option
 from biasvar.errors import InputError
+from biasvar.words import counted, quoted
 
 _TOTAL = re.compile(r"\s*(grand )?(totals?|sum|summe|gesamt)\s*:?\s*", re.IGNORECASE)
 _BATCH_CELLS = 500_000

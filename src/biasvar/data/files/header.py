@@ -7,8 +7,9 @@ from statistics import mode
 
 from biasvar.data.files.blanks import NO_NUMBER
 from biasvar.data.files.names import folded, unique_names
-from biasvar.data.files.options import Column, Options, check_size, counted, option, quoted
+from biasvar.data.files.options import Column, Options, check_size, option
 from biasvar.errors import InputError
+from biasvar.words import counted, quoted
 
 HEAD_ROWS = 200
 """How many rows are looked at. Titles may take up to half of them."""

@@ -3,7 +3,8 @@
 import pandas as pd
 
 from biasvar.data.files.names import folded
-from biasvar.data.files.options import Column, quoted
+from biasvar.data.files.options import Column
+from biasvar.words import quoted
 
 MANY_LABELS = 50
 """With more distinct values than this, most of them seen once, a column is text."""

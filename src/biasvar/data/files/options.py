@@ -1,10 +1,10 @@
 """What a user can say about a file, and how much of one is read."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TypeAlias
 
 from biasvar.errors import InputError
+from biasvar.words import counted
 
 Column: TypeAlias = str | int
 
@@ -46,18 +46,6 @@ class Options:
 def option(name: str) -> str:
     """Name an option for a message that users of the command and of the library both see."""
     return f"--{name.replace('_', '-')} ({name}= in Python)"
-
-
-def quoted(values: Iterable[object], most: int = 3) -> str:
-    """List the first few of a user's values, each cut to a length that fits a message."""
-    shown = [repr(v[:60] + "..." if isinstance(v, str) and len(v) > 60 else v) for v in values]
-    more = f" and {len(shown) - most:,} more" if len(shown) > most else ""
-    return ", ".join(shown[:most]) + more
-
-
-def counted(number: int, noun: str) -> str:
-    """Write '1 row' or '2 rows'."""
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def check_size(name: str, rows: int, columns: int) -> None:

@@ -9,9 +9,10 @@ from python_calamine import CalamineError
 from biasvar.data.files.grid import Grid, gather
 from biasvar.data.files.header import HEAD_ROWS, Row, find_layout, is_figure
 from biasvar.data.files.names import folded
-from biasvar.data.files.options import Options, option, quoted
+from biasvar.data.files.options import Options, option
 from biasvar.errors import InputError, suggest
 from biasvar.results import Array
+from biasvar.words import quoted
 
 SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 

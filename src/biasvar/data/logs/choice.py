@@ -3,10 +3,11 @@
 from dataclasses import dataclass
 
 from biasvar.data.files.names import find_column
-from biasvar.data.files.options import option, quoted
+from biasvar.data.files.options import option
 from biasvar.data.logs.names import TRAIN, VALIDATION, higher_is_better, parse, words
 from biasvar.data.logs.tracks import Track, is_axis
 from biasvar.errors import InputError, suggest
+from biasvar.words import quoted
 
 MAX_METRICS = 12
 """A log with more has one for each class, and the overall ones say enough."""

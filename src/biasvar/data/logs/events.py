@@ -5,10 +5,10 @@ from pathlib import Path
 
 import numpy as np
 
-from biasvar.data.files.options import quoted
 from biasvar.data.logs.names import parse
 from biasvar.data.logs.tracks import Track, Tracks, capped
 from biasvar.errors import InputError
+from biasvar.words import quoted
 
 PATTERN = "*tfevents*"
 
@@ -21,7 +21,7 @@ def read_events(path: Path, name: str) -> Tracks:
         from tensorboard.util.tensor_util import make_ndarray
     except ImportError as error:
         raise InputError(
-            f"Reading {name} needs TensorBoard. Install it with: pip install 'biasvar[tensorboard]'"
+            f"Reading {name} needs TensorBoard. Install it with: pip install tensorboard"
         ) from error
 
     points = defaultdict(list)

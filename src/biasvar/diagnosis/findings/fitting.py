@@ -6,7 +6,6 @@ import numpy as np
 
 from biasvar.diagnosis.finding import Finding
 from biasvar.diagnosis.findings.case import Case
-from biasvar.diagnosis.findings.wording import sentence
 from biasvar.diagnosis.verdict import has_large_gap
 from biasvar.results import Array, figure
 from biasvar.stats.association import level_effect
@@ -14,6 +13,7 @@ from biasvar.stats.patterns import find_pattern, moves
 from biasvar.stats.rule import Verdict
 from biasvar.studies.probes.columns import BINS, Column
 from biasvar.studies.probes.refits import Skipped
+from biasvar.words import capital
 
 UNFINISHED = 0.2
 """The share of fits that must warn. A few of the smallest blocks may do so harmlessly."""
@@ -74,7 +74,7 @@ def missed_pattern(case: Case) -> Finding | None:
     whole = "its error" if samples.best is None else "its distance from the best predictions known"
     return Finding(
         "missed-pattern",
-        f"{sentence(seen)}. This accounts for {pattern.share:.0%} of {whole}.",
+        f"{capital(seen)}. This accounts for {pattern.share:.0%} of {whole}.",
         step,
         {
             "column": first.name,

@@ -5,9 +5,10 @@ import numpy as np
 from biasvar.diagnosis.finding import Finding
 from biasvar.diagnosis.findings.case import Case
 from biasvar.diagnosis.findings.splits import flatters
-from biasvar.diagnosis.findings.wording import MOST_ROWS, both_errors, listed, sentence
+from biasvar.diagnosis.findings.wording import MOST_ROWS, both_errors, listed
 from biasvar.results import figure
 from biasvar.studies.probes.reliance import RareLevel
+from biasvar.words import capital
 
 SOME_COPIES, MANY_COPIES = 0.002, 0.01
 """The shares of the rows from which copies are worth a word, and could move a verdict."""
@@ -33,7 +34,7 @@ def target_leak(case: Case) -> Finding | None:
         seen = f"{names} {verb} {target} away: alone, {which} explains {explained} of it."
     return Finding(
         "target-leak",
-        f"{sentence(seen)} If that is not known at the time of predicting, every figure here is "
+        f"{capital(seen)} If that is not known at the time of predicting, every figure here is "
         "too good.",
         f"Check when {names} {'are' if several else 'is'} recorded. Drop what is recorded with or "
         "after the target, and diagnose again.",
@@ -104,7 +105,7 @@ def dominant_feature(case: Case) -> Finding | None:
         return None
     return Finding(
         "dominant-feature",
-        f"{sentence(column.title)} carries the model. Refitted on {reliance.errors.rows:,} rows "
+        f"{capital(column.title)} carries the model. Refitted on {reliance.errors.rows:,} rows "
         f"with it shuffled, the error goes from {figure(intact)} to {figure(without)}; a "
         f"constant's is {figure(reliance.baseline)}.",
         step,

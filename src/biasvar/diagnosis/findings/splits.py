@@ -6,10 +6,11 @@ import numpy as np
 
 from biasvar.diagnosis.finding import Finding
 from biasvar.diagnosis.findings.case import Case
-from biasvar.diagnosis.findings.wording import both_errors, not_but, sentence
+from biasvar.diagnosis.findings.wording import both_errors, not_but
 from biasvar.results import figure
 from biasvar.studies.probes.columns import Column
 from biasvar.studies.probes.refits import Contrast
+from biasvar.words import capital
 
 FLATTERING = 1.2
 """How many times larger the error must be under the stricter split."""
@@ -40,7 +41,7 @@ def hidden_groups(case: Case) -> Finding | None:
         step = f"If so, pass groups= with the real identifier, or else {_option('groups', column)}."
     return Finding(
         "hidden-groups",
-        f"{sentence(seen)}. A random split puts each group on both sides. If new rows will come "
+        f"{capital(seen)}. A random split puts each group on both sides. If new rows will come "
         f"from new groups, {not_but(groups.errors, len(case.data))}.",
         f"Will the model predict for groups that it has not seen? {step} If they will be the same "
         "groups, the figures here stand.",
@@ -55,7 +56,7 @@ def hidden_time(case: Case) -> Finding | None:
         return None
     return Finding(
         "hidden-time",
-        f"{sentence(clock.column.title)} looks like a clock, and a random split lets the model "
+        f"{capital(clock.column.title)} looks like a clock, and a random split lets the model "
         "train on rows later than those it predicts. If new rows will come after these, "
         f"{not_but(clock.errors, len(case.data))}.",
         f"Will the model predict the future? If so, pass {_option('time', clock.column)}. If it "

@@ -24,10 +24,6 @@ def listed(names: Sequence[str]) -> str:
     return " and ".join(filter(None, [", ".join(shown[:-1]), shown[-1]]))
 
 
-def sentence(text: str) -> str:
-    return text[0].upper() + text[1:]
-
-
 def not_but(errors: Contrast, all_rows: int) -> str:
     """Write "the error is X, not Y", and say so if that was measured on a sample."""
     strict, kind = errors.estimates()

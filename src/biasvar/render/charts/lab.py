@@ -27,8 +27,8 @@ from biasvar.render.charts.marks import (
 )
 from biasvar.render.charts.parts import ROW_HEIGHT, stacked
 from biasvar.render.palette import LIGHT
-from biasvar.render.wording import capital
 from biasvar.results import Estimate, figure
+from biasvar.words import capital
 
 
 def parts_along(experiment: Experiment) -> alt.LayerChart:

@@ -5,7 +5,8 @@ import altair as alt
 from biasvar.diagnosis.ladder import Ladder
 from biasvar.render.charts.marks import coloured
 from biasvar.render.charts.parts import bars_chart
-from biasvar.render.wording import capital, gap_role, shown
+from biasvar.render.wording import gap_role, shown
+from biasvar.words import capital
 
 
 def ladder_chart(ladder: Ladder) -> alt.LayerChart:

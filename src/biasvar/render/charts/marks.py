@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from biasvar.render.palette import LIGHT, NAMED
-from biasvar.render.wording import capital
+from biasvar.words import capital
 
 TIP: dict[str, Any] = {"tooltip": "tip:N", "description": "tip:N"}
 """Shows a column of sentences on hover, and to screen readers."""

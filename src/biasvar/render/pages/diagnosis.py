@@ -4,13 +4,7 @@ from biasvar.diagnosis.summary import Summary
 from biasvar.losses import get_loss
 from biasvar.render.document import Document, Tile
 from biasvar.render.pages import curves, findings, hotspots, ladder, method, parts, remedies
-from biasvar.render.wording import (
-    change,
-    percent,
-    share,
-    verdict_style,
-    without_title,
-)
+from biasvar.render.wording import change, percent, share, verdict_style, without_title
 from biasvar.results import figure
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from biasvar.diagnosis.dartboard import Dartboard
-from biasvar.diagnosis.summary import Split
+from biasvar.diagnosis.summary import Breakdown
 from biasvar.lab.truth import TrueParts
 from biasvar.losses import get_loss
 from biasvar.render import charts
@@ -15,7 +15,7 @@ from biasvar.studies.decomposition import Decomposition
 from biasvar.studies.noise import NoiseFloor
 
 
-def split_document(split: Split) -> Document:
+def breakdown_document(split: Breakdown) -> Document:
     return _of_parts(split.message, split.error, parts.parts_of(split), "loss")
 
 

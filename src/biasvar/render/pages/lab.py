@@ -7,7 +7,7 @@ from biasvar.lab.experiments.experiment import Experiment
 from biasvar.render.charts import boards, fits, lab, plane
 from biasvar.render.document import Card, Document, Section, Slider, Tile
 from biasvar.render.pages.stories import STORIES
-from biasvar.render.wording import capital
+from biasvar.words import capital
 
 _PANELS = {
     "moved_point": fits.moved_chart,

@@ -2,11 +2,11 @@
 
 from collections import Counter
 
-from biasvar.data.files.options import counted
 from biasvar.diagnosis.summary import Summary
 from biasvar.losses import get_loss
 from biasvar.render.document import Row, Section, Table
 from biasvar.render.wording import percent
+from biasvar.words import counted
 
 MOST_NAMED = 24
 MOST_TABULATED = 300

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from biasvar.diagnosis.dartboard import Dartboard
-from biasvar.diagnosis.summary import Split, Summary
+from biasvar.diagnosis.summary import Breakdown, Summary
 from biasvar.losses import get_loss
 from biasvar.render import charts
 from biasvar.render.document import Drawing, Row, Section, Table
@@ -69,12 +69,12 @@ def dartboard_section(board: Dartboard) -> Section:
     )
 
 
-def stacks(splits: Mapping[str, Split], title: str) -> Drawing:
+def stacks(splits: Mapping[str, Breakdown], title: str) -> Drawing:
     each = {name: (split.error, parts_of(split)) for name, split in splits.items()}
     return lambda: charts.parts.stacks_chart(each, title)
 
 
-def side_by_side(heading: str, splits: Mapping[str, Split]) -> Table:
+def side_by_side(heading: str, splits: Mapping[str, Breakdown]) -> Table:
     """Return a row of parts for each of several models or targets."""
     rows = [
         Row([name, one.verdict, *(figure(getattr(one, part).value) for part in ("error", *PARTS))])

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
+from biasvar.data.copies import comparable
 from biasvar.data.dataset import Dataset
-from biasvar.data.frames import as_pandas
-from biasvar.plans import generator, make_folds
+from biasvar.data.frames import row_hashes
+from biasvar.plans import make_folds
 from biasvar.results import Array
 from biasvar.stats.shift import shift
 from biasvar.studies.probes.clocks import find_clock
@@ -77,22 +77,11 @@ def probe_mismatch(samples: Samples, scored: Scored) -> Mismatch:
 
 def copied_test_rows(data: Dataset, test: Dataset) -> int:
     """Count the test rows that repeat a training row, if far more do than chance would explain."""
-    own, theirs = _fingerprints(data), _fingerprints(test)
+    own, theirs = (row_hashes(comparable(rows.X)) ^ row_hashes(rows.y) for rows in (data, test))
     by_chance = pd.Series(own).duplicated(keep=False).mean() if data.copies is None else 0.0
     copied = int(pd.Series(theirs).isin(own).sum())
     expected = by_chance * len(test)
     return copied if copied > 1.5 * expected + 3 * np.sqrt(expected) + 0.01 * len(test) else 0
-
-
-def _fingerprints(data: Dataset) -> Array:
-    X: Any = data.X
-    if sparse.issparse(X):
-        X = np.asarray(X @ generator(0).random((X.shape[1], 2)))
-    features, target = (
-        pd.util.hash_pandas_object(as_pandas(values), index=False).to_numpy()
-        for values in (X, data.y)
-    )
-    return np.asarray(features ^ target)
 
 
 def _shifts(samples: Samples, scored: Scored) -> dict[str, float]:

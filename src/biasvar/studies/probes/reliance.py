@@ -47,7 +47,7 @@ class RareLevel:
 def probe_reliance(samples: Samples) -> Reliance | RareLevel | None:
     found, data, columns = samples.assessment.found, samples.data, samples.validated_columns
     rows, entries = samples.validated, samples.entries
-    constant = _constant_losses(samples, rows)
+    constant = found.study.constant_losses(rows, rows)
     gains = samples.weights * (constant - found.by_size[1][0][entries])
     if gains.sum() < SOME_GAIN * (samples.weights @ constant):
         return None
@@ -70,13 +70,7 @@ def probe_reliance(samples: Samples) -> Reliance | RareLevel | None:
     tested, losses = refit(study, found.recipe, folds)
     without = study.resampler.mean(*refit(study, found.recipe, folds, shuffled))
     errors = Contrast(without, study.resampler.mean(tested, losses), len(folds[0].train))
-    return Reliance(column, errors, data.mean(_constant_losses(samples, tested), tested))
-
-
-def _constant_losses(samples: Samples, rows: Array) -> Array:
-    data, loss = samples.data, samples.assessment.found.study.loss
-    constant = loss.constant(data.y[rows], data.weights_of(rows), data.n_classes)
-    return loss.score(data.y[rows], np.broadcast_to(constant, (len(rows), *constant.shape)))
+    return Reliance(column, errors, data.mean(study.constant_losses(tested, tested), tested))
 
 
 def _rare_level(column: Column, gains: Array, weights: Array) -> RareLevel | None:
