@@ -72,7 +72,7 @@ def improve(
             )
         with engine.share(REMEDIES_SHARE):
             search = find_remedies(assessment, report.verdict, goal)
-        curve, floor = None, assessment.floor
+        curve, floor = None, assessment.floor and replace(assessment.floor, **vars(report.noise))
         with suppress(BudgetError, FitError):
             curve = curve_in(study, recipe, decompose=floor is not None, floor=floor, brief=True)
         notes = search.notes

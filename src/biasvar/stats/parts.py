@@ -42,12 +42,12 @@ def reconcile(error: Array, variance: Array, floor: Array, baseline: Array, doub
     excess = np.maximum(variance + noise - error, 0)
     variance = variance - yielding * excess
     noise = np.maximum(noise - (1 - yielding) * excess, 0)
-    bias = error - variance - noise
-    bias = np.where(bias > ROUNDING * error, bias, 0)
+    bias = np.maximum(error - variance - noise, 0)
     if np.ptp(floor) > 0:
         chance = bias * (1 - _belief(bias / scale, doubt))
         as_noise = np.minimum(chance, np.maximum(baseline - noise, 0))
         noise, bias, variance = noise + as_noise, bias - chance, variance + chance - as_noise
+    bias, variance = (np.where(np.abs(p) > ROUNDING * error, p, 0) for p in (bias, variance))
     return Parts(error, noise, bias, variance, baseline)
 
 

@@ -43,14 +43,10 @@ def remedies_section(report: Summary) -> Section | None:
     vital = [*featured.values(), *report.remedies[: MOST_SHOWN - 1]]
     leading = [remedy for remedy in report.remedies if remedy in vital or remedy.forecast]
     rest = [remedy for remedy in report.remedies if remedy not in leading]
-    flattered = (
-        " The best of many looks better than it is, so the gain at the top of this report comes "
-        "from rows that did not choose the winner."
-    )
     return Section(
         "What helps",
-        f"The most promising changes were measured against your model on the same folds: "
-        f"{len(helping) or 'none'} of {len(tried)} helped measurably." + flattered * bool(chosen),
+        "The most promising changes were measured against your model on the same folds: "
+        + _tally(len(helping), len(tried), chosen is not None),
         guide="Each figure is a change as a share of your model's error, so lower is better. "
         "Predict time is for 1,000 rows.",
         drawings=[_drawing(leading)],
@@ -64,6 +60,21 @@ def remedies_section(report: Summary) -> Section | None:
 def remedy_document(remedy: Remedy) -> Document:
     section = Section("The change", drawings=[_drawing([remedy])], cards=[_card(remedy, "Code")])
     return Document(f"A remedy for {remedy.against}", remedy.title, [remedy.headline()], [section])
+
+
+def _tally(helping: int, tried: int, adopted: bool) -> str:
+    flattery = "The best of many looks better than it is"
+    if adopted:
+        return (
+            f"{helping or 'none'} of {tried} helped measurably. {flattery}, so the gain at the top "
+            "of this report comes from rows that did not choose the winner."
+        )
+    if helping:
+        return (
+            f"{helping} of {tried} looked better. {flattery}, and none is adopted without a clear "
+            "gain, within any limits, on rows that did not choose it."
+        )
+    return f"none of {tried} helped measurably."
 
 
 def _chosen(report: Summary) -> Remedy | None:

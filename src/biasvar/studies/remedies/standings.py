@@ -21,7 +21,7 @@ MOST_MEMBERS = 4
 LIGHTEST_MEMBER = 0.06
 """A member with less than this share of the weight is not worth its fit."""
 WORTH_A_NEW_FAMILY = 0.005
-WORTH_A_BLEND = 0.005
+WORTH_A_BLEND = 0.01
 """The shares of the cost by which each must win to be chosen."""
 BLEND_DOUBT = 0.5
 """A blend's weights were fitted to these rows, so it also gives up this many standard errors."""
