@@ -43,6 +43,10 @@ class Fit:
     rows: int = 0
     timed: bool = False
 
+    @property
+    def size(self) -> int:
+        return self.rows or len(self.train)
+
 
 @dataclass(frozen=True, eq=False)
 class Outcome:

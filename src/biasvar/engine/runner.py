@@ -12,6 +12,7 @@ from functools import cache
 from typing import Literal, Self
 
 import joblib
+import numpy as np
 import sklearn
 from joblib.externals.loky import reusable_executor
 
@@ -34,6 +35,10 @@ START_WORKERS = 1.0
 WARM_WORKERS = 0.06
 SHORTEST_SHARED_FIT = 0.004
 """Shorter fits cost more to hand over than to run."""
+LONG_FIT, LONG_FIT_ROWS = 0.03, 4_000
+"""Fits of so many seconds and rows run as fast in threads, which need no start and no copies."""
+LONGEST_IN_THREADS = 8.0
+"""A longer batch is worth processes, which Ctrl-C can end."""
 WORK_EXPONENT = 0.7
 """How a fit's time grows with its rows: between a fixed overhead and a pass over them."""
 SMALL_TABLE_ROWS = 500
@@ -134,6 +139,7 @@ class Engine:
         task = (self._deadline, sklearn.get_config())
         threads = all(fit.recipe.thread_safe for fit in fits)
         cells = len(data) * count_columns(data.X)
+        compiled = threads and _leave_python(data, fits)
         waiting = deque(range(len(fits)))
         active, _ = joblib.parallel.get_active_backend()
         backend = None
@@ -143,13 +149,13 @@ class Engine:
                 started = [start_fit(data, fit, *task) for fit in fits]
                 yield from enumerate(wait() for wait in started)
                 return
-            work = [(fit.rows or len(fit.train)) ** WORK_EXPONENT for fit in fits]
+            work = [fit.size**WORK_EXPONENT for fit in fits]
             left, timed, seconds = sum(work), 0.0, 0.0
             waiting.remove(cheapest := work.index(min(work)))
             waiting.appendleft(cheapest)
             while waiting:
                 estimate = seconds * left / timed if timed else 0.0
-                if backend := self._choose(len(waiting), estimate, threads, cells):
+                if backend := self._choose(len(waiting), estimate, threads, cells, compiled):
                     break
                 index = waiting.popleft()
                 given = (data, fits[index], *task)
@@ -176,7 +182,9 @@ class Engine:
         unlimited = self._n_jobs == -1 and self._workers > 1 and self._deadline == math.inf
         return unlimited and MIDDLING_TABLE_CELLS <= cells < LARGE_TABLE_CELLS
 
-    def _choose(self, fits: int, seconds: float, threads: bool, cells: int) -> str | None:
+    def _choose(
+        self, fits: int, seconds: float, threads: bool, cells: int, compiled: bool
+    ) -> str | None:
         """Pick a back end for fits that would take `seconds` in turn, or None to go on in turn."""
         if self._workers < 2 or fits < 2:
             return None
@@ -184,6 +192,8 @@ class Engine:
             return "threading"
         if seconds / fits < SHORTEST_SHARED_FIT:
             return None
+        if compiled and fits * LONG_FIT < seconds < LONGEST_IN_THREADS:
+            return "threading"
         saving = seconds * (1 - 1 / min(self._workers, fits))
         if _workers_are_warm():
             return "loky" if saving > WARM_WORKERS else None
@@ -191,6 +201,14 @@ class Engine:
         if saving + self._spent / 2 > 2 * START_WORKERS and self.remaining > 6 * START_WORKERS:
             return "loky"
         return "threading" if threads else None
+
+
+def _leave_python(data: Dataset, fits: Sequence[Fit]) -> bool:
+    """Say whether the fits work on enough plain numbers to spend their time in compiled code."""
+    if not isinstance(data.X, np.ndarray) or data.X.dtype.kind not in "biuf":
+        return False
+    long = np.mean([fit.size for fit in fits]) >= LONG_FIT_ROWS
+    return bool(long) and not any(fit.recipe.mostly_python for fit in fits)
 
 
 @cache
