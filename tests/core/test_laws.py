@@ -156,9 +156,10 @@ def test_a_handful_of_fits_started_together_give_the_serial_result():
 def test_only_a_bias_within_sampling_error_is_shrunk():
     ones, wobble = np.ones(3), np.array([0, 0.01, -0.01])
 
-    def bias(floor):
-        return reconcile(ones, 0.2 * ones, floor, 2 * ones, doubt=0.02).bias[0]
+    def bias(floor, headroom=1):
+        return reconcile(ones, 0.2 * ones, floor, 2 * ones, doubt=0.02, headroom=headroom).bias[0]
 
     assert bias(0.5 + wobble) == pytest.approx(0.3)
     assert bias(0.785 + wobble) == pytest.approx(0.015 / 2)
+    assert bias(0.785 + wobble, headroom=0.002) == pytest.approx(0.013)
     assert bias(0.785 * ones) == pytest.approx(0.015)

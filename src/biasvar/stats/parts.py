@@ -22,21 +22,24 @@ class Parts:
     baseline: Array
 
 
-def reconcile(error: Array, variance: Array, floor: Array, baseline: Array, doubt: float) -> Parts:
+def reconcile(
+    error: Array, variance: Array, floor: Array, baseline: Array, doubt: float, headroom: float
+) -> Parts:
     """Split off the noise, leaving the bias.
 
     Where variance and floor exceed the error between them, the less certain gives way more. So a
     model that beats every reference lowers the floor, and a floor given as a number stands.
-    `doubt` is the standard error of the bias's share of the error.
+    `doubt` is the standard error of the bias's share of the error, and `headroom` is how far
+    above the floor the references' own error lies: the noise cannot be raised past that.
     """
     scale = np.maximum(error, 1e-300)
     noise = np.clip(floor, 0, error)
-    yielding = np.ones_like(error)
+    yielding, no_signal = np.ones_like(error), floor >= 0.999 * baseline
     if np.ptp(floor) > 0:
         noise = np.minimum(noise, baseline)
         doubts = [np.var(part / scale) for part in (variance, noise)]
         # A floor at the baseline says that there is no signal, which variance does not refute.
-        yielding[floor < 0.999 * baseline] = doubts[0] / (sum(doubts) + 1e-300)
+        yielding[~no_signal] = doubts[0] / (sum(doubts) + 1e-300)
         if floor[0] - error[0] > np.std(floor - error):
             yielding[:] = 0
     excess = np.maximum(variance + noise - error, 0)
@@ -45,8 +48,10 @@ def reconcile(error: Array, variance: Array, floor: Array, baseline: Array, doub
     bias = np.maximum(error - variance - noise, 0)
     if np.ptp(floor) > 0:
         chance = bias * (1 - _belief(bias / scale, doubt))
-        as_noise = np.minimum(chance, np.maximum(baseline - noise, 0))
-        noise, bias, variance = noise + as_noise, bias - chance, variance + chance - as_noise
+        as_noise = np.minimum(chance, np.clip(baseline - noise, 0, headroom))
+        as_variance = np.where(no_signal, chance - as_noise, 0)
+        noise, variance = noise + as_noise, variance + as_variance
+        bias = bias - as_noise - as_variance
     bias, variance = (np.where(np.abs(p) > ROUNDING * error, p, 0) for p in (bias, variance))
     return Parts(error, noise, bias, variance, baseline)
 

@@ -36,7 +36,9 @@ class Assessment:
         if (share := self._label_share(self.floor)) is not None:
             noise = np.clip(self.floor.draws, 0, np.minimum(error, found.baseline))
             variance = share * (error - noise)
-        return reconcile(error, variance, self.floor.draws, found.baseline, doubt)
+        return reconcile(
+            error, variance, self.floor.draws, found.baseline, doubt, self.floor.headroom
+        )
 
     def _label_share(self, floor: NoiseFloor) -> Array | None:
         found, study = self.found, self.found.study

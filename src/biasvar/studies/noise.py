@@ -51,6 +51,13 @@ class NoiseFloor(Estimate, Result):
     __str__ = Result.__repr__
     __repr__ = Result.__repr__
 
+    @property
+    def headroom(self) -> float:
+        """How far above the floor the error that the references reached lies."""
+        if self.outputs:
+            return float(np.mean([floor.headroom for floor in self.outputs]))
+        return max(self.best_error.value - self.value, 0.0) if self.best_error else 0.0
+
     def headline(self) -> str:
         title = get_loss(self.loss).title
         return f"Noise accounts for a {title} of at most about {figure(self.value)}."
