@@ -55,6 +55,11 @@ def take(X: Any, rows: Array) -> Any:
     return nw.from_native(X, allow_series=True)[rows].to_native()
 
 
+def copied(X: Any) -> Any:
+    """Return features that a step working in place cannot spoil for the next."""
+    return X.copy() if hasattr(X, "copy") else X
+
+
 def pop_column(X: Any, name: str) -> tuple[Any, Any]:
     """Return a frame without the named column, and that column."""
     if not is_into_dataframe(X):

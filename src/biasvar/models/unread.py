@@ -17,6 +17,7 @@ from sklearn.preprocessing import FunctionTransformer
 
 from biasvar.data import frames
 from biasvar.models.predictions import Answers, Lesson
+from biasvar.models.shortcuts.stages import prepare
 from biasvar.results import Array
 
 _WRAPPED = ("estimator", "regressor")
@@ -58,12 +59,12 @@ def unlisted(transformer: ColumnTransformer, X: Any) -> Array:
 
 def find_idle(model: Any, lesson: Lesson, queries: Sequence[Any]) -> Answers:
     """A procedure whose answer is the columns that can be shuffled with no effect on the steps."""
-    front = Pipeline([(str(place), step) for place, step in enumerate(choosing_steps(model))])
-    front.fit_transform(lesson.X, lesson.y)
+    steps = choosing_steps(model)
+    prepare(steps, lesson, ())
 
     def output(X: Any) -> Any:
-        for _, step in front.steps:
-            X = step.transform(X.copy() if hasattr(X, "copy") else X)
+        for step in steps:
+            X = step.transform(frames.copied(X))
         return frames.indexable(X)
 
     usual, rows = output(lesson.X), np.arange(len(lesson.y))

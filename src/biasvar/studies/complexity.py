@@ -25,6 +25,7 @@ __all__ = ["ComplexityCurve", "complexity_curve", "curve_in"]
 SWEEP_SHARE = 0.7
 """With a decomposition, the share of a budget for the sweep. The noise floor gets the rest."""
 STILL_FALLING, BRIEFLY_STILL_FALLING = 0.002, 0.01
+"""The share of the error that the last step to an edge must remove for more steps to be tried."""
 BRIEF_VARIANCE_ROWS = 400
 
 

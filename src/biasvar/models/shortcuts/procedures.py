@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from biasvar.data.frames import copied
 from biasvar.errors import describe
 from biasvar.models.predictions import Answers, Lesson, check_finite, fit_and_predict
 from biasvar.models.recipe import Recipe
@@ -92,8 +93,8 @@ class Sweep:
                 if hasattr(value, "fit"):
                     changed = Recipe.of(changed).build(self.seed)
                 # A step with copy=False would spoil the features for the next value.
-                lesson = replace(prepared.lesson, X=_copied(prepared.lesson.X))
-                answers = fit_and_predict(changed, lesson, [*map(_copied, prepared.queries)])
+                lesson = replace(prepared.lesson, X=copied(prepared.lesson.X))
+                answers = fit_and_predict(changed, lesson, [*map(copied, prepared.queries)])
                 yield [self._finish(p, i, prepared) for i, p in enumerate(answers.predictions)]
             except Exception as error:
                 yield error
@@ -103,7 +104,3 @@ class Sweep:
         check_finite(predictions)
         scorer = self.scorers[query] if self.scorers else None
         return predictions if scorer is None else np.asarray(scorer(predictions))
-
-
-def _copied(X: Any) -> Any:
-    return X.copy() if hasattr(X, "copy") else X

@@ -23,7 +23,7 @@ from biasvar.results import Array
 
 FEWEST_TREES = 16
 TREES_BY_ROWS = 40_000
-"""Trees times validation rows. Thinning then moves the variance's share by less than 0.01."""
+"""Trees times validation rows. Thinning then moves the variance's share by about 0.01."""
 _FORESTS = (
     ensemble.RandomForestRegressor,
     ensemble.RandomForestClassifier,

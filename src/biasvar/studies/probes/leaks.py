@@ -28,9 +28,8 @@ class Leak:
 
 
 def probe_leak(samples: Samples) -> Leak | None:
-    data, rows, unread = samples.data, samples.rows, samples.assessment.found.study.unread
-    columns = [column for column in samples.columns if column.place not in unread]
-    if count_columns(data.X) - len(unread) == 1:
+    data, columns, rows = samples.data, samples.features, samples.rows
+    if count_columns(data.X) - len(samples.assessment.found.study.unread) == 1:
         raise Skipped("With one column, a leak cannot be told from a good feature.")
     classes, units = data.classes is not None, data.units[rows]
     time = _time(samples)

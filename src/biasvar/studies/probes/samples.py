@@ -102,10 +102,15 @@ class Samples:
         return columns
 
     @cached_property
-    def validated_columns(self) -> list[Column]:
-        """The columns that the model reads, at `validated`."""
+    def features(self) -> list[Column]:
+        """Those of `columns` that the model reads."""
         unread = self.assessment.found.study.unread
-        places = np.array([c.place for c in self.columns if c.place not in unread], dtype=int)
+        return [column for column in self.columns if column.place not in unread]
+
+    @cached_property
+    def validated_columns(self) -> list[Column]:
+        """The `features` at `validated`."""
+        places = np.array([column.place for column in self.features], dtype=int)
         return read_columns(self.data.X, self.validated, places)
 
 
