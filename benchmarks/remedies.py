@@ -25,7 +25,7 @@ from benchmarks.timing import markdown_header, markdown_row
 from biasvar import lab
 from biasvar.losses import get_loss
 from biasvar.models.encoder import TableEncoder
-from biasvar.models.predictions import Lesson, fit_and_predict
+from biasvar.models.training import TrainingSet, fit_and_predict
 
 ROWS = 1000
 FRESH_ROWS = 10_000
@@ -79,8 +79,8 @@ class Case:
 
 def predictions(model, X, y, fresh, loss):
     classes = None if loss.output == "values" else np.unique(y)
-    lesson = Lesson(X, np.asarray(y), None, classes, loss.output)
-    return fit_and_predict(clone(model), lesson, [fresh]).predictions[0]
+    training = TrainingSet(X, np.asarray(y), None, classes, loss.output)
+    return fit_and_predict(clone(model), training, [fresh]).predictions[0]
 
 
 def run_case(world, model, loss, seed, options):

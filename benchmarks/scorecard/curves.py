@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from biasvar.stats.forecast import fourfold_gain, room_to_gain
+from biasvar.curves.forecast import fourfold_gain, room_to_gain
 
 STEP = 2
 """The file's sizes grow by a factor of √2, so two steps are one doubling."""

@@ -9,8 +9,8 @@ from typing import ClassVar, Literal, TypeAlias
 
 import numpy as np
 
-from biasvar.errors import InputError, suggest
-from biasvar.results import Array
+from biasvar.estimate import Array
+from biasvar.exceptions import InputError, suggest
 
 Output: TypeAlias = Literal["values", "probabilities", "labels"]
 

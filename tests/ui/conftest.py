@@ -3,8 +3,8 @@ import pytest
 from sklearn.tree import DecisionTreeRegressor
 
 import biasvar as bv
-from biasvar.report.jobs import Job
-from biasvar.report.problem import read_problem
+from biasvar.cli.inputs import read_problem
+from biasvar.cli.jobs import Job
 
 
 @pytest.fixture(scope="session")

@@ -8,8 +8,8 @@ import pytest
 
 import biasvar as bv
 from biasvar.cli import main
-from biasvar.engine import Engine
-from biasvar.report.problem import read_problem
+from biasvar.cli.inputs import read_problem
+from biasvar.fitting.parallel import Runner
 
 MODELS = """
 from sklearn.linear_model import LinearRegression
@@ -129,7 +129,7 @@ main()
     ],
 )
 def test_bad_input_is_refused_before_any_fit(run, monkeypatch, line, complaint):
-    monkeypatch.setattr(Engine, "run", lambda *_: pytest.fail("a model was fitted"))
+    monkeypatch.setattr(Runner, "run", lambda *_: pytest.fail("a model was fitted"))
     status, out, err = run(line)
     assert (status, out) == (2, "")
     assert complaint in err

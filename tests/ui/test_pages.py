@@ -9,7 +9,7 @@ from sklearn.linear_model import LinearRegression
 from biasvar import lab
 from biasvar.cli import main
 from biasvar.render.documents import document_of
-from biasvar.report.saving import save
+from biasvar.saving import save
 
 playwright = pytest.importorskip("playwright.sync_api")
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")

@@ -5,10 +5,10 @@ import json
 import pytest
 
 import biasvar as bv
+from biasvar.estimate import Result
 from biasvar.render.documents import document_of
 from biasvar.render.terminal import as_text
-from biasvar.report.saving import save
-from biasvar.results import Result
+from biasvar.saving import save
 
 
 def kinds_of(base):

@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from cyclopts import App, CycloptsError, Parameter
 
 from biasvar.cli import records, tables
-from biasvar.errors import EVERY_FIT_FAILED, BiasvarError
+from biasvar.exceptions import EVERY_FIT_FAILED, BiasvarError
 
 BAD_INPUT = 2
 INTERRUPTED = 130

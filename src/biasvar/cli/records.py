@@ -112,7 +112,7 @@ def lab(*, out: str = "lab.html", seed: int = 0, jobs: int | None = None) -> int
     jobs
         The most cores to use.
     """
-    from biasvar.report.saving import save_lab
+    from biasvar.lab.page import save_lab
 
     save_lab(out, random_state=seed, n_jobs=jobs)
     print(f"Wrote {out}", file=sys.stderr)

@@ -10,31 +10,32 @@ from dataclasses import asdict
 from typing import TYPE_CHECKING
 
 from biasvar.cli.options import Columns, Fitting, Reading
-from biasvar.errors import BudgetError
+from biasvar.exceptions import BudgetError
 
 if TYPE_CHECKING:
-    from biasvar.report.jobs import Job
-    from biasvar.report.problem import Problem
-    from biasvar.results import Result
+    from biasvar.cli.inputs import Problem
+    from biasvar.cli.jobs import Job
+    from biasvar.estimate import Result
 
 
 def check_outputs(out: Sequence[str], *inputs: str | None) -> None:
-    from biasvar.report.saving import check_output
+    from biasvar.saving import check_output
 
     for path in out:
         check_output(path, inputs)
 
 
 def read(file: str, columns: Columns, reading: Reading | None, test: str | None = None) -> Problem:
-    from biasvar.report.problem import read_problem
+    from biasvar.cli.inputs import read_problem
 
     return read_problem(file, test=test, **vars(columns), **vars(reading or Reading()))
 
 
 @contextmanager
 def job_on(problem: Problem, fitting: Fitting | None) -> Iterator[Job]:
-    from biasvar.engine import on_cluster, partial_on_interrupt
-    from biasvar.report.jobs import Job
+    from biasvar.cli.jobs import Job
+    from biasvar.fitting.cluster import on_cluster
+    from biasvar.fitting.parallel import partial_on_interrupt
 
     options = asdict(fitting or Fitting())
     address = options.pop("scheduler")
@@ -53,7 +54,7 @@ def deliver(
     """Print and save a result, and return the exit status."""
     from biasvar.render.documents import document_of
     from biasvar.render.terminal import show
-    from biasvar.report.saving import save
+    from biasvar.saving import save
 
     try:
         show(document_of(result))

@@ -71,7 +71,7 @@ def demo(
     model
         Another model, as for diagnose.
     """
-    from biasvar.report.problem import demo_problem
+    from biasvar.cli.inputs import demo_problem
 
     check_outputs(out)
     with job_on(demo_problem(), fitting) as job:
@@ -109,7 +109,7 @@ def curve(
     folds
         The number of validation folds.
     """
-    from biasvar.report.jobs import standing
+    from biasvar.cli.jobs import standing
 
     check_outputs(out, file)
     model = model or Model()

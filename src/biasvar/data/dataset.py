@@ -11,10 +11,10 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from biasvar.data import frames
-from biasvar.data.copies import find_copies
+from biasvar.data.duplicates import find_copies
 from biasvar.data.target import Task, encode_labels, encode_values, infer_task, target_frame
-from biasvar.errors import InputError
-from biasvar.results import Array
+from biasvar.estimate import Array
+from biasvar.exceptions import InputError
 from biasvar.words import counted
 
 MIN_ROWS = 20

@@ -9,8 +9,8 @@ import pandas as pd
 from narwhals.dependencies import is_into_dataframe, is_into_series
 from scipy import sparse
 
-from biasvar.errors import InputError, suggest
-from biasvar.results import Array
+from biasvar.estimate import Array
+from biasvar.exceptions import InputError, suggest
 
 
 def indexable(X: Any) -> Any:

@@ -7,8 +7,8 @@ import pandas as pd
 from scipy import sparse
 
 from biasvar.data.frames import as_pandas, indexable
-from biasvar.errors import InputError
-from biasvar.results import Array
+from biasvar.estimate import Array
+from biasvar.exceptions import InputError
 
 Task: TypeAlias = Literal["regression", "classification"]
 

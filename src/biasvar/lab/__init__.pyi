@@ -1,5 +1,3 @@
-from .atlas import WORLDS as WORLDS
-from .atlas import world as world
 from .experiments.boundaries import decision_boundaries as decision_boundaries
 from .experiments.complexity import double_descent as double_descent
 from .experiments.complexity import polynomial_degree as polynomial_degree
@@ -20,6 +18,8 @@ from .experiments.one_sample import moved_point as moved_point
 from .experiments.one_sample import smoothing as smoothing
 from .experiments.splits import cross_validation as cross_validation
 from .experiments.tour import all_experiments as all_experiments
+from .simulations import WORLDS as WORLDS
+from .simulations import world as world
 from .truth import TrueParts as TrueParts
 from .truth import refit as refit
 from .truth import true_parts as true_parts

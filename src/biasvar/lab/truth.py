@@ -8,16 +8,17 @@ import numpy as np
 import pandas as pd
 
 from biasvar.data.dataset import Dataset
-from biasvar.engine import Engine, Fit
-from biasvar.errors import InputError
+from biasvar.decomposition.blocks import raise_failure
+from biasvar.estimate import Array, Result
+from biasvar.exceptions import InputError
+from biasvar.fitting.parallel import Runner
+from biasvar.fitting.worker import Fit
 from biasvar.lab.worlds import ClassificationWorld, World
 from biasvar.losses import Loss, Output, get_loss
-from biasvar.models.recipe import Recipe
-from biasvar.plans import generator
-from biasvar.results import Array, Result
-from biasvar.stats.rule import Verdict, holding, rule
-from biasvar.stats.spread import error_and_variance
-from biasvar.studies.trials import raise_failure
+from biasvar.models.spec import ModelSpec
+from biasvar.resampling.splits import generator
+from biasvar.rule import Verdict, holding, rule
+from biasvar.variance import error_and_variance
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -74,7 +75,7 @@ def true_parts(
     >>> print(parts.verdict, round(parts.noise, 2), round(parts.bias, 1))
     underfit 0.09 0.2
     """
-    scoring = get_loss(loss or Recipe.of(model).default_loss(world.task))
+    scoring = get_loss(loss or ModelSpec.of(model).default_loss(world.task))
     if (scoring.output == "values") != (world.task == "regression") or scoring.name == "poisson":
         raise InputError(f"Loss {scoring.name!r} does not suit this {world.task} world.")
     X = world.inputs(generator(random_state, 10), test_rows)
@@ -119,10 +120,10 @@ def predict_from(
         np.arange(classes) if classes else None,
     )
     *trains, test = np.split(np.arange(len(data)), np.cumsum([len(y) for y in targets]))
-    recipe = Recipe.of(model)
-    fits = [Fit(recipe, rows, (test,), output, random_state + n) for n, rows in enumerate(trains)]
-    with Engine(n_jobs=n_jobs) as engine:
-        outcomes = engine.run(data, fits, "Fresh training sets")
+    spec = ModelSpec.of(model)
+    fits = [Fit(spec, rows, (test,), output, random_state + n) for n, rows in enumerate(trains)]
+    with Runner(n_jobs=n_jobs) as runner:
+        outcomes = runner.run(data, fits, "Fresh training sets")
     if not all(outcome.ok for outcome in outcomes):
         raise_failure(outcomes)
     return np.stack([outcome.predictions[0] for outcome in outcomes])

@@ -9,8 +9,8 @@ import numpy as np
 from scipy.special import ndtri, stdtrit
 
 from biasvar.data.target import Task
+from biasvar.estimate import Array
 from biasvar.losses import Loss, most_likely
-from biasvar.results import Array
 
 Inputs: TypeAlias = Callable[[np.random.Generator, int], Array]
 """Draws a matrix of features with the given number of rows."""

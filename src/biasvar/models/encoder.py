@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.feature_extraction.text import HashingVectorizer
 
 from biasvar.data.frames import as_pandas, distinct, holds
-from biasvar.results import Array
+from biasvar.estimate import Array
 
 MAX_LEVELS = 100
 TEXT_WIDTH = 64

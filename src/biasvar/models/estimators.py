@@ -8,11 +8,11 @@ from scipy.special import softmax
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, clone
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from biasvar.errors import InputError, suggest
+from biasvar.estimate import Array
+from biasvar.exceptions import InputError, suggest
 from biasvar.losses import LOSSES
-from biasvar.models.predictions import Lesson, fit, predict
 from biasvar.models.references.portfolio import portfolio
-from biasvar.results import Array
+from biasvar.models.training import TrainingSet, fit, predict
 
 LEAST_CHANCE = 2e-3
 """Shared among the classes. It stops one member's certainty from overruling all the others."""
@@ -40,12 +40,12 @@ class _Blend(BaseEstimator):
         self.estimators = estimators
         self.weights = weights
 
-    def _fit_members(self, lesson: Lesson) -> Self:
+    def _fit_members(self, training: TrainingSet) -> Self:
         self.estimators_ = [clone(estimator) for estimator in self.estimators]
         for estimator in self.estimators_:
-            fit(estimator, lesson)
-        # Enough of the lesson to shape predictions, without the training rows.
-        self.form_ = Lesson(None, lesson.y[:1], None, lesson.classes, lesson.output)
+            fit(estimator, training)
+        # Enough of the training to shape predictions, without the training rows.
+        self.form_ = TrainingSet(None, training.y[:1], None, training.classes, training.output)
         return self
 
     def _members(self, X: Any) -> list[Array]:
@@ -77,7 +77,7 @@ class BlendRegressor(RegressorMixin, _Blend):
         y = np.asarray(y)
         self.bounds_ = (y.min(axis=0), y.max(axis=0)) if self.bounded else (-np.inf, np.inf)
         self.mean_ = np.average(y, axis=0, weights=sample_weight)
-        return self._fit_members(Lesson(X, y, sample_weight, None, "values"))
+        return self._fit_members(TrainingSet(X, y, sample_weight, None, "values"))
 
     def predict(self, X: Any) -> Array:
         members = [np.clip(member, *self.bounds_) for member in self._members(X)]
@@ -101,7 +101,7 @@ class BlendClassifier(_Classifier, _Blend):
         y = np.ravel(y)
         self.classes_, labels = np.unique(y, return_inverse=True)
         self.shares_ = LOSSES["brier"].constant(labels, sample_weight, len(self.classes_))
-        return self._fit_members(Lesson(X, y, sample_weight, self.classes_, "probabilities"))
+        return self._fit_members(TrainingSet(X, y, sample_weight, self.classes_, "probabilities"))
 
     def predict_proba(self, X: Any) -> Array:
         return blend_chances(self._members(X), self.weights, self.shares_)

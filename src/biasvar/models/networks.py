@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
-from biasvar.errors import InputError
+from biasvar.exceptions import InputError
 
 
 def is_from(model: Any, *packages: str) -> bool:

@@ -2,7 +2,7 @@
 
 import re
 
-from biasvar.results import Estimate, figure
+from biasvar.estimate import Estimate, figure
 from biasvar.words import capital
 
 _VERDICTS = {

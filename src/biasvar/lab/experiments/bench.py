@@ -1,4 +1,4 @@
-"""Fits a model to training sets that an experiment made, through the engine."""
+"""Fits a model to training sets that an experiment made, through the runner."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,15 +6,15 @@ from typing import Any, TypeAlias, TypedDict
 
 import numpy as np
 
-from biasvar.errors import InputError
+from biasvar.estimate import Array
+from biasvar.exceptions import InputError
+from biasvar.fitting.context import check_options
 from biasvar.lab.truth import TrueParts, count_classes, parts_of, predict_from
 from biasvar.lab.worlds import World
 from biasvar.losses import Loss, Output, get_loss
-from biasvar.models.catalogue import set_parameters
-from biasvar.models.recipe import Recipe
-from biasvar.plans import generator
-from biasvar.results import Array
-from biasvar.studies.setup import check_options
+from biasvar.models.named_models import set_parameters
+from biasvar.models.spec import ModelSpec
+from biasvar.resampling.splits import generator
 
 Sample: TypeAlias = tuple[Array, Array]
 
@@ -83,13 +83,13 @@ class Bench:
 
 def loss_for(model: Any, world: World) -> Loss:
     """Return the default loss of a model in a world, if they suit each other."""
-    recipe = Recipe.of(model)
-    if recipe.task not in (None, world.task):
+    spec = ModelSpec.of(model)
+    if spec.task not in (None, world.task):
         raise InputError(
-            f"{recipe.name} does {recipe.task}, but the world is for {world.task}. "
+            f"{spec.name} does {spec.task}, but the world is for {world.task}. "
             "Pass a model and a world of one kind."
         )
-    return get_loss(recipe.default_loss(world.task))
+    return get_loss(spec.default_loss(world.task))
 
 
 def require(world: World, task: str) -> World:
@@ -100,7 +100,7 @@ def require(world: World, task: str) -> World:
 
 def settings_of(model: Any, param: str, values: Sequence[Any]) -> list[Any]:
     """Return a copy of a model for each value of a parameter."""
-    models = [Recipe.of(model).fresh() for _ in some(values)]
+    models = [ModelSpec.of(model).fresh() for _ in some(values)]
     for copy, value in zip(models, values, strict=True):
         set_parameters(copy, {param: value})
     return models

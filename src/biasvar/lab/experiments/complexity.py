@@ -9,12 +9,12 @@ from sklearn.linear_model import LinearRegression, Ridge
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import PolynomialFeatures
 
-from biasvar.lab import atlas
+from biasvar.estimate import figure
+from biasvar.lab import simulations as atlas
 from biasvar.lab.experiments.bench import Bench, Running, settings_of
 from biasvar.lab.experiments.experiment import Experiment, labels_of
 from biasvar.lab.experiments.refits import Case, refit_each
 from biasvar.lab.worlds import World
-from biasvar.results import figure
 
 
 def trade_off(

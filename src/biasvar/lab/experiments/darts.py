@@ -9,14 +9,14 @@ from sklearn.ensemble import BaggingRegressor
 from sklearn.linear_model import LinearRegression
 from sklearn.neighbors import KNeighborsRegressor
 
-from biasvar.errors import InputError
-from biasvar.lab import atlas
+from biasvar.estimate import Array
+from biasvar.exceptions import InputError
+from biasvar.lab import simulations as atlas
 from biasvar.lab.experiments.bench import Bench, Running, require, some
 from biasvar.lab.experiments.complexity import polynomial
 from biasvar.lab.experiments.experiment import Experiment, labels_of
 from biasvar.lab.worlds import World
 from biasvar.losses import get_loss
-from biasvar.results import Array
 
 
 def dartboards(

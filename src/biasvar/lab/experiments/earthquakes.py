@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 from sklearn.linear_model import LinearRegression
 
-from biasvar.errors import InputError, suggest
+from biasvar.estimate import LEVEL, Array, figure
+from biasvar.exceptions import InputError, suggest
 from biasvar.lab.experiments.bench import Bench, Running, Sample
 from biasvar.lab.experiments.experiment import Experiment, by_step
-from biasvar.results import LEVEL, Array, figure
 
 STEP = 0.1
 SHOWN = 21

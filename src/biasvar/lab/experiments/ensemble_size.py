@@ -7,13 +7,13 @@ import pandas as pd
 from sklearn.ensemble import BaggingRegressor, GradientBoostingRegressor, RandomForestRegressor
 from sklearn.tree import DecisionTreeRegressor
 
-from biasvar.lab import atlas
+from biasvar.estimate import figure
+from biasvar.lab import simulations as atlas
 from biasvar.lab.experiments.bench import Bench, Running, settings_of, some
 from biasvar.lab.experiments.experiment import Experiment, labels_of
 from biasvar.lab.experiments.refits import parts_row
 from biasvar.lab.worlds import World
-from biasvar.models.recipe import Recipe
-from biasvar.results import figure
+from biasvar.models.spec import ModelSpec
 
 
 def ensembles(
@@ -68,5 +68,5 @@ def ensembles(
 
 
 def _grows(model: Any) -> bool:
-    params: dict = getattr(Recipe.of(model).fresh(), "get_params", dict)()
+    params: dict = getattr(ModelSpec.of(model).fresh(), "get_params", dict)()
     return any(name.rpartition("__")[2] == "n_estimators" for name in params)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
-from biasvar.results import Result, figure
+from biasvar.estimate import Result, figure
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

@@ -12,15 +12,15 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
-from biasvar.errors import InputError
-from biasvar.lab import atlas
+from biasvar.estimate import Array
+from biasvar.exceptions import InputError
+from biasvar.lab import simulations as atlas
 from biasvar.lab.experiments.bench import Bench, Running, require
 from biasvar.lab.experiments.complexity import polynomial
 from biasvar.lab.experiments.experiment import Experiment, labels_of
 from biasvar.lab.experiments.refits import Case, refit_each
 from biasvar.lab.worlds import ClassificationWorld, RegressionWorld, World
-from biasvar.models.recipe import Recipe
-from biasvar.results import Array
+from biasvar.models.spec import ModelSpec
 
 
 def more_rows(
@@ -116,7 +116,7 @@ def engineered_feature(
     >>> engineered_feature(fits=10).to_frame()["bias"].idxmin()
     'added'
     """
-    model = LinearRegression() if model is None else Recipe.of(model).fresh()
+    model = LinearRegression() if model is None else ModelSpec.of(model).fresh()
     world = world or atlas.world("sine")
     widened = make_pipeline(FunctionTransformer(partial(_with_column, feature or _cube)), model)
     cases = [Case(model, world, rows), Case(widened, world, rows)]

@@ -9,11 +9,11 @@ from sklearn.dummy import DummyClassifier
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.tree import DecisionTreeClassifier
 
-from biasvar.errors import InputError
+from biasvar.estimate import Array
+from biasvar.exceptions import InputError
 from biasvar.lab.experiments.bench import Bench, Running
 from biasvar.lab.experiments.experiment import Experiment, by_step
 from biasvar.models.logistic import logistic
-from biasvar.results import Array
 
 MOST_BITS = 4
 """Five bits have four thousand million concepts."""

@@ -7,13 +7,13 @@ import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, RegressorMixin
 
-from biasvar.lab import atlas
+from biasvar.estimate import Array, figure
+from biasvar.lab import simulations as atlas
 from biasvar.lab.experiments.bench import Bench, Running, require, settings_of, some
 from biasvar.lab.experiments.complexity import polynomial
 from biasvar.lab.experiments.experiment import Experiment, by_step, labels_of
 from biasvar.lab.worlds import World
 from biasvar.losses import get_loss
-from biasvar.results import Array, figure
 
 SPANS = (1.0, 0.8, 0.65, 0.5, 0.4, 0.3, 0.22, 0.16, 0.12, 0.08, 0.055, 0.035)
 FINE_GRID = 240

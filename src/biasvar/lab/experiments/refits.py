@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from biasvar.estimate import Array, figure
 from biasvar.lab.experiments.bench import Bench, some
 from biasvar.lab.experiments.experiment import Experiment, by_step
 from biasvar.lab.truth import TrueParts
 from biasvar.lab.worlds import World
 from biasvar.losses import get_loss
-from biasvar.results import Array, figure
 
 CURVES_KEPT = 16
 POINTS_KEPT = 150

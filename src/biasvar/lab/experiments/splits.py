@@ -9,12 +9,12 @@ import pandas as pd
 from sklearn.model_selection import KFold, ShuffleSplit
 from sklearn.neighbors import KNeighborsRegressor
 
-from biasvar.lab import atlas
+from biasvar.estimate import figure
+from biasvar.lab import simulations as atlas
 from biasvar.lab.experiments.bench import Bench, Running, Sample, loss_for, some
 from biasvar.lab.experiments.experiment import Experiment, by_step, labels_of
 from biasvar.lab.truth import count_classes
 from biasvar.lab.worlds import World
-from biasvar.results import figure
 
 SCHEMES = {
     "One 80/20 split": partial(ShuffleSplit, 1, test_size=0.2),

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 
-from biasvar.results import Array
+from biasvar.estimate import Array
 
 NEGLIGIBLE_WEIGHT = 0.01
 

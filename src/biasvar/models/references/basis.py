@@ -10,8 +10,8 @@ from scipy.linalg import lapack
 from scipy.special import chdtri
 from sklearn.linear_model import LogisticRegression
 
+from biasvar.estimate import Array
 from biasvar.models.references.base import Reference
-from biasvar.results import Array
 
 UPDATES = 12
 DOUBT = 0.45

@@ -4,8 +4,8 @@ import numpy as np
 from scipy.linalg import eigh, lapack, solve
 from scipy.optimize import minimize
 
+from biasvar.estimate import Array
 from biasvar.models.references.base import Reference
-from biasvar.results import Array
 
 TUNING_ROWS = 300
 CENTRES = 500

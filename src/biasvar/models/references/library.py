@@ -7,9 +7,9 @@ from scipy import sparse
 from scipy.special import logsumexp, softmax
 from sklearn import ensemble, linear_model, tree
 
+from biasvar.estimate import Array
 from biasvar.models.logistic import logistic
 from biasvar.models.references.base import Reference
-from biasvar.results import Array
 
 
 class Borrowed(Reference):

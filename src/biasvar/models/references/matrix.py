@@ -11,7 +11,7 @@ from sklearn.pipeline import Pipeline
 
 from biasvar.data.frames import as_pandas, count_columns, indexable, take
 from biasvar.models.encoder import TableEncoder
-from biasvar.models.predictions import Answers, Lesson
+from biasvar.models.training import Answers, TrainingSet
 
 
 def needs_own_preprocessing(X: Any, model: Any) -> bool:
@@ -23,10 +23,10 @@ def needs_own_preprocessing(X: Any, model: Any) -> bool:
     return not isinstance(model[0], TableEncoder) and (_is_text(X) or _is_opaque(X))
 
 
-def preprocess(model: Any, lesson: Lesson, queries: Sequence[Any]) -> Answers:
+def preprocess(model: Any, training: TrainingSet, queries: Sequence[Any]) -> Answers:
     """Run a pipeline's first steps. They see shuffled targets, so that none can leak."""
-    shuffled = np.random.default_rng(0).permutation(lesson.y)
-    return Answers([indexable(model[:-1].fit_transform(lesson.X, shuffled))])
+    shuffled = np.random.default_rng(0).permutation(training.y)
+    return Answers([indexable(model[:-1].fit_transform(training.X, shuffled))])
 
 
 def _sample_cells(X: Any) -> list[list[Any]]:

@@ -1,9 +1,6 @@
 from . import boards as boards
 from . import complexity as complexity
-from . import fits as fits
-from . import lab as lab
 from . import ladder as ladder
 from . import learning as learning
 from . import parts as parts
-from . import plane as plane
 from . import training as training

@@ -6,11 +6,10 @@ import altair as alt
 import numpy as np
 import pandas as pd
 
-from biasvar.diagnosis.dartboard import Dartboard
-from biasvar.lab.experiments.experiment import Experiment
+from biasvar.checks.dartboard import Dartboard
+from biasvar.estimate import figure
 from biasvar.render.charts.marks import TIP, coloured, plot
 from biasvar.render.palette import LIGHT
-from biasvar.results import figure
 
 RINGS = 4
 ROLES = {"One refit": "variance", "Their centre": "bias", "Best prediction": "best"}
@@ -20,19 +19,10 @@ def dartboard_chart(board: Dartboard) -> alt.LayerChart:
     darts = pd.DataFrame(board.points, columns=["x", "y"])
     centre = pd.DataFrame([board.centre], columns=["x", "y"])
     reach = max(board.radius, np.hypot(darts.x, darts.y).max()) or 1
-    return _board(darts, centre, 1.05 * reach, height=310, legend="circle")
+    return board_chart(darts, centre, 1.05 * reach, height=310, legend="circle")
 
 
-def lab_board(experiment: Experiment, model: str) -> alt.LayerChart:
-    darts, centres = experiment.details["darts"], experiment.figures
-    reach = np.quantile(np.hypot(darts.x, darts.y), 0.99) or 1
-    darts, centres = (f.loc[f["model"] == model, ["step", "x", "y"]] for f in (darts, centres))
-    return _board(darts, centres, reach, height=230, legend=None).properties(
-        title={"text": model, "anchor": "middle"}
-    )
-
-
-def _board(
+def board_chart(
     darts: pd.DataFrame, centres: pd.DataFrame, reach: float, height: int, legend: str | None
 ) -> alt.LayerChart:
     # The board stays round at any width.

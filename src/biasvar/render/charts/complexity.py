@@ -4,11 +4,11 @@ import altair as alt
 import numpy as np
 import pandas as pd
 
+from biasvar.curves.complexity_result import ComplexityCurve
+from biasvar.estimate import Estimate, figure
 from biasvar.losses import get_loss
 from biasvar.render.charts.marks import TIP, below, coloured, marker, plot, settings_axis, up_to
 from biasvar.render.palette import LIGHT
-from biasvar.results import Estimate, figure
-from biasvar.studies.sweeps.result import ComplexityCurve
 
 PART_ROLES = {"Noise": "noise", "Bias": "bias", "Variance": "variance"}
 HEADROOM = 2.5

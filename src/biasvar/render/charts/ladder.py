@@ -2,7 +2,7 @@
 
 import altair as alt
 
-from biasvar.diagnosis.ladder import Ladder
+from biasvar.error_ladder import Ladder
 from biasvar.render.charts.marks import coloured
 from biasvar.render.charts.parts import bars_chart
 from biasvar.render.wording import gap_role, shown

@@ -3,6 +3,8 @@
 import altair as alt
 import pandas as pd
 
+from biasvar.curves.learning import LearningCurve
+from biasvar.estimate import Estimate, figure
 from biasvar.losses import get_loss
 from biasvar.render.charts.marks import (
     DASHED,
@@ -15,8 +17,6 @@ from biasvar.render.charts.marks import (
     up_to,
 )
 from biasvar.render.palette import LIGHT
-from biasvar.results import Estimate, figure
-from biasvar.studies.learning import LearningCurve
 
 AHEAD = (1, 1.4, 2, 2.8, 4, 6, 10)
 HEADROOM = 2.5

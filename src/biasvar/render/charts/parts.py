@@ -4,10 +4,10 @@ from collections.abc import Mapping
 
 import altair as alt
 
+from biasvar.estimate import Estimate
 from biasvar.render.charts.marks import TIP, across, coloured, listed, plot, whiskers
 from biasvar.render.palette import LIGHT
 from biasvar.render.wording import percent, share, shown
-from biasvar.results import Estimate
 
 ROW_HEIGHT = 38
 CHANGE = "datum.value >= 1 ? '≥ +100%' : datum.value ? format(datum.value, '+~%') : '0'"

@@ -4,9 +4,9 @@ import altair as alt
 import numpy as np
 import pandas as pd
 
-from biasvar.diagnosis.training import TrainingCurve, TrainingRuns
+from biasvar.estimate import Array, figure
 from biasvar.render.charts.marks import TIP, across, by_name, coloured, level, marker, plot, up_to
-from biasvar.results import Array, figure
+from biasvar.training_logs.curve import TrainingCurve, TrainingRuns
 
 MOST_POINTS = 400
 MOST_DOTS = 40

@@ -1,13 +1,13 @@
 """The document of several models side by side."""
 
-from biasvar.diagnosis.comparison import Comparison
+from biasvar.comparison import Comparison
+from biasvar.estimate import figure
 from biasvar.losses import get_loss
 from biasvar.render import charts
 from biasvar.render.document import Document, Row, Section, Table
 from biasvar.render.pages import parts
 from biasvar.render.pages.findings import alerts
 from biasvar.render.wording import lead, span
-from biasvar.results import figure
 
 
 def comparison_document(comparison: Comparison) -> Document:

@@ -6,16 +6,16 @@ import math
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from biasvar.estimate import Estimate, figure
 from biasvar.losses import get_loss
 from biasvar.render import charts
 from biasvar.render.document import Document, Row, Section, Table
 from biasvar.render.pages.method import failure_tables
 from biasvar.render.wording import lead, span
-from biasvar.results import Estimate, figure
 
 if TYPE_CHECKING:
-    from biasvar.studies.learning import LearningCurve
-    from biasvar.studies.sweeps.result import ComplexityCurve
+    from biasvar.curves.complexity_result import ComplexityCurve
+    from biasvar.curves.learning import LearningCurve
 
 
 def learning_section(curve: LearningCurve, floor: Estimate | None = None) -> Section:

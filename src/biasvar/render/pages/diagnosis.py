@@ -1,11 +1,11 @@
 """The document of a diagnosis: the answer, then the evidence."""
 
-from biasvar.diagnosis.summary import Summary
+from biasvar.estimate import figure
 from biasvar.losses import get_loss
 from biasvar.render.document import Document, Tile
 from biasvar.render.pages import curves, findings, hotspots, ladder, method, parts, remedies
 from biasvar.render.wording import change, percent, share, verdict_style, without_title
-from biasvar.results import figure
+from biasvar.summary import Summary
 
 
 def diagnosis_document(report: Summary) -> Document:

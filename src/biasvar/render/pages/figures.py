@@ -2,27 +2,20 @@
 
 from collections.abc import Mapping
 
-from biasvar.diagnosis.dartboard import Dartboard
-from biasvar.diagnosis.summary import Breakdown
-from biasvar.lab.truth import TrueParts
+from biasvar.checks.dartboard import Dartboard
+from biasvar.decomposition.decompose import Decomposition
+from biasvar.estimate import Estimate
 from biasvar.losses import get_loss
+from biasvar.noise.floor import NoiseFloor
 from biasvar.render import charts
 from biasvar.render.document import Document, Drawing, Section
 from biasvar.render.pages import parts
-from biasvar.results import Estimate
-from biasvar.studies import split as sets
-from biasvar.studies.decomposition import Decomposition
-from biasvar.studies.noise import NoiseFloor
+from biasvar.resampling import train_dev_test as sets
+from biasvar.summary import Breakdown
 
 
 def breakdown_document(split: Breakdown) -> Document:
-    return _of_parts(split.message, split.error, parts.parts_of(split), "loss")
-
-
-def truth_document(truth: TrueParts) -> Document:
-    exact = {name: Estimate(*[value] * 3) for name, value in truth.to_frame()["value"].items()}
-    each = {name.capitalize(): exact[name] for name in parts.PARTS}
-    return _of_parts(truth.headline(), exact["error"], each, get_loss(truth.loss).title)
+    return parts_document(split.message, split.error, parts.parts_of(split), "loss")
 
 
 def decomposition_document(found: Decomposition) -> Document:
@@ -32,7 +25,7 @@ def decomposition_document(found: Decomposition) -> Document:
         each["Variance from seeds"] = found.seed_variance
     else:
         each["Variance"] = found.variance
-    return _of_parts(found.headline(), found.error, each, get_loss(found.loss).title)
+    return parts_document(found.headline(), found.error, each, get_loss(found.loss).title)
 
 
 def floor_document(floor: NoiseFloor) -> Document:
@@ -63,7 +56,9 @@ def dartboard_document(board: Dartboard) -> Document:
     return Document("A model's refits", "Dartboard", [section.text], [section])
 
 
-def _of_parts(answer: str, error: Estimate, each: Mapping[str, Estimate], title: str) -> Document:
+def parts_document(
+    answer: str, error: Estimate, each: Mapping[str, Estimate], title: str
+) -> Document:
     section = Section(
         "Where the error comes from",
         guide=parts.GUIDE,

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import Any
 
-from biasvar.diagnosis.finding import Finding
+from biasvar.estimate import figure
+from biasvar.finding import Finding
 from biasvar.render.document import Card, Row, Section, Table
-from biasvar.results import figure
 
 MOST_LISTED = 12
 PARTIAL = Card(

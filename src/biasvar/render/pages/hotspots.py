@@ -1,9 +1,9 @@
 """The section on the rows and regions with the most bias and variance."""
 
-from biasvar.diagnosis.hotspots import HotRow, Hotspots, Region
+from biasvar.checks.hotspots import HotRow, Hotspots, Region
+from biasvar.estimate import figure
 from biasvar.render.document import Row, Section, Table
 from biasvar.render.wording import percent
-from biasvar.results import figure
 
 LONGEST_CELL = 80
 

@@ -2,11 +2,11 @@
 
 from dataclasses import replace
 
-from biasvar.diagnosis.ladder import Ladder
+from biasvar.error_ladder import Ladder
+from biasvar.estimate import figure
 from biasvar.render import charts
 from biasvar.render.document import Card, Document, Row, Section, Table
 from biasvar.render.wording import gap_role, lead, shown, verdict_style, without_title
-from biasvar.results import figure
 from biasvar.words import capital
 
 

@@ -2,10 +2,10 @@
 
 from collections import Counter
 
-from biasvar.diagnosis.summary import Summary
 from biasvar.losses import get_loss
 from biasvar.render.document import Row, Section, Table
 from biasvar.render.wording import percent
+from biasvar.summary import Summary
 from biasvar.words import counted
 
 MOST_NAMED = 24

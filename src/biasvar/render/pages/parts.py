@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from biasvar.diagnosis.dartboard import Dartboard
-from biasvar.diagnosis.summary import Breakdown, Summary
+from biasvar.checks.dartboard import Dartboard
+from biasvar.estimate import Estimate, figure
 from biasvar.losses import get_loss
 from biasvar.render import charts
 from biasvar.render.document import Drawing, Row, Section, Table
 from biasvar.render.wording import percent, share, span
-from biasvar.results import Estimate, figure
+from biasvar.summary import Breakdown, Summary
 
 PARTS = ("noise", "bias", "variance")
 MOST_OUTPUTS = 30

@@ -1,11 +1,11 @@
 """The changes that were tried, and what each did."""
 
-from biasvar.diagnosis.summary import Summary
+from biasvar.estimate import Estimate, figure
+from biasvar.remedies.result import Remedy
 from biasvar.render import charts
 from biasvar.render.document import Card, Document, Drawing, Row, Section, Table, Tile
 from biasvar.render.wording import change, percent, percent_span, share, shown
-from biasvar.results import Estimate, figure
-from biasvar.studies.remedies.result import Remedy
+from biasvar.summary import Summary
 
 MOST_SHOWN = 8
 

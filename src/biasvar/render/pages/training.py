@@ -2,13 +2,13 @@
 
 from functools import partial
 
-from biasvar.diagnosis.training import TrainingCurve, TrainingRuns
+from biasvar.estimate import figure
 from biasvar.render import charts
 from biasvar.render.document import Card, Document, Row, Section, Table, Tile
 from biasvar.render.pages.findings import alerts, findings_section
 from biasvar.render.pages.ladder import ladder_section
 from biasvar.render.wording import lead, verdict_style, without_title
-from biasvar.results import figure
+from biasvar.training_logs.curve import TrainingCurve, TrainingRuns
 
 MOST_METRICS = 4
 

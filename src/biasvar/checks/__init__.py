@@ -1,0 +1,1 @@
+"""What imitates or hides overfitting: leaks, groups, drift and the like."""

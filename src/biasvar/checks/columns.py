@@ -1,0 +1,161 @@
+"""Named columns of a sample of rows, as numbers and as bins, whatever the container."""
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal
+
+import narwhals as nw
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from biasvar.data import frames
+from biasvar.estimate import Array
+from biasvar.models.references.base import screen
+
+MOST_COLUMNS = 100
+"""A wider table is cut to the columns that follow the target best, and its other-typed ones."""
+BINS = 12
+OTHER, MISSING = BINS, BINS + 1
+_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    """One column at the sampled rows. `place` is its position in X."""
+
+    name: str | int
+    place: int
+    cells: pd.Series
+
+    @property
+    def title(self) -> str:
+        return repr(self.name) if isinstance(self.name, str) else f"column {self.name}"
+
+    @cached_property
+    def words(self) -> set[str]:
+        """The words of the name, in lower case: ``subjectID`` has two."""
+        return {word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+|#", str(self.name))}
+
+    @cached_property
+    def kind(self) -> Literal["number", "date", "category"]:
+        if self.cells.dtype.kind in "iufM":
+            return "date" if self.cells.dtype.kind == "M" else "number"
+        if self.cells.dtype == object and frames.holds(self.cells) == "numbers":
+            return "number"
+        head = self.cells.iloc[:20].dropna()
+        dated = len(head) and all(_ISO_DATE.match(str(cell)) for cell in head)
+        return "date" if dated else "category"
+
+    def read(self, cells: pd.Series) -> Array:
+        """Return cells of this column as floats, NaN where missing. Dates become seconds."""
+        if self.kind == "category":
+            return np.where(cells.isna(), np.nan, frames.codes(cells))
+        if self.kind == "date":
+            text = cells if cells.dtype.kind == "M" else cells.astype(str)
+            dates = pd.to_datetime(text, format="ISO8601", errors="coerce", utc=True)
+            cells = (dates - pd.Timestamp(0, tz="UTC")) / pd.Timedelta(seconds=1)
+        values = pd.to_numeric(cells, errors="coerce").to_numpy(dtype=float, na_value=np.nan)
+        return np.where(np.isfinite(values), values, np.nan)
+
+    @cached_property
+    def values(self) -> Array:
+        return self.read(self.cells)
+
+    @cached_property
+    def levels(self) -> pd.Index:
+        """The commonest levels of a category, as text."""
+        counts = self.cells.dropna().astype(str).value_counts()
+        return counts.index[counts > 1][:BINS]
+
+    @cached_property
+    def edges(self) -> Array:
+        """The upper end of each bin but the last: quantiles, rounded so that they read well."""
+        known = np.sort(self.values[~np.isnan(self.values)])
+        if len(distinct := np.unique(known)) <= BINS:
+            return distinct[:-1]
+        edges = known[np.arange(1, BINS) * len(known) // BINS]
+        if self.kind == "number" and (width := edges[-1] - edges[0]):
+            places = 2 - np.floor(np.log10(np.minimum(width, np.abs(edges) + (edges == 0))))
+            edges = np.array(list(map(round, edges.tolist(), places.astype(int).tolist())))
+        return np.unique(edges[edges < known[-1]])
+
+    @cached_property
+    def bins(self) -> Array:
+        if self.kind == "category":
+            found = self.levels.get_indexer(self.cells.astype(str))
+            known = np.where(found < 0, OTHER, found)
+        else:
+            known = np.searchsorted(self.edges, self.values)
+        return np.where(np.isnan(self.values), MISSING, known)
+
+    def spans(self) -> Array:
+        """Mark the pairs of a first and a last bin that make a readable condition."""
+        allowed = np.zeros((MISSING + 1, MISSING + 1), dtype=bool)
+        allowed[MISSING, MISSING] = True
+        if self.kind == "category":
+            allowed[np.diag_indices(len(self.levels))] = True
+        else:
+            allowed[np.triu_indices(len(self.edges) + 1)] = True
+            allowed[0, len(self.edges)] = False
+        return allowed
+
+    def condition(self, first: int, last: int) -> str:
+        """Say in words that a row lies in one of the bins `first` to `last`."""
+        name = self.name if isinstance(self.name, str) else self.title
+        if first in (MISSING, OTHER):
+            return f"{name} is {'missing' if first == MISSING else 'a rare level'}"
+        if self.kind == "category":
+            return f"{name} is {self.levels[first]}"
+        inside = self.values[(self.bins >= first) & (self.bins <= last)]
+        if len(inside) > 1 and np.ptp(inside) == 0:
+            return f"{name} is {self.show(inside[0])}"
+        if last == len(self.edges):
+            return f"{name} > {self.show(self.edges[first - 1])}"
+        upper = f"{name} ≤ {self.show(self.edges[last])}"
+        return f"{self.show(self.edges[first - 1])} < {upper}" if first else upper
+
+    def show(self, value: float) -> str:
+        if self.kind == "date":
+            return str(pd.Timestamp(round(value), unit="s")).removesuffix(" 00:00:00")
+        return f"{value + 0.0:.10g}"
+
+
+def read_columns(X: Any, rows: Array, places: Array) -> list[Column]:
+    """Return the columns at `places`. Only these, at these rows, are ever made dense."""
+    part = frames.take(X, rows)
+    if sparse.issparse(part) or isinstance(part, np.ndarray):
+        picked = part[:, places]
+        frame = frames.as_pandas(picked.toarray() if sparse.issparse(part) else picked)
+        names = places.tolist()
+    else:
+        frame = frames.as_pandas(part).iloc[:, places]
+        names = [name if isinstance(name, int) else str(name) for name in frame.columns]
+    return list(map(Column, names, places.tolist(), frames.columns(frame)))
+
+
+def choose_places(X: Any, rows: Array, targets: Array) -> Array:
+    """Return the positions of the columns worth reading."""
+    if X.shape[1] <= MOST_COLUMNS:
+        return np.arange(X.shape[1])
+    part, centred = frames.take(X, rows), targets - targets.mean(axis=0)
+    if sparse.issparse(part):
+        return np.asarray(screen(part.astype(float), centred, MOST_COLUMNS))
+    frame = frames.as_pandas(part)
+    kinds = np.array([dtype.kind for dtype in frame.dtypes])
+    numbers = np.flatnonzero(np.isin(kinds, list("biuf")))
+    matrix = frame.iloc[:, numbers].to_numpy(dtype=float, na_value=0)
+    best = screen(np.where(np.isfinite(matrix), matrix, 0), centred, MOST_COLUMNS)
+    others = np.flatnonzero(kinds != "f")[: MOST_COLUMNS // 2]
+    return np.union1d(numbers if best is None else numbers[best], others)
+
+
+def whole_column(X: Any, column: Column) -> Array:
+    """Return the values of every row of a dense table."""
+    if isinstance(X, pd.DataFrame):
+        return column.read(X.iloc[:, column.place])
+    if isinstance(X, np.ndarray):
+        return column.read(pd.Series(X[:, column.place]))
+    frame = nw.from_native(X, eager_only=True)
+    return column.read(frame[frame.columns[column.place]].to_pandas())

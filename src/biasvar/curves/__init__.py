@@ -1,0 +1,1 @@
+"""The error against the number of rows, and against a model's complexity."""

@@ -1,0 +1,1 @@
+"""A model's error as noise, bias and variance, and the verdict that follows."""

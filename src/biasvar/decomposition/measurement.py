@@ -1,0 +1,215 @@
+"""Runs a model's trials and reduces them to its error and variance."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from biasvar.decomposition.blocks import (
+    CURVE,
+    PARTS,
+    BlockFits,
+    FoldFits,
+    Level,
+    fit_blocks,
+    raise_failure,
+)
+from biasvar.decomposition.extrapolation import Measured, carry
+from biasvar.estimate import Array, Estimate
+from biasvar.fitting.context import Context
+from biasvar.models.spec import ModelSpec
+from biasvar.resampling.splits import make_folds
+from biasvar.variance import error_and_variance, pair_disagreement
+
+CLIPPED_SHARE = 0.2
+MAX_REPEATS = 3
+REPEAT_BELOW_ROWS = 3000
+TOLERATED_WOBBLE = 0.02
+"""New partitions are drawn while they would move the variance's share of the error this much."""
+
+
+@dataclass(frozen=True, eq=False)
+class Measurement:
+    """A model's trials, and draws of its error and variance when fitted on all the rows."""
+
+    context: Context
+    spec: ModelSpec
+    trials: BlockFits
+
+    @cached_property
+    def folds(self) -> list[FoldFits]:
+        """The folds in which the most sizes were fitted, so that sizes are compared in pairs."""
+        depths = [_depth(trial) for trial in self.trials.folds]
+        if max(depths, default=0) < 2:
+            raise_failure(self.trials.outcomes)
+        return [
+            t for t, depth in zip(self.trials.folds, depths, strict=True) if depth == max(depths)
+        ]
+
+    @cached_property
+    def rows(self) -> Array:
+        """The validation rows, fold after fold. With repeats, a row comes more than once."""
+        return np.concatenate([trial.fold.test for trial in self.folds])
+
+    @cached_property
+    def predictions(self) -> Array:
+        """The largest fits' predictions for `rows`."""
+        return np.concatenate([trial.levels[1].predictions[0] for trial in self.folds])
+
+    @cached_property
+    def by_size(self) -> dict[int, tuple[Array, Array]]:
+        """For each number of blocks, the loss and the variance at each of `rows`."""
+        figures = {}
+        for count in CURVE:
+            if all(count in trial.levels for trial in self.folds):
+                pairs = [self._scored(trial.fold.test, trial.levels[count]) for trial in self.folds]
+                errors, variances = zip(*pairs, strict=True)
+                figures[count] = np.concatenate(errors), np.concatenate(variances)
+        return figures
+
+    def _scored(self, rows: Array, level: Level) -> tuple[Array, ...]:
+        data = self.context.data
+        scored = error_and_variance(
+            self.context.loss, data.y[rows], level.predictions, data.weights_of(rows)
+        )
+        if not level.surplus:
+            return scored
+        means = (data.mean(values, rows) for values in scored)
+        return tuple(
+            values * (1 - level.surplus / mean if mean > level.surplus else 0)
+            for values, mean in zip(scored, means, strict=True)
+        )
+
+    @cached_property
+    def spread_by_row(self) -> Array:
+        """How much the halves differ at each of `rows`."""
+        return self.disagreement(2) if self.context.loss.output == "labels" else self.by_size[2][1]
+
+    def fits(self, count: int) -> Array:
+        """Return the blocks' predictions for `rows`, as many fits as every fold has."""
+        each = [trial.levels[count].predictions for trial in self.folds]
+        return np.hstack([predictions[: min(map(len, each))] for predictions in each])
+
+    def disagreement(self, count: int) -> Array:
+        return np.concatenate([pair_disagreement(t.levels[count].predictions) for t in self.folds])
+
+    def size(self, count: int) -> float:
+        return float(np.mean([trial.levels[count].size for trial in self.folds]))
+
+    def draws(self, values: Array) -> Array:
+        """Return draws of the mean of one value for each of `rows`."""
+        return self.context.resampler.mean(self.rows, values)
+
+    @cached_property
+    def measured(self) -> Measured:
+        counts = list(PARTS)[: _depth(self.folds[0])]
+        labels = self.context.loss.output == "labels"
+        ends = np.cumsum([len(trial.fold.test) for trial in self.folds])[:-1]
+        by_fold = np.array([part.mean() for part in np.split(self.spread_by_row, ends)])
+        wobble = 0.0
+        if len(by_fold) > 1 and by_fold.mean() > 0:
+            wobble = by_fold.std(ddof=1) / by_fold.mean() / np.sqrt(len(by_fold))
+        return Measured(
+            sizes=np.array([self.size(count) for count in counts]),
+            error=np.array([self.draws(self.by_size[count][0]) for count in counts]),
+            variance=np.array([self.draws(self.by_size[count][1]) for count in counts]),
+            disagreement=np.array([self.draws(self.disagreement(count)) for count in counts])
+            if labels
+            else None,
+            train_error=np.array([self.train_error(count) for count in counts]),
+            baseline=float(self.baseline[0]),
+            wobble=float(wobble),
+            units=int(self.context.data.units.max()) + 1,
+        )
+
+    @cached_property
+    def _carried(self) -> tuple[Array, Array]:
+        return carry(self.measured, len(self.context.data), self.context.resampler.normal)
+
+    @property
+    def error(self) -> Array:
+        return self._carried[0]
+
+    @property
+    def variance(self) -> Array:
+        return self._carried[1]
+
+    def estimate(self, draws: Array) -> Estimate:
+        """Summarise the error or a part of it. No mistakes in n rows leaves room for 3 / n."""
+        found, data = Estimate.from_draws(draws), self.context.data
+        if data.classes is None or self.error[0] > 0:
+            return found
+        return replace(found, high=3 / len(np.unique(data.units[self.rows])))
+
+    @cached_property
+    def baseline(self) -> Array:
+        """Draws of the error of the best constant; in time order, one fitted on the past."""
+        losses = self.context.constant_losses
+        if self.context.data.time is None:
+            return self.draws(losses(self.rows, self.rows))
+        return self.draws(np.concatenate([losses(t.fold.train, t.fold.test) for t in self.folds]))
+
+    def train_error(self, count: int = 1) -> float:
+        errors = [np.mean(trial.levels[count].train_error) for trial in self.folds]
+        return float(np.mean(errors))
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What a reader of the figures must know: rows left out, fits failed, work cut short."""
+        data, outcomes = self.context.data, self.trials.outcomes
+        notes = list(data.notes)
+        for cause, count in self.trials.failures.items():
+            notes.append(f"{count} of {len(outcomes)} fits failed and were not scored: {cause}")
+        if len(data) > 1.5 * self.size(1):
+            notes.append(
+                f"The largest fits had {self.size(1):,.0f} rows; the figures are extrapolated "
+                f"to all {len(data):,}."
+            )
+        losses = self.by_size[1][0]
+        clipped = self.context.loss.clipped(data.y[self.rows], self.predictions)
+        if losses[clipped].sum() > CLIPPED_SHARE * losses.sum():
+            other = "squared" if data.classes is None else "brier"
+            notes.append(
+                f"{losses[clipped].sum() / losses.sum():.0%} of the loss comes from predictions "
+                f"of zero, so clipping decides the figures. Use loss={other!r}."
+            )
+        if reason := self.context.runner.cut_short:
+            cause = "The budget ran out" if reason == "budget" else "Fitting was interrupted"
+            notes.append(f"{cause}, so this result is partial.")
+        return tuple(notes)
+
+    def output(self, index: int) -> "Measurement":
+        """Return the measurement of one of several targets."""
+        context = replace(self.context, data=self.context.data.output(index))
+        return Measurement(context, self.spec, self.trials.output(index))
+
+
+def measure(context: Context, spec: ModelSpec, *, curve: bool = False) -> Measurement:
+    """Run the trials, with new partitions while they would still move the answer.
+
+    With `curve`, smaller blocks are fitted too.
+    """
+    trials = BlockFits()
+    for repeat in range(MAX_REPEATS):
+        trials += fit_blocks(
+            context,
+            spec,
+            make_folds(context.data, context.random_state, repeat, only_needed=True),
+            layout=CURVE if curve else PARTS,
+            repeat=repeat,
+        )
+        found = Measurement(context, spec, trials)
+        settled = found.measured.wobble * found.variance[0] <= TOLERATED_WOBBLE * found.error[0]
+        if settled or context.data.units.max() >= REPEAT_BELOW_ROWS or not context.runner.remaining:
+            break
+    return found
+
+
+def _depth(trial: FoldFits) -> int:
+    """Count the sizes, from the largest down, that have enough fits to show a spread."""
+    depth = 1
+    for count in list(PARTS)[1:]:
+        if count not in trial.levels or len(trial.levels[count].predictions) < min(count, 3):
+            break
+        depth += 1
+    return depth

@@ -1,1 +1,0 @@
-"""Verdicts and findings. They judge results and never fit."""

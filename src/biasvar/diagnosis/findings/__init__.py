@@ -1,1 +1,0 @@
-"""Each finding's judgement and wording."""

@@ -1,0 +1,241 @@
+"""The error ladder: from the floor up to the test error, each gap has its own cause."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from biasvar.estimate import Array, Estimate, Result, estimates_frame, figure
+from biasvar.exceptions import InputError, suggest
+from biasvar.rule import TOLERATED_SHARE, Verdict, rule
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+BIAS, VARIANCE, MISMATCH, DEV_OVERFIT = "avoidable bias", "variance", "data mismatch", "dev overfit"
+ADVICE = {
+    BIAS: "Use a larger model or better features, train longer, or regularise less.",
+    VARIANCE: "Get more data, regularise more, stop earlier, or average several models.",
+    MISMATCH: "Find how the new rows differ from the training rows, and train on rows like them.",
+    DEV_OVERFIT: "The dev set has steered too many choices. Get a larger or a fresh one.",
+}
+ROUGH_GUIDE = (
+    "Gaps are only a rough guide for a model that fits its training rows exactly, such as a "
+    "forest: there, diagnose measures bias and variance themselves."
+)
+DRAWS = 4000
+
+_CAUSES = {
+    Verdict.UNDERFIT: [BIAS],
+    Verdict.OVERFIT: [VARIANCE],
+    Verdict.BOTH: [BIAS, VARIANCE],
+}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Ladder(Result):
+    """Errors from the floor upwards, and the gap between each and the next.
+
+    Attributes
+    ----------
+    verdict
+        From the first two gaps. Data mismatch and dev overfit show in `advice`.
+    confidence
+        The chance that sampling error leaves the verdict standing; None without set sizes.
+    rungs
+        The errors in order: "floor", "train", "train_dev", "dev", "test", as far as given.
+    gaps
+        Each rung less the one before: "avoidable bias", "variance", "data mismatch" and
+        "dev overfit". Without set sizes an interval has no width.
+    advice
+        What to do about each gap that matters, largest first.
+    message
+        The answer in words.
+    """
+
+    verdict: Verdict
+    confidence: float | None
+    rungs: dict[str, Estimate]
+    gaps: dict[str, Estimate]
+    advice: dict[str, str]
+    message: str
+
+    def to_frame(self) -> pd.DataFrame:
+        return estimates_frame(self.gaps)
+
+    def headline(self) -> str:
+        return "\n".join([self.message, *(f"For {k}: {text}" for k, text in self.advice.items())])
+
+
+def error_ladder(
+    *,
+    floor: float | str,
+    train: float | str,
+    dev: float | str,
+    train_dev: float | str | None = None,
+    test: float | str | None = None,
+    sizes: int | Mapping[str, int] | None = None,
+    random_state: int = 0,
+) -> Ladder:
+    """Say what holds a model back, from its errors alone.
+
+    Avoidable bias is ``train - floor``. Variance is ``train_dev - train``, or ``dev - train``.
+    The larger decides, unless the smaller is at least half of it ("both") or together they are
+    under a fifth of the dev error ("good").
+
+    Parameters
+    ----------
+    floor : float or str
+        Human-level or Bayes error. Every error is in one loss's units, as 0.15 or "15%".
+    train, dev : float or str
+        The errors on the training rows, and on the rows that steer choices.
+    train_dev : float or str, optional
+        The error on held-out rows from the training source, where dev rows come from another.
+    test : float or str, optional
+        The error on rows that steered nothing.
+    sizes : int or dict, optional
+        The rows behind each error rate, as in ``{"dev": 2000}``, or one number for every
+        held-out set. They give intervals, from each rate's Jeffreys posterior.
+    random_state : int
+        Seeds the draws behind the intervals.
+
+    Examples
+    --------
+    >>> print(error_ladder(floor="1%", train="15%", dev="16%").verdict)
+    underfit
+    >>> print(error_ladder(floor=0.01, train=0.02, dev=0.10, sizes=2000).verdict)
+    overfit
+    """
+    given = {"floor": floor, "train": train, "dev": dev}
+    optional = {"train_dev": train_dev, "test": test}
+    given |= {name: value for name, value in optional.items() if value is not None}
+    order = [name for name in ("floor", "train", "train_dev", "dev", "test") if name in given]
+    errors: dict[str, float] = {name: as_error(name, given[name]) for name in order}
+    draws = _draws(errors, sizes, np.random.default_rng(random_state))
+
+    names = (
+        [BIAS, VARIANCE] + [MISMATCH] * (train_dev is not None) + [DEV_OVERFIT] * (test is not None)
+    )
+    steps = zip(names, pairwise(draws.values()), strict=True)
+    gaps = {name: Estimate.from_draws(upper - lower) for name, (lower, upper) in steps}
+    rungs = {name: Estimate.from_draws(values) for name, values in draws.items()}
+
+    verdicts = _verdicts(draws["floor"], draws["train"], draws[order[2]], draws["dev"])
+    verdict = Verdict(verdicts[0])
+    confidence = None if sizes is None else float(np.mean(verdicts[1:] == verdict.value))
+    remarks = [ROUGH_GUIDE]
+    if rungs["dev"].high < rungs["floor"].low:
+        verdict, confidence = Verdict.UNCLEAR, None
+        remarks = ["The dev error is below the floor, so the true floor is lower. Check its units."]
+    elif confidence is not None and confidence < 0.5:
+        remarks.insert(0, f"The figures point to {verdict.value!r}, but the sets are too small.")
+        verdict, confidence = Verdict.UNCLEAR, None
+    elif errors["train"] < errors["floor"]:
+        remarks.insert(0, "The part of the variance gap that lies below the floor is harmless.")
+    return _ladder(verdict, confidence, rungs, gaps, errors["dev"], remarks)
+
+
+def measured_ladder(
+    *,
+    noise: Estimate,
+    bias: Estimate,
+    variance: Estimate,
+    error: Estimate,
+    test: Estimate,
+    verdict: Verdict,
+    confidence: float | None = None,
+) -> Ladder:
+    """Return the ladder whose first two gaps and verdict were measured by refitting.
+
+    `error` is the cross-validated error, so what the test rows add to it is data mismatch.
+    """
+    rungs = {
+        "floor": noise,
+        "floor + bias": _difference(error, variance),
+        "validation": error,
+        "test": test,
+    }
+    gaps = {BIAS: bias, VARIANCE: variance, MISMATCH: _difference(test, error)}
+    return _ladder(verdict, confidence, rungs, gaps, error.value, [])
+
+
+def as_error(name: str, given: object) -> float:
+    """Return a number of zero or more, which may be written as a percentage."""
+    try:
+        percent = isinstance(given, str) and given.strip().endswith("%")
+        value = float(str(given).strip()[:-1]) / 100 if percent else float(given)  # type: ignore[arg-type]
+    except (TypeError, ValueError):
+        value = np.nan
+    if not 0 <= value < np.inf:
+        raise InputError(f"{name} is {given!r}. Give an error of 0 or more, such as 0.15 or '15%'.")
+    return value
+
+
+def _draws(
+    errors: dict[str, float], sizes: int | Mapping[str, int] | None, rng: np.random.Generator
+) -> dict[str, Array]:
+    """Return each error followed by its resamples. One whose set has no size is taken as exact."""
+    if not isinstance(sizes, Mapping):
+        sizes = {} if sizes is None else dict.fromkeys(list(errors)[2:], sizes)
+    for name, rows in sizes.items():
+        if name not in errors:
+            raise InputError(f"sizes names {name!r}, which has no error. {suggest(name, errors)}")
+        if not isinstance(rows, int | float | np.number) or not 1 <= rows < np.inf:
+            raise InputError(f"The size of {name} is {rows!r}. Give its number of rows.")
+    if sizes and max(errors.values()) > 1:
+        raise InputError(
+            f"Set sizes give intervals for error rates only, and {max(errors.values()):g} is above "
+            "1. Write 15% as 0.15 or '15%', or leave the sizes out."
+        )
+    draws = {name: np.full(DRAWS + 1, value) for name, value in errors.items()}
+    for name in [name for name in errors if name in sizes]:
+        wrong = errors[name] * sizes[name]
+        draws[name][1:] = rng.beta(wrong + 0.5, sizes[name] - wrong + 0.5, DRAWS)
+    return draws
+
+
+def _verdicts(floor: Array, train: Array, held_out: Array, dev: Array) -> Array:
+    bias = np.maximum(train - floor, 0)
+    variance = np.maximum(held_out - np.maximum(train, floor), 0)
+    # No baseline is known. With this one the rule's yardstick is the dev error, as it should be.
+    error = np.maximum(dev, 1e-300)
+    # Rounding keeps 0.03 - 0.01 from falling short of 0.02, so that units cannot decide a tie.
+    bias, variance = (np.round(gap / np.maximum(error, gap * 1e-6), 9) for gap in (bias, variance))
+    return rule(baseline=2, noise=1 - bias - variance, bias=bias, variance=variance)
+
+
+def _difference(upper: Estimate, lower: Estimate) -> Estimate:
+    """Subtract two estimates as if independent."""
+    value = upper.value - lower.value
+    below = np.hypot(upper.value - upper.low, lower.high - lower.value)
+    above = np.hypot(upper.high - upper.value, lower.value - lower.low)
+    return Estimate(value, float(value - below), float(value + above))
+
+
+def _ladder(
+    verdict: Verdict,
+    confidence: float | None,
+    rungs: dict[str, Estimate],
+    gaps: dict[str, Estimate],
+    error: float,
+    remarks: list[str],
+) -> Ladder:
+    others = [
+        name
+        for name, gap in list(gaps.items())[2:]
+        if gap.low > 0 and gap.value >= TOLERATED_SHARE * error
+    ]
+    ranked = sorted(_CAUSES.get(verdict, []) + others, key=lambda name: -gaps[name].value)
+    sure = "" if confidence is None else f" ({min(confidence, 0.99):.0%} sure)"
+    listed = ", ".join(
+        f"{name} {figure(gap.value) if gap.low == gap.high else gap}" for name, gap in gaps.items()
+    )
+    opening = f"{verdict.value.capitalize()}{sure}."
+    if ranked and ranked[0] in others:
+        opening = f"The largest gap is {ranked[0]}. The first two say {verdict.value!r}{sure}."
+    message = " ".join([opening, f"The gaps are: {listed}.", *remarks])
+    return Ladder(verdict, confidence, rungs, gaps, {k: ADVICE[k] for k in ranked}, message)

@@ -1,0 +1,1 @@
+"""The only place that fits, and the only user of joblib."""

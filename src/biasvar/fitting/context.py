@@ -1,0 +1,158 @@
+"""From a public call's arguments to a validated context. Nothing is fitted here."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from numbers import Integral, Real
+from typing import Any, TypedDict, Unpack
+
+import numpy as np
+
+from biasvar.data.dataset import Dataset, make_dataset
+from biasvar.data.target import Task
+from biasvar.estimate import Array
+from biasvar.exceptions import InputError, suggest
+from biasvar.fitting.parallel import Runner
+from biasvar.losses import Loss, get_loss
+from biasvar.models.spec import ModelSpec, weight_parameter
+from biasvar.resampling.bootstrap import Resampler, make_buckets
+
+
+class Options(TypedDict, total=False):
+    """The keyword options that mean the same in every call.
+
+    Attributes
+    ----------
+    loss
+        "squared" (the default for regressors), "brier" (for classifiers with probabilities),
+        "zero_one" (for those without), "log", "absolute" or "poisson".
+    groups, time, sample_weight
+        A value for each row, or the name of a column of `X`, which then stops being a feature.
+        Groups stay whole, training rows precede validation rows, and weights follow their rows.
+    budget
+        Seconds. Without one, a result depends only on the inputs and `random_state`.
+    n_jobs
+        The most cores to use. The default is all of them, where that pays.
+    random_state
+        The seed of the splits, and of any model that has none of its own. The default is 0.
+    progress
+        Whether to show a bar. The default shows one in terminals and notebooks.
+    """
+
+    loss: str | None
+    groups: Any
+    time: Any
+    sample_weight: Any
+    budget: float | None
+    n_jobs: int | None
+    random_state: int
+    progress: bool | None
+
+
+@dataclass(frozen=True, eq=False)
+class Context:
+    """The data, the loss, the seed and the runner that the stages of one call share.
+
+    `dropped` are the positions of the columns that the user's own preprocessing throws away, once
+    `with_dropped_columns` has found them.
+    """
+
+    data: Dataset
+    loss: Loss
+    random_state: int
+    runner: Runner
+    dropped: tuple[int, ...] = ()
+
+    @cached_property
+    def resampler(self) -> Resampler:
+        buckets = make_buckets(self.data.units, self.data.time, self.random_state)
+        return Resampler(buckets, self.data.weights, self.random_state)
+
+    def constant_losses(self, train: Array, test: Array) -> Array:
+        """Return the loss at each of `test` of the constant that is best for `train`."""
+        data = self.data
+        constant = self.loss.constant(data.y[train], data.weights_of(train), data.n_classes)
+        return self.loss.score(
+            data.y[test], np.broadcast_to(constant, (len(test), *constant.shape))
+        )
+
+
+@contextmanager
+def open_context(
+    specs: Sequence[ModelSpec], X: Any, y: Any, **options: Unpack[Options]
+) -> Iterator[Context]:
+    """Check that the models, data and options go together, and start the clock."""
+    check_options(options)
+    with Runner(
+        n_jobs=options.get("n_jobs"), budget=options.get("budget"), progress=options.get("progress")
+    ) as runner:
+        name = options.get("loss")
+        data = make_dataset(
+            X,
+            y,
+            task=_task(specs, name),
+            groups=options.get("groups"),
+            time=options.get("time"),
+            sample_weight=options.get("sample_weight"),
+        )
+        loss = get_loss(name or _default_loss(data, specs))
+        _check_fit(specs, data, loss)
+        yield Context(data, loss, int(options.get("random_state", 0)), runner)
+
+
+def check_options(options: Options) -> None:
+    for name in options.keys() - Options.__annotations__.keys():
+        raise TypeError(f"There is no option {name!r}. {suggest(name, Options.__annotations__)}")
+    budget, n_jobs = options.get("budget"), options.get("n_jobs")
+    seed = options.get("random_state", 0)
+    if budget is not None and not (isinstance(budget, Real) and budget > 0):
+        raise InputError(f"budget is {budget!r}. Pass a number of seconds above 0.")
+    if n_jobs is not None and not (isinstance(n_jobs, Integral) and n_jobs != 0):
+        raise InputError(f"n_jobs is {n_jobs!r}. Pass a number of cores, or -1 for all.")
+    if not (isinstance(seed, Integral) and seed >= 0):
+        raise InputError(f"random_state is {seed!r}. Pass a whole number, 0 or more.")
+
+
+def _task(specs: Sequence[ModelSpec], loss: str | None) -> Task | None:
+    declared = {task: spec for spec in specs if (task := spec.task)}
+    if len(declared) > 1:
+        raise InputError("The models mix classifiers and regressors. Pass one kind.")
+    if loss is None:
+        return next(iter(declared), None)
+    wanted: Task = "regression" if get_loss(loss).output == "values" else "classification"
+    for task, spec in declared.items():
+        if task != wanted:
+            fitting = "'squared', 'absolute' or 'poisson'"
+            if task == "classification":
+                fitting = "'brier', 'log' or 'zero_one'"
+            raise InputError(
+                f"Loss {loss!r} is for {wanted}, but {spec.name} does {task}. Use {fitting}."
+            )
+    return wanted
+
+
+def _default_loss(data: Dataset, specs: Sequence[ModelSpec]) -> str:
+    wanted = {spec.default_loss(data.task) for spec in specs}
+    if "zero_one" in wanted:
+        return "zero_one"
+    return "squared" if data.classes is None else "brier"
+
+
+def _check_fit(specs: Sequence[ModelSpec], data: Dataset, loss: Loss) -> None:
+    if loss.name == "poisson" and data.y.min() < 0:
+        raise InputError(
+            f"Loss 'poisson' needs a target of zero or more, but it goes down to {data.y.min():g}. "
+            "Use 'squared' or 'absolute'."
+        )
+    for spec in specs:
+        if loss.output == "probabilities" and not spec.has_probabilities:
+            raise InputError(
+                f"Loss {loss.name!r} needs probabilities, but {spec.name} has no predict_proba. "
+                "Use loss='zero_one', or wrap the model in CalibratedClassifierCV."
+            )
+        if data.fit_weights is not None and weight_parameter(spec.fresh()) is None:
+            raise InputError(
+                f"{spec.name} cannot be fitted with weights. Leave them out, use only weights "
+                "of 0 and 1, or choose a model whose fit takes sample_weight."
+            )

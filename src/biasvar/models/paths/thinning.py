@@ -1,0 +1,84 @@
+"""Forests: a few trees tell how the whole forest would score.
+
+Given its training rows, a forest's trees are independent. If they vary by s² at a row, the mean of
+k of them has a squared error that is s² (1/k - 1/n) above that of n of them, and as much more
+variance. So a small forest, with that surplus taken off, is an unbiased stand-in for a large one.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+from sklearn import ensemble
+from sklearn.pipeline import Pipeline
+
+from biasvar.estimate import Array
+from biasvar.losses import Loss
+from biasvar.models.knob import is_number
+from biasvar.models.paths.ensembles import node_scores
+from biasvar.models.paths.reader import from_scores
+from biasvar.models.training import Answers, TrainingSet, fit
+
+FEWEST_TREES = 16
+TREES_BY_ROWS = 40_000
+"""Trees times validation rows. Thinning then moves the variance's share by about 0.01."""
+_FORESTS = (
+    ensemble.RandomForestRegressor,
+    ensemble.RandomForestClassifier,
+    ensemble.ExtraTreesRegressor,
+    ensemble.ExtraTreesClassifier,
+)
+
+
+def enough_trees(model: Any, loss: Loss, y: Array, validated: int) -> int | None:
+    """Return how many trees can stand in for the model's, or None if it must be fitted whole."""
+    forest = model[-1] if type(model) is Pipeline else model
+    if type(forest) not in _FORESTS or loss.name not in ("squared", "brier") or y.ndim > 1:
+        return None
+    trees = max(TREES_BY_ROWS // validated, FEWEST_TREES)
+    # A setting that is no number is left for the forest's own fit to refuse.
+    return trees if is_number(forest.n_estimators) and trees < forest.n_estimators else None
+
+
+@dataclass(frozen=True)
+class Thinned:
+    """A procedure that grows only `trees`. After the predictions come their surpluses, by row.
+
+    It has its own seed: one shared by all fits would give their trees a common error.
+    """
+
+    trees: int
+    seed: int
+
+    def __call__(self, model: Any, training: TrainingSet, queries: Sequence[Any]) -> Answers:
+        start, steps = perf_counter(), model.steps if type(model) is Pipeline else [("", model)]
+        forest = steps[-1][1]
+        excess = 1 / self.trees - 1 / forest.n_estimators
+        forest.set_params(n_estimators=self.trees, random_state=self.seed, oob_score=False)
+        fit(model, training)
+        seconds, seen = perf_counter() - start, getattr(forest, "classes_", None)
+        scores = [node_scores(tree, seen) for tree in forest.estimators_]
+        predictions, surpluses = [], []
+        for X in queries:
+            for _, step in steps[:-1]:
+                X = X if step in (None, "passthrough") else step.transform(X)
+            mean, spread = _moments(scores, forest.apply(X))
+            predictions.append(from_scores(mean, seen, training))
+            # The Brier score of two classes counts only one of them.
+            halved = training.classes is not None and len(training.classes) == 2
+            surpluses.append(excess * spread / (1 + halved))
+        return Answers(predictions + surpluses, seconds)
+
+
+def _moments(scores: list[Array], leaves: Array) -> tuple[Array, Array]:
+    """Return the trees' mean, and their variance summed over the columns, one tree at a time."""
+    first = scores[0][leaves[:, 0]]
+    total, squares = np.zeros_like(first), np.zeros(len(first))
+    for score, nodes in zip(scores, leaves.T, strict=True):
+        apart = score[nodes] - first
+        total += apart
+        squares += np.einsum("ij,ij->i", apart, apart)
+    spread = (squares - np.einsum("ij,ij->i", total, total) / len(scores)) / (len(scores) - 1)
+    return first + total / len(scores), spread

@@ -1,0 +1,1 @@
+"""The noise floor, from a stack of reference models."""

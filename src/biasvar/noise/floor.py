@@ -1,0 +1,191 @@
+"""The noise floor: the lowest error that any model seems able to reach."""
+
+import hashlib
+from dataclasses import dataclass, replace
+from numbers import Real
+from typing import Any, Unpack
+
+import numpy as np
+import pandas as pd
+
+from biasvar.data.frames import drop_columns
+from biasvar.estimate import Array, Estimate, Result, estimates_frame, figure
+from biasvar.exceptions import BudgetError, FitError, InputError
+from biasvar.fitting.context import Context, Options, open_context
+from biasvar.fitting.worker import Fit
+from biasvar.losses import get_loss
+from biasvar.models.references.matrix import needs_own_preprocessing, numeric_matrix, preprocess
+from biasvar.models.spec import ModelSpec
+from biasvar.noise.excess import estimate_floor
+from biasvar.noise.references import race
+from biasvar.resampling.bootstrap import DRAWS
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class NoiseFloor(Estimate, Result):
+    """An estimate of the noise, from above: a model unlike all the references might do better.
+
+    It is an `Estimate`, with `value`, `low` and `high`, and can be passed on as ``noise=``.
+
+    Attributes
+    ----------
+    best_error
+        The error that the stack of reference models reached. None for a floor given as a number.
+    references
+        The weight of each reference in that stack.
+    rows, predictions
+        Positions among the usable rows, and the stack's out-of-fold values or probabilities there.
+    outputs
+        With several targets, the floor of each.
+    """
+
+    loss: str
+    draws: Array
+    best_error: Estimate | None = None
+    references: dict[str, float] | None = None
+    rows: Array | None = None
+    predictions: Array | None = None
+    outputs: tuple["NoiseFloor", ...] = ()
+    fingerprint: str = ""
+
+    __str__ = Result.__repr__
+    __repr__ = Result.__repr__
+
+    @property
+    def headroom(self) -> float:
+        """How far above the floor the error that the references reached lies."""
+        if self.outputs:
+            return float(np.mean([floor.headroom for floor in self.outputs]))
+        return max(self.best_error.value - self.value, 0.0) if self.best_error else 0.0
+
+    def headline(self) -> str:
+        title = get_loss(self.loss).title
+        return f"Noise accounts for a {title} of at most about {figure(self.value)}."
+
+    def to_frame(self) -> pd.DataFrame:
+        figures = {"noise": Estimate(self.value, self.low, self.high)}
+        return estimates_frame(
+            figures | ({"best error": self.best_error} if self.best_error else {})
+        )
+
+
+def noise_floor(X: Any, y: Any, **options: Unpack[Options]) -> NoiseFloor:
+    """Estimate the lowest error that any model can reach on these features.
+
+    Unlike reference models are raced and stacked. The stack's error, less its variance (measured
+    between fits on disjoint halves) and the bias that more rows would still remove, is the floor.
+
+    Parameters
+    ----------
+    X : shape (rows, ...)
+    y : shape (rows,) or (rows, outputs)
+        Words, or a few whole numbers that recur, are classes unless `loss` says otherwise.
+    **options
+        See `Options`.
+
+    Examples
+    --------
+    >>> from biasvar import lab
+    >>> floor = noise_floor(*lab.world("sine").sample(1000))  # the true noise is 0.09
+    >>> floor.low < 0.09 < floor.high
+    True
+    """
+    with open_context([], X, y, **options) as context:
+        floor = find_floor(context)
+        if floor is None and context.runner.cut_short:
+            raise BudgetError("No reference model finished within the budget. Allow more time.")
+    if floor is None:
+        raise FitError("No reference model could read X. Turn it into numbers, text or a table.")
+    return floor
+
+
+def find_floor(context: Context, spec: ModelSpec | None = None) -> NoiseFloor | None:
+    """Return the floor, or None if no reference could run. `spec` may lend its preprocessing."""
+    if not context.runner.remaining or (matrix := _readable(context, spec)) is None:
+        return None
+    if context.data.y.ndim == 1:
+        return _single(context, matrix)
+    each = []
+    for index in range(count := context.data.y.shape[1]):
+        with context.runner.share(1 / (count - index)):
+            if floor := _single(replace(context, data=context.data.output(index)), matrix):
+                each.append(floor)
+    if len(each) < count:
+        return None
+    draws = np.mean([floor.draws for floor in each], axis=0)
+    return _from_draws(context, draws, outputs=tuple(each))
+
+
+def given_floor(context: Context, noise: Any, loss_was_named: bool) -> NoiseFloor:
+    """Check a floor that the user passed as ``noise=``."""
+    if isinstance(noise, NoiseFloor):
+        if noise.loss != context.loss.name:
+            raise InputError(
+                f"The noise floor is in {noise.loss!r} loss but the model is judged in "
+                f"{context.loss.name!r}. Pass the same loss to both."
+            )
+        if noise.fingerprint == _fingerprint(context):
+            return noise
+        # Measured on other rows, so its errors are independent of this context's.
+        unpaired = np.append(noise.draws[0], noise.draws[:0:-1])
+        return replace(noise, draws=unpaired, rows=None, predictions=None, outputs=())
+    noise = noise.value if isinstance(noise, Estimate) else noise
+    if not (isinstance(noise, Real) and 0 <= float(noise) < np.inf):
+        raise InputError(f"noise is {noise!r}. Pass a loss of 0 or more, or a noise_floor result.")
+    if context.data.classes is not None and not loss_was_named:
+        raise InputError(
+            f"noise={noise!r} could be in any loss. Name it: a human error rate goes with "
+            "loss='zero_one'."
+        )
+    return _from_draws(context, np.full(DRAWS + 1, float(noise)))
+
+
+def _readable(context: Context, spec: ModelSpec | None) -> Any:
+    X = drop_columns(context.data.X, context.dropped)
+    if spec is not None and needs_own_preprocessing(X, spec.fresh()):
+        rows = np.arange(len(context.data))
+        fit = Fit(spec, rows, (), context.loss.output, context.random_state, preprocess)
+        (outcome,) = context.runner.run(context.data, [fit], "Preparing the features")
+        X = outcome.predictions[0] if outcome.ok else X
+    return numeric_matrix(X)
+
+
+def _single(context: Context, matrix: Any) -> NoiseFloor | None:
+    if (finished := race(context, matrix)) is None:
+        return None
+    data, rows, resampler = context.data, finished.rows, context.resampler
+    floor = estimate_floor(
+        context.loss,
+        data.y[rows],
+        finished.whole,
+        finished.halves,
+        np.ones(len(rows)) if data.weights is None else data.weights[rows],
+        lambda values: resampler.mean(rows[: len(values)], values),
+        resampler.normal,
+    )
+    return _from_draws(
+        context,
+        floor.noise,
+        best_error=Estimate.from_draws(floor.best_error),
+        references=dict(zip(finished.names, floor.weights.tolist(), strict=True)),
+        rows=rows,
+        predictions=floor.predictions,
+    )
+
+
+def _from_draws(context: Context, draws: Array, **details: Any) -> NoiseFloor:
+    estimate = Estimate.from_draws(np.maximum(draws, 0))
+    return NoiseFloor(
+        **vars(estimate),
+        loss=context.loss.name,
+        draws=draws,
+        fingerprint=_fingerprint(context),
+        **details,
+    )
+
+
+def _fingerprint(context: Context) -> str:
+    digest = hashlib.sha256(str(context.random_state).encode())
+    for values in (context.data.y, context.data.units, context.data.time, context.data.weights):
+        digest.update(b"" if values is None else values.tobytes())
+    return digest.hexdigest()

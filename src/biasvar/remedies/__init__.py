@@ -1,0 +1,1 @@
+"""Changes to a model, and what each gains."""

@@ -1,0 +1,148 @@
+"""Writes edits as Python. Whatever the user named appears only inside string literals."""
+
+import keyword
+import math
+import textwrap
+from collections.abc import Sequence
+from itertools import takewhile
+from typing import Any
+
+import numpy as np
+from sklearn.pipeline import Pipeline
+
+from biasvar.remedies.edits import Call, Edit, Member, Part, Set
+
+WIDTH = 80
+
+
+def code_for(edits: Sequence[Edit], *, factory: bool = False) -> str:
+    """Return code that rebinds `model` to the edited model, and leaves the old one as it was.
+
+    With `factory`, `model` starts as a function that returns a model.
+
+    Examples
+    --------
+    >>> print(code_for([Set({"max_depth": 3})]))
+    from sklearn.base import clone
+    <BLANKLINE>
+    model = clone(model)
+    model.set_params(max_depth=3)
+    """
+    script = _Script(factory)
+    script.assign("model", edits)
+    imports = [
+        f"from {module} import {', '.join(sorted(names))}"
+        for module, names in sorted(script.imports.items())
+    ]
+    return "\n".join([*imports, "", *script.lines]).strip()
+
+
+class _Script:
+    def __init__(self, factory: bool) -> None:
+        self.factory = factory
+        self.imports: dict[str, set[str]] = {}
+        self.lines: list[str] = []
+        self.members = 0
+        self.owned: set[str] = set()
+
+    def assign(self, name: str, edits: Sequence[Edit]) -> None:
+        for edit in _merged(edits):
+            if isinstance(edit, Set):
+                self._own(name)
+                line = _bracketed(f"{name}.set_params(", self._keywords(edit.params, name), ")")
+            else:
+                line = f"{name} = {self._write(edit, name)}"
+            self.lines.append(line)
+            self.owned.add(name)
+        self._own(name)
+
+    def _own(self, name: str) -> None:
+        """Make `name` a copy of the user's model, unless it already holds one of ours."""
+        if name not in self.owned:
+            if not self.factory:
+                self.imports.setdefault("sklearn.base", set()).add("clone")
+            self.lines.append(f"{name} = {'model()' if self.factory else 'clone(model)'}")
+            self.owned.add(name)
+
+    def _write(self, node: Any, name: str) -> str:
+        if isinstance(node, Call):
+            arguments = [self._write(argument, name) for argument in node.args]
+            arguments += self._keywords(node.kwargs, name)
+            return _bracketed(f"{self._imported(node.kind)}(", arguments, ")")
+        if isinstance(node, Part):
+            self._own(name)
+            return node.code.format(name)
+        if isinstance(node, Member):
+            self.members += 1
+            self.assign(member := f"member_{self.members}", node.edits)
+            return member
+        if isinstance(node, list):
+            return _bracketed("[", [self._write(item, name) for item in node], "]")
+        if isinstance(node, tuple):
+            items = [self._write(item, name) for item in node]
+            return f"({items[0]},)" if len(items) == 1 else _bracketed("(", items, ")")
+        return self._imported(node) if callable(node) else _literal(node)
+
+    def _keywords(self, params: dict[str, Any], name: str) -> list[str]:
+        written = {key: self._write(value, name) for key, value in params.items()}
+        return [
+            f"{key}={value}"
+            if key.isascii() and key.isidentifier() and not keyword.iskeyword(key)
+            else f"**{{{_literal(key)}: {value}}}"
+            for key, value in written.items()
+        ]
+
+    def _imported(self, thing: Any) -> str:
+        public = takewhile(lambda part: not part.startswith("_"), thing.__module__.split("."))
+        self.imports.setdefault(".".join(public), set()).add(thing.__name__)
+        return str(thing.__name__)
+
+
+def _merged(edits: Sequence[Edit]) -> list[Edit]:
+    """Join neighbouring settings, unless the later ones read the model that the earlier left."""
+    merged: list[Edit] = []
+    for edit in edits:
+        last = merged[-1] if merged else None
+        simple = isinstance(edit, Set) and not any(
+            isinstance(v, Call) for v in edit.params.values()
+        )
+        if simple and isinstance(edit, Set) and isinstance(last, Set):
+            merged[-1] = Set(last.params | edit.params)
+        elif simple and isinstance(edit, Set) and (call := _built_with(last, edit.params)):
+            merged[-1] = call
+        else:
+            merged.append(edit)
+    return merged
+
+
+def _built_with(call: Any, params: dict[str, Any]) -> Call | None:
+    """Write settings into the call that makes the model, if all are of its last estimator."""
+    if not isinstance(call, Call):
+        return None
+    if call.kind is not Pipeline:
+        plain = not any("__" in key for key in params)
+        return Call(call.kind, *call.args, **call.kwargs | params) if plain else None
+    *first, last = call.args[0]
+    if not isinstance(last, tuple) or not all(key.startswith(f"{last[0]}__") for key in params):
+        return None
+    inner = _built_with(last[1], {key.partition("__")[2]: value for key, value in params.items()})
+    return inner and Call(Pipeline, [*first, (last[0], inner)])
+
+
+def _literal(value: Any) -> str:
+    value = value.item() if isinstance(value, np.generic) else value
+    if isinstance(value, float) and not math.isfinite(value):
+        return f"float('{value}')"
+    if not isinstance(value, str | int | float | None):
+        raise TypeError(f"A {type(value).__name__} cannot be written as code.")
+    return ascii(str(value) if isinstance(value, str) else value)
+
+
+def _bracketed(opening: str, items: Sequence[str], closing: str) -> str:
+    line = f"{opening}{', '.join(items)}{closing}"
+    if len(line) <= WIDTH - 12 and "\n" not in line:
+        return line
+    if len(items) == 1 and items[0].startswith("["):
+        return line
+    body = textwrap.indent("".join(f"{item},\n" for item in items), "    ")
+    return f"{opening}\n{body}{closing}"

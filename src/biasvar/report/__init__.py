@@ -1,1 +1,0 @@
-"""The calls that join studies, judgement and display."""

@@ -1,0 +1,1 @@
+"""Which rows train and which validate, and the sampling error of what they measure."""

@@ -1,1 +1,0 @@
-"""Studies plan fits, run them through the engine and summarise the predictions."""

@@ -1,1 +1,0 @@
-"""Cheap screens for what imitates or hides overfitting, and the refits that confirm them."""

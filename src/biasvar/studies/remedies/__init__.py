@@ -1,1 +1,0 @@
-"""Candidate changes to a model, raced on shared folds."""

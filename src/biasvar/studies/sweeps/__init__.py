@@ -1,1 +1,0 @@
-"""The stages of a complexity curve: folds, fits, range and summary."""

@@ -1,0 +1,1 @@
+"""Training logs: reading them, recording them and judging them."""

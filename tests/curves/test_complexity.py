@@ -1,0 +1,299 @@
+import threading
+from typing import ClassVar
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import sparse
+from scipy.io import loadmat
+from sklearn import ensemble, linear_model, model_selection, neighbors, svm, tree
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.datasets import load_iris
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.feature_selection import SelectKBest, f_regression
+from sklearn.neural_network import MLPRegressor
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer, PolynomialFeatures, StandardScaler
+
+import biasvar as bv
+from biasvar import lab
+from biasvar.fitting import parallel as runner
+from biasvar.models import builtin as families
+from biasvar.models.named_models import NAMES
+from biasvar.models.registry import dials_of, find_dial
+
+X, y = lab.world("friedman").sample(203)
+
+
+def curve(*args, **options):
+    return bv.complexity_curve(*args, **{"n_jobs": 1} | options)
+
+
+@pytest.mark.parametrize(
+    ("model", "param", "values"),
+    [
+        (bv.named_model("lasso", "regression", tol=1e-9), "model__regressor__alpha", [0.3, 0.01]),
+        (bv.named_model("svm", "regression"), "model__regressor__C", [0.1, 10]),
+        (bv.named_model("polynomial", "regression"), "expand__degree", [2, 1]),
+        (bv.named_model("knn", "regression"), "model__n_neighbors", [1, 9, 3]),
+        (make_pipeline(SelectKBest(f_regression), svm.SVR()), "selectkbest__k", [2, 5]),
+        (linear_model.Ridge(solver="lsqr"), "alpha", [1, 10]),
+    ],
+)
+def test_given_folds_reproduce_validation_curve(model, param, values):
+    folds = model_selection.KFold(4)
+    train, validation = model_selection.validation_curve(
+        model, X, y, param_name=param, param_range=values, cv=folds,
+        scoring="neg_mean_squared_error",
+    )  # fmt: skip
+    found = curve(model, X, y, param.rpartition("__")[2], values, folds)
+    assert (found.param, list(found.values)) == (param, values)
+    np.testing.assert_allclose(found.train, -train.mean(axis=1), rtol=1e-6, atol=1e-12)
+    np.testing.assert_allclose(found.validation, -validation.mean(axis=1), rtol=1e-6)
+
+
+def test_a_step_that_overwrites_its_input_spoils_nothing():
+    careless, careful = (
+        curve(make_pipeline(PolynomialFeatures(), linear_model.Ridge(copy_X=copy)), X, y, "tol")
+        for copy in (False, True)
+    )
+    np.testing.assert_allclose(careless.validation, careful.validation)
+
+
+def test_ngs_exercise_5(shared_data):
+    data = loadmat(shared_data / "raw" / "ex5data1.mat")
+    powers = np.vstack([data["X"], data["Xval"], data["Xtest"]]) ** np.arange(1, 9)
+    powers = (powers - powers[:12].mean(axis=0)) / powers[:12].std(axis=0, ddof=1)
+    target = np.vstack([data["y"], data["yval"], data["ytest"]])
+    alphas = [0, 0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1, 3, 10]
+    ridge = linear_model.Ridge()
+    assert curve(ridge, powers, target, "alpha", alphas, [(range(12), range(12, 33))]).best == 3
+    tested = curve(ridge, powers, target, "alpha", [3], [(range(12), range(33, 54))])
+    assert tested.validation[0] / 2 == pytest.approx(3.8599, abs=5e-5)
+
+
+@pytest.mark.parametrize("task", ["regression", "classification"])
+@pytest.mark.parametrize("name", NAMES)
+def test_every_named_model_has_a_curve_on_a_raw_table(name, task):
+    table = pd.DataFrame({"a": X[:80, 0], "b": X[:80, 3], "kind": list("xyzx") * 20})
+    table.loc[::9, "a"] = np.nan
+    target = y[:80] if task == "regression" else np.where(y[:80] > 14, "high", "low")
+    small = {"forest": {"n_estimators": 5}, "mlp": {"max_iter": 5}}.get(name, {})
+    model = bv.named_model(name, task, **small)
+    if (name, task) == ("linear", "regression"):
+        with pytest.raises(bv.InputError, match="no known knob"):
+            curve(model, table, target)
+        return
+    found = curve(model, table, target, cv=2)
+    assert np.isfinite(found.validation).all()
+    assert found.values[found.current_index] == model.get_params().get(found.param)
+
+
+@pytest.mark.parametrize("loss", ["squared", "absolute", "poisson", "brier", "log", "zero_one"])
+def test_parts_add_up_and_trade_off_under_every_loss(loss):
+    X, y = lab.world("sine").sample(600)
+    regression = loss in ("squared", "absolute", "poisson")
+    model = neighbors.KNeighborsRegressor() if regression else neighbors.KNeighborsClassifier()
+    target = np.abs(y + 2) if regression else y > 0.6
+    found = curve(model, X, target, values=[1, 15, 110], decompose=True, loss=loss)
+    np.testing.assert_allclose(found.noise + found.bias + found.variance, found.validation)
+    assert found.variance[0] > found.variance[1]
+    assert found.best != 1
+
+
+def test_variance_of_neighbours_is_the_noise_over_k():
+    X, y = lab.world("sine").sample(2000)
+    found = curve(neighbors.KNeighborsRegressor(), X, y, values=[1, 4], decompose=True)
+    np.testing.assert_allclose(found.variance, [0.09, 0.09 / 4], rtol=0.25)
+
+
+def test_none_is_the_most_complex_on_a_labelled_axis():
+    found = curve(tree.DecisionTreeRegressor(), X, y, "max_depth", [None, 2, 4])
+    assert (found.scale, found.labels, found.order) == ("labels", ("None", "2", "4"), (1, 2, 0))
+    assert found.current_index == 0
+    assert "None" in repr(found)
+
+
+def test_words_and_models_can_be_swept():
+    iris = load_iris(return_X_y=True)
+    found = curve(tree.DecisionTreeClassifier(), *iris, "criterion", ["gini", "entropy"])
+    assert (found.scale, found.values) == ("labels", ("gini", "entropy"))
+    model = make_pipeline(StandardScaler(), linear_model.Ridge())
+    others = [tree.ExtraTreeRegressor(), linear_model.Ridge()]
+    first, second = (curve(model, X, y, "ridge", others) for _ in range(2))
+    assert first.best == "Ridge()"
+    assert (first.validation == second.validation).all()
+
+
+def test_close_settings_tie_and_the_simpler_is_preferred():
+    X, y = lab.world("sine").sample(300)
+    found = curve(neighbors.KNeighborsRegressor(1), X, y, values=[1, 14, 16, 18, 200])
+    assert found.ties == (False, True, True, True, False)
+    assert found.simplest == 18
+    assert found.gain.low > 0
+    assert "too complex" in found.headline()
+
+
+def test_rows_sorted_by_class_give_the_curve_of_shuffled_rows():
+    X, y = load_iris(return_X_y=True)
+    order = np.random.default_rng(0).permutation(150)
+    model = neighbors.KNeighborsClassifier()
+    for cv in (None, 3):
+        plain, shuffled = curve(model, X, y, cv=cv), curve(model, X[order], y[order], cv=cv)
+        np.testing.assert_allclose(plain.validation, shuffled.validation, atol=0.04)
+
+
+class Shrunk(RegressorMixin, BaseEstimator):
+    """Predicts best at ``size=5000``, and cannot be fitted at 7."""
+
+    fits: ClassVar[list] = []
+
+    def __init__(self, size=2):
+        self.size = size
+
+    def fit(self, X, y):
+        if self.size == 7:
+            raise ValueError("seven is unlucky")
+        self.fits.append(np.asarray(X)[:, 0])
+        self.mean_ = y.mean() * np.log(self.size) / np.log(5000)
+        return self
+
+    def predict(self, X):
+        return np.full(len(X), self.mean_)
+
+
+def test_a_registered_range_is_widened_past_the_optimum(monkeypatch):
+    monkeypatch.setattr(families, "FAMILIES", dict(families.FAMILIES))
+    bv.register_family(Shrunk, [bv.Knob("size", [1, 3, 9])])
+    found = curve(make_pipeline(StandardScaler(), Shrunk()), X, y)
+    assert 2000 < found.best < 15_000 < found.values[-1]
+    assert found.values[found.current_index] == 2
+
+
+def test_failed_fits_are_counted_and_never_scored():
+    found = curve(Shrunk(), X, y, "size", [2, 7, 9])
+    assert found.failures == {"ValueError: seven is unlucky": 5}
+    assert np.isnan(found.validation[1]) and found.best == 9
+    too_many = curve(neighbors.KNeighborsRegressor(), X, y, values=[3, 1000])
+    assert too_many.best == 3 and sum(too_many.failures.values()) == 5
+    with pytest.raises(ValueError, match="unlucky"):
+        curve(Shrunk(), X, y, "size", [7])
+
+
+class CountingScaler(StandardScaler):
+    fits = 0
+
+    def fit(self, X, y=None):
+        CountingScaler.fits += 1
+        return super().fit(X, y)
+
+
+@pytest.mark.parametrize("last", [linear_model.Ridge(), svm.SVR()])
+def test_preprocessing_is_fitted_once_for_each_fold(last):
+    CountingScaler.fits = 0
+    assert len(curve(make_pipeline(CountingScaler(), last), X, y).values) > 5
+    assert CountingScaler.fits == 5
+
+
+@pytest.mark.parametrize("cv", [None, 3])
+def test_groups_stay_whole_and_time_runs_forward(cv):
+    groups = np.arange(200) // 10
+    Shrunk.fits.clear()
+    curve(Shrunk(), np.c_[groups, X[:200]], y[:200], "size", [2], cv, groups=groups)
+    assert all(set(np.bincount(seen.astype(int))) == {0, 10} for seen in Shrunk.fits)
+    Shrunk.fits.clear()
+    time = np.random.default_rng(0).permutation(200)
+    curve(Shrunk(), time[:, None], y[:200], "size", [2], cv, time=time)
+    assert all(seen.tolist() == list(range(len(seen))) for seen in Shrunk.fits)
+
+
+def test_listed_rows_are_the_users_even_when_some_are_left_out():
+    weights = np.r_[np.zeros(40), np.linspace(1, 3, 163)]
+    model, spoiled = linear_model.Ridge(), np.r_[np.full(40, 1e3), y[40:]]
+    folds = [(np.arange(150), np.arange(150, 203))]
+    found = curve(model, X, spoiled, values=[1.0], cv=folds, sample_weight=weights)
+    misses = model.fit(X[40:150], y[40:150], weights[40:150]).predict(X[150:]) - y[150:]
+    assert found.validation[0] == pytest.approx(np.average(misses**2, weights=weights[150:]))
+
+
+def test_sparse_text_and_several_targets():
+    wide = sparse.random(200, 100_000, 2e-4, "csr", rng=np.random.default_rng(0))
+    assert np.isfinite(curve(linear_model.Ridge(), wide, y[:200], values=[1, 9]).train).all()
+    texts = [f"w{i % 31} {'good' if i % 2 else 'bad'} v{i}" for i in range(100)]
+    model = make_pipeline(TfidfVectorizer(), linear_model.LogisticRegression())
+    assert curve(model, texts, np.arange(100) % 2, param="C").best >= 100
+    each = [curve(linear_model.Ridge(), X, t, values=[1], cv=3) for t in (y, -y, np.c_[y, -y])]
+    assert each[2].validation == pytest.approx((each[0].validation + each[1].validation) / 2)
+
+
+def test_rescaling_the_target_moves_the_range_with_it():
+    small, large = (curve(linear_model.Lasso(1e-9), X, y * unit) for unit in (1e-4, 1e3))
+    assert small.validation.min() * 1e14 == pytest.approx(large.validation.min(), rel=0.01)
+
+
+def test_the_curve_does_not_depend_on_cores_and_the_model_is_untouched():
+    model = ensemble.RandomForestRegressor(10, warm_start=True)
+    one, two = (curve(model, X, y, n_jobs=n_jobs) for n_jobs in (1, 2))
+    assert (one.validation == two.validation).all()
+    assert not hasattr(model, "estimators_")
+
+
+def test_main_knobs():
+    assert find_dial(make_pipeline(PolynomialFeatures(), svm.SVR()), None).name == "degree"
+    assert find_dial(make_pipeline(SelectKBest(), svm.SVR()), None).path == "svr__C"
+    assert find_dial(model_selection.GridSearchCV(svm.SVR(), {"C": [1]}), None) is None
+    assert find_dial(MLPRegressor(hidden_layer_sizes=(40, 20)), "width").setting(8) == (8, 4)
+    assert find_dial(MLPRegressor(hidden_layer_sizes=(40, 20)), "depth").setting(3) == (40, 20, 20)
+
+
+def test_a_skorch_nets_knobs_are_found_by_name():
+    class Module:
+        def __init__(self, hidden_units=10, dropout=0.5, inputs=3):
+            pass
+
+    params = {"module": Module, "max_epochs": 10, "module__dropout": 0.1}
+    net = type("NeuralNet", (), {"__module__": "skorch.net", "get_params": lambda self: params})()
+    assert {dial.path: dial.current for dial in dials_of(net)} == {
+        "max_epochs": 10,
+        "module__dropout": 0.1,
+        "module__hidden_units": 10,
+    }
+    assert find_dial(net, "width").path == "module__hidden_units"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"param": "alhpa"}, "Did you mean 'alpha'"),
+        ({"param": "solver"}, "Pass values="),
+        ({"values": []}, "empty"),
+        ({"values": 3}, "Pass a list"),
+        ({"cv": 1}, "from 2 to"),
+        ({"cv": "five"}, "number of folds"),
+        ({"cv": [(range(100), range(90, 200))]}, "10 of its own training rows"),
+        ({"cv": [(range(100), [999])]}, "only 203 rows"),
+        ({"cv": model_selection.GroupKFold()}, "groups"),
+    ],
+)
+def test_bad_input_is_explained(arguments, message):
+    with pytest.raises(bv.InputError, match=message):
+        curve(linear_model.Ridge(), X, y, **arguments)
+
+
+def test_a_sweep_behind_preprocessing_is_shared_among_cores(monkeypatch):
+    monkeypatch.setattr(runner, "SHORTEST_SHARED_FIT", 1e-9)
+    monkeypatch.setattr(runner, "_workers_are_warm", lambda: False)
+    threads = set()
+
+    def note_thread(X):
+        threads.add(threading.get_ident())
+        return X
+
+    steps = (
+        StandardScaler(),
+        PolynomialFeatures(),
+        FunctionTransformer(note_thread),
+        linear_model.Ridge(),
+    )
+    bv.complexity_curve(make_pipeline(*steps), X, y, values=[1, 2], n_jobs=2)
+    assert len(threads) > 1

@@ -1,0 +1,82 @@
+import numpy as np
+import pytest
+
+from biasvar import Estimate, InputError, Verdict, error_ladder
+from biasvar.error_ladder import measured_ladder
+
+
+@pytest.mark.parametrize(
+    ("floor", "train", "dev", "verdict"),
+    [
+        (1, 15, 16, "underfit"),
+        (1, 2, 10, "overfit"),
+        (0, 15, 30, "both"),
+        (1, 3, 4, "both"),
+        (14, 15, 16, "good"),
+        (0, 0, 0, "good"),
+        (10, 0, 11, "good"),
+        (10, 0, 20, "overfit"),
+        (1, 15, 12, "underfit"),
+        (5, 1, 2, "unclear"),
+    ],
+)
+@pytest.mark.parametrize("write", [float, "{}%".format, lambda error: error * 1e-9])
+def test_the_larger_gap_decides_in_any_units(floor, train, dev, verdict, write):
+    assert error_ladder(floor=write(floor), train=write(train), dev=write(dev)).verdict == verdict
+
+
+def test_five_rungs_give_four_gaps_and_the_largest_leads():
+    ladder = error_ladder(floor=4, train=4.5, train_dev=5, dev=10, test=13)
+    gaps = {name: gap.value for name, gap in ladder.gaps.items()}
+    assert gaps == {"avoidable bias": 0.5, "variance": 0.5, "data mismatch": 5, "dev overfit": 3}
+    assert list(ladder.advice) == ["data mismatch", "dev overfit"]
+    assert ladder.message.startswith("The largest gap is data mismatch")
+    assert "rough guide" in ladder.message
+
+
+def test_the_same_gap_is_surer_on_more_rows():
+    few, many = (error_ladder(floor=0.1, train=0.1, dev=0.15, sizes=n) for n in (40, 20_000))
+    assert few.confidence < 0.8 < 0.99 < many.confidence
+    assert few.gaps["variance"].low < 0 < many.gaps["variance"].low
+
+
+def test_a_gaps_interval_covers_the_truth():
+    rng, sizes = np.random.default_rng(0), {"train": 800, "dev": 300}
+    gaps = [
+        error_ladder(floor=0, train=train / 800, dev=dev / 300, sizes=sizes).gaps["variance"]
+        for train, dev in rng.binomial([800, 300], [0.05, 0.15], (200, 2))
+    ]
+    assert 0.85 <= np.mean([gap.low <= 0.1 <= gap.high for gap in gaps]) <= 0.95
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"train": -0.1}, "train is -0.1"),
+        ({"dev": float("nan")}, "dev is nan"),
+        ({"floor": "low"}, "floor is 'low'"),
+        ({"dev": 16, "sizes": 100}, "error rates only"),
+        ({"sizes": {"deb": 100}}, "Did you mean 'dev'"),
+        ({"sizes": 0}, "number of rows"),
+    ],
+)
+def test_bad_numbers_are_refused(changes, message):
+    with pytest.raises(InputError, match=message):
+        error_ladder(**{"floor": 0.01, "train": 0.15, "dev": 0.16} | changes)
+
+
+@pytest.mark.parametrize(
+    ("width", "advice"), [(0.3, ["data mismatch", "variance"]), (9, ["variance"])]
+)
+def test_a_measured_ladder_keeps_its_verdict_and_doubts_a_noisy_test_set(width, advice):
+    ladder = measured_ladder(
+        noise=Estimate(1, 0.9, 1.1),
+        bias=Estimate(0.25, 0, 0.5),
+        variance=Estimate(1.75, 1.5, 2),
+        error=Estimate(3, 2.6, 3.4),
+        test=Estimate(6, 6 - width, 6 + width),
+        verdict=Verdict.OVERFIT,
+    )
+    assert (ladder.verdict, list(ladder.advice)) == ("overfit", advice)
+    assert [rung.value for rung in ladder.rungs.values()] == [1, 1.25, 3, 6]
+    assert ladder.gaps["data mismatch"].low == pytest.approx(3 - np.hypot(width, 0.4))
