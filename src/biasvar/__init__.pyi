@@ -20,6 +20,9 @@ from .finding import Finding as Finding
 from .fitting.context import Options as Options
 from .improve import improve as improve
 from .io.read_table import read_table as read_table
+from .losses import Loss as Loss
+from .losses import Pinball as Pinball
+from .losses import Tweedie as Tweedie
 from .models.builtin import register_family as register_family
 from .models.knob import Knob as Knob
 from .models.named_models import named_model as named_model

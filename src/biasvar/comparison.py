@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from biasvar.estimate import Estimate, Result
-from biasvar.losses import get_loss
+from biasvar.losses import title_of
 from biasvar.summary import Breakdown
 
 
@@ -58,7 +58,7 @@ class Comparison(Result):
 
     def headline(self) -> str:
         error = self.models[self.best].error
-        sentences = [f"{self.best} has the lowest {get_loss(self.loss).title}, {error}."]
+        sentences = [f"{self.best} has the lowest {title_of(self.loss)}, {error}."]
         if tied := [name for name, pair in self.behind.items() if pair.tied]:
             sentences.append(f"Within sampling error of it: {', '.join(tied)}.")
         elif self.behind:

@@ -4,8 +4,12 @@ Regression predictions have the shape of ``y``. Class predictions have shape (ro
 and ``y`` holds class positions; a predicted label is a row with a single one.
 """
 
+import re
 from abc import ABC, abstractmethod
-from typing import ClassVar, Literal, TypeAlias
+from contextlib import suppress
+from dataclasses import dataclass
+from numbers import Real
+from typing import Literal, TypeAlias
 
 import numpy as np
 
@@ -15,14 +19,63 @@ from biasvar.exceptions import InputError, suggest
 Output: TypeAlias = Literal["values", "probabilities", "labels"]
 
 
-class Loss(ABC):
-    """A loss, with the central prediction about which its variance is measured."""
+@dataclass(frozen=True)
+class Objective:
+    """What a regressor is trained to minimise, in the terms that every library can translate.
 
-    name: ClassVar[str]
-    title: ClassVar[str]
-    output: ClassVar[Output]
-    power: ClassVar[int] = 1
-    """Independent errors add up in the mean loss raised to this power."""
+    Attributes
+    ----------
+    quantile
+        The quantile that is predicted, where 0.5 is absolute error. None if it is the mean.
+    power
+        For the mean, the Tweedie power: 0 is squared error, 1 Poisson and 2 gamma deviance.
+    """
+
+    quantile: float | None = None
+    power: float = 0.0
+
+
+class Loss(ABC):
+    """A loss, with the central prediction about which its variance is measured.
+
+    A loss of your own needs only `score`. It is then a loss for regression whose central
+    prediction is the mean, and whose best constant is found by search.
+
+    Attributes
+    ----------
+    name, title
+        What results call it, in a word and in a sentence. The default is the class's name.
+    output
+        What it scores: "values", "probabilities" or "labels".
+    objective
+        What reference models and remedies are trained on. None if no library offers it.
+    additive_power
+        Independent errors add up in the mean loss raised to this power.
+    quadratic
+        Whether it is a squared distance, so that variance does not depend on the target.
+
+    Examples
+    --------
+    >>> class Late(Loss):
+    ...     def score(self, y, prediction):
+    ...         return np.where(prediction < y, 4, 1) * (y - prediction) ** 2
+    >>> Late().name, Late().constant(np.array([0.0, 1.0]), None, 0).round(2).item()
+    ('Late', 0.8)
+    """
+
+    name: str
+    title: str
+    output: Output = "values"
+    objective: Objective | None = None
+    additive_power: int = 1
+    quadratic: bool = False
+
+    def __init_subclass__(cls) -> None:
+        cls.name = vars(cls).get("name", cls.__name__)
+        cls.title = vars(cls).get("title", f"{cls.name} loss")
+
+    def __repr__(self) -> str:
+        return self.name
 
     @abstractmethod
     def score(self, y: Array, prediction: Array) -> Array:
@@ -38,14 +91,34 @@ class Loss(ABC):
 
     def constant(self, y: Array, weights: Array | None, classes: int) -> Array:
         """Return the best constant prediction for one row."""
-        if self.output == "values":
+        if self.output != "values":
+            counts = np.bincount(y, weights, classes)
+            return counts / counts.sum()
+        if self.objective is None:
+            return self._searched_constant(y, weights)
+        if (quantile := self.objective.quantile) is None:
             return np.asarray(np.average(y, axis=0, weights=weights))
-        counts = np.bincount(y, weights, classes)
-        return counts / counts.sum()
+        return np.asarray(np.quantile(y, quantile, axis=0, weights=weights, method="inverted_cdf"))
 
     def clipped(self, y: Array, prediction: Array) -> Array:
         """Mark the rows whose loss would be infinite without clipping."""
         return np.zeros(len(y), dtype=bool)
+
+    def check_target(self, y: Array) -> None:  # noqa: B027
+        """Raise an `InputError` if the target lies outside the loss's domain."""
+
+    def _searched_constant(self, y: Array, weights: Array | None) -> Array:
+        from scipy.optimize import minimize_scalar
+
+        if y.ndim > 1:
+            return np.array([self._searched_constant(column, weights) for column in y.T])
+
+        def cost(share: float) -> float:
+            constant = np.full(len(y), y.min() + share * np.ptp(y))
+            return float(np.average(self.score(y, constant), weights=weights))
+
+        best = minimize_scalar(cost, bounds=(0, 1), options={"xatol": 1e-9})
+        return np.asarray(y.min() + best.x * np.ptp(y))
 
 
 def _over_outputs(losses: Array) -> Array:
@@ -57,17 +130,33 @@ def _of_true_class(y: Array, prediction: Array) -> Array:
 
 
 class Squared(Loss):
-    name, title, output = "squared", "mean squared error", "values"
+    name, title, objective, quadratic = "squared", "mean squared error", Objective(), True
 
     def score(self, y: Array, prediction: Array) -> Array:
         return _over_outputs((y - prediction) ** 2)
 
 
-class Absolute(Loss):
-    name, title, output, power = "absolute", "mean absolute error", "values", 2
+class Pinball(Loss):
+    """The loss of a model that predicts a quantile: q (y - f) below y, and (1 - q) (f - y) above.
+
+    Examples
+    --------
+    >>> Pinball(0.75).score(np.array([1.0, 1.0]), np.array([0.0, 2.0]))
+    array([0.75, 0.25])
+    """
+
+    quantile: float
+    additive_power = 2
+
+    def __init__(self, quantile: float) -> None:
+        if not (isinstance(quantile, Real) and 0 < quantile < 1):
+            raise InputError(f"The quantile is {quantile!r}. Pass a number between 0 and 1.")
+        self.quantile, self.objective = float(quantile), Objective(quantile=float(quantile))
+        self.name = f"pinball({self.quantile:g})"
+        self.title = f"pinball loss at quantile {self.quantile:g}"
 
     def score(self, y: Array, prediction: Array) -> Array:
-        return _over_outputs(np.abs(y - prediction))
+        return _over_outputs((y - prediction) * (self.quantile - (y < prediction)))
 
     def centre(self, predictions: Array) -> Array:
         return np.median(predictions, axis=0)
@@ -76,24 +165,68 @@ class Absolute(Loss):
         # The variance of the median of standard normal draws, to within 2%.
         return np.pi / 2 / (fits + (0.55 if fits % 2 else 1.2))
 
-    def constant(self, y: Array, weights: Array | None, classes: int) -> Array:
-        return np.asarray(np.quantile(y, 0.5, axis=0, weights=weights, method="inverted_cdf"))
 
-
-class Poisson(Loss):
-    name, title, output = "poisson", "mean Poisson deviance", "values"
-    SMALLEST = 1e-8
+class Absolute(Pinball):
+    def __init__(self) -> None:
+        super().__init__(0.5)
+        self.name, self.title = "absolute", "mean absolute error"
 
     def score(self, y: Array, prediction: Array) -> Array:
-        rate = np.maximum(prediction, self.SMALLEST)
-        return _over_outputs(2 * (y * np.log(np.where(y > 0, y / rate, 1)) - y + rate))
+        return 2 * super().score(y, prediction)
+
+
+class Tweedie(Loss):
+    """The Tweedie deviance, for a target whose variance grows as its mean to `power`.
+
+    A power of 1 is Poisson deviance and 2 is gamma deviance. Those between suit amounts with many
+    exact zeros, such as insurance claims. Predictions are clipped at 1e-8.
+
+    Examples
+    --------
+    >>> Tweedie(1.5).score(np.array([0.0, 4.0]), np.array([1.0, 4.0]))
+    array([4., 0.])
+    """
+
+    power: float
+    SMALLEST = 1e-8
+
+    def __init__(self, power: float) -> None:
+        if not (isinstance(power, Real) and 1 <= power < np.inf):
+            raise InputError(
+                f"The Tweedie power is {power!r}. Pass 1 or more, or use loss='squared' for 0."
+            )
+        self.power, self.objective = float(power), Objective(power=float(power))
+        self.name, self.title = {
+            1.0: ("poisson", "mean Poisson deviance"),
+            2.0: ("gamma", "mean gamma deviance"),
+        }.get(self.power, (f"tweedie({power:g})", f"mean Tweedie deviance of power {power:g}"))
+
+    def score(self, y: Array, prediction: Array) -> Array:
+        mean, p = np.maximum(prediction, self.SMALLEST), self.power
+        if p == 1:
+            half = y * np.log(np.where(y > 0, y / mean, 1)) - y + mean
+        elif p == 2:
+            half = np.log(mean / y) + y / mean - 1
+        else:
+            half = (y ** (2 - p) / (2 - p) - y * mean ** (1 - p)) / (1 - p)
+            half = half + mean ** (2 - p) / (2 - p)
+        return _over_outputs(2 * np.maximum(half, 0))
 
     def clipped(self, y: Array, prediction: Array) -> Array:
         return _over_outputs((prediction <= self.SMALLEST) & (y > 0)) > 0
 
+    def check_target(self, y: Array) -> None:
+        if y.min() < 0 or (y.min() == 0 and self.power >= 2):
+            domain = "above zero" if self.power >= 2 else "of zero or more"
+            other = "'squared' or 'absolute'" if y.min() < 0 else "'poisson' or 'tweedie(1.5)'"
+            raise InputError(
+                f"Loss {self.name!r} needs a target {domain}, but it goes down to {y.min():g}. "
+                f"Use {other}."
+            )
+
 
 class Brier(Loss):
-    name, title, output = "brier", "Brier score", "probabilities"
+    name, title, output, quadratic = "brier", "Brier score", "probabilities", True
 
     def score(self, y: Array, prediction: Array) -> Array:
         if prediction.shape[1] == 2:
@@ -142,12 +275,35 @@ def most_likely(scores: Array) -> Array:
 
 
 LOSSES: dict[str, Loss] = {
-    loss.name: loss for loss in (Squared(), Brier(), ZeroOne(), Log(), Absolute(), Poisson())
+    loss.name: loss
+    for loss in (Squared(), Brier(), ZeroOne(), Log(), Absolute(), Tweedie(1), Tweedie(2))
 }
+WITH_A_PARAMETER = {"tweedie": Tweedie, "pinball": Pinball}
 
 
-def get_loss(name: str) -> Loss:
-    """Return the loss of that name."""
-    if not isinstance(name, str) or name not in LOSSES:
-        raise InputError(f"There is no loss called {name!r}. {suggest(name, LOSSES)}")
-    return LOSSES[name]
+def get_loss(given: str | Loss) -> Loss:
+    """Return a loss from itself or from its name, such as "squared" or "pinball(0.9)"."""
+    if isinstance(given, Loss):
+        return given
+    if isinstance(given, str) and given in LOSSES:
+        return LOSSES[given]
+    call = re.fullmatch(r"(\w+)\((\d*\.?\d+(?:e-\d+)?)\)", str(given))
+    if call and call[1] in WITH_A_PARAMETER:
+        return WITH_A_PARAMETER[call[1]](float(call[2]))
+    names = [*LOSSES, "tweedie(1.5)", "pinball(0.9)"]
+    raise InputError(f"There is no loss called {given!r}. {suggest(given, names)}")
+
+
+def loss_for(objective: Objective) -> Loss:
+    """Return the loss that a model with this objective is trained to minimise."""
+    for loss in LOSSES.values():
+        if loss.objective == objective:
+            return loss
+    return Tweedie(objective.power) if objective.quantile is None else Pinball(objective.quantile)
+
+
+def title_of(name: str) -> str:
+    """Return what a sentence calls the loss of that name, which may be a user's own."""
+    with suppress(InputError):
+        return get_loss(name).title
+    return f"{name} loss"

@@ -19,13 +19,13 @@ def error_and_variance(
     if len(predictions) < 2 or removed <= 0:
         return error, np.full(len(y), np.nan)
     gain = error - loss.score(y, loss.centre(predictions))
-    if loss.power == 1:
+    if (power := loss.additive_power) == 1:
         return error, gain / removed
     single, gained = np.average(error, weights=weights), np.average(gain, weights=weights)
     if gained <= 0:
         return error, np.zeros(len(y))
-    limit = single**loss.power - (single**loss.power - (single - gained) ** loss.power) / removed
-    return error, gain * (single - max(limit, 0) ** (1 / loss.power)) / gained
+    limit = single**power - (single**power - (single - gained) ** power) / removed
+    return error, gain * (single - max(limit, 0) ** (1 / power)) / gained
 
 
 def pair_disagreement(labels: Array) -> Array:

@@ -6,7 +6,7 @@ from typing import Any, Literal
 import pandas as pd
 
 from biasvar.estimate import Array, Estimate, Result, figure
-from biasvar.losses import get_loss
+from biasvar.losses import title_of
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -87,7 +87,7 @@ class ComplexityCurve(Result):
     def headline(self) -> str:
         best, current = self.best_index, self.current_index
         sentences = [
-            f"The {get_loss(self.loss).title} is lowest at {self.name}={self.labels[best]}: "
+            f"The {title_of(self.loss)} is lowest at {self.name}={self.labels[best]}: "
             f"{figure(self.validation[best])}."
         ]
         if self.simplest_index != best:

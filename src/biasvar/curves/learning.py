@@ -12,7 +12,7 @@ from biasvar.decomposition.measurement import Measurement, measure
 from biasvar.estimate import Array, Estimate, Result
 from biasvar.exceptions import InputError
 from biasvar.fitting.context import Options, open_context
-from biasvar.losses import get_loss
+from biasvar.losses import title_of
 from biasvar.models.spec import ModelSpec
 
 FURTHEST = 1000
@@ -80,9 +80,7 @@ class LearningCurve(Result):
         return f"Four times the data would lower the error by {about} ({span})."
 
     def headline(self) -> str:
-        today = (
-            f"At {self.trend.rows:,} rows the {get_loss(self.loss).title} is {self.trend.error}."
-        )
+        today = f"At {self.trend.rows:,} rows the {title_of(self.loss)} is {self.trend.error}."
         return " ".join([today, self.outlook(), *self.notes])
 
     def to_frame(self) -> pd.DataFrame:

@@ -12,7 +12,7 @@ from biasvar.curves.sweep_scores import Scores
 from biasvar.estimate import LEVEL, Array, Estimate
 from biasvar.models.knob import is_number
 from biasvar.models.registry import Dial
-from biasvar.resampling.bootstrap import with_shared_training
+from biasvar.resampling.paired import with_shared_training
 
 NEGLIGIBLE = 0.001
 """Settings whose errors differ by less than this share tie, however sure the difference is."""

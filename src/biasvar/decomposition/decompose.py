@@ -12,7 +12,7 @@ from biasvar.decomposition.blocks import fit_blocks, raise_failure
 from biasvar.decomposition.measurement import MAX_REPEATS, Measurement, measure
 from biasvar.estimate import Array, Estimate, Result, estimates_frame
 from biasvar.fitting.context import Options, open_context
-from biasvar.losses import get_loss
+from biasvar.losses import get_loss, title_of
 from biasvar.models.spec import ModelSpec
 from biasvar.resampling.bootstrap import Resampler, make_buckets
 from biasvar.variance import (
@@ -57,9 +57,7 @@ class Decomposition(Result):
 
     def headline(self) -> str:
         share = self.variance.value / self.error.value if self.error.value else 0
-        return " ".join(
-            [f"Variance is {share:.0%} of the {get_loss(self.loss).title}.", *self.notes]
-        )
+        return " ".join([f"Variance is {share:.0%} of the {title_of(self.loss)}.", *self.notes])
 
     def to_frame(self) -> pd.DataFrame:
         names = ("error", "variance", "data_variance", "seed_variance", "bias_and_noise")

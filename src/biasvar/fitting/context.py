@@ -40,7 +40,7 @@ class Options(TypedDict, total=False):
         Whether to show a bar. The default shows one in terminals and notebooks.
     """
 
-    loss: str | None
+    loss: str | Loss | None
     groups: Any
     time: Any
     sample_weight: Any
@@ -114,7 +114,7 @@ def check_options(options: Options) -> None:
         raise InputError(f"random_state is {seed!r}. Pass a whole number, 0 or more.")
 
 
-def _task(specs: Sequence[ModelSpec], loss: str | None) -> Task | None:
+def _task(specs: Sequence[ModelSpec], loss: str | Loss | None) -> Task | None:
     declared = {task: spec for spec in specs if (task := spec.task)}
     if len(declared) > 1:
         raise InputError("The models mix classifiers and regressors. Pass one kind.")
@@ -140,11 +140,7 @@ def _default_loss(data: Dataset, specs: Sequence[ModelSpec]) -> str:
 
 
 def _check_fit(specs: Sequence[ModelSpec], data: Dataset, loss: Loss) -> None:
-    if loss.name == "poisson" and data.y.min() < 0:
-        raise InputError(
-            f"Loss 'poisson' needs a target of zero or more, but it goes down to {data.y.min():g}. "
-            "Use 'squared' or 'absolute'."
-        )
+    loss.check_target(data.y)
     for spec in specs:
         if loss.output == "probabilities" and not spec.has_probabilities:
             raise InputError(

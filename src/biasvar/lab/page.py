@@ -10,7 +10,7 @@ from biasvar.lab.experiments.experiment import Experiment
 from biasvar.lab.experiments.tour import all_experiments
 from biasvar.lab.stories import STORIES
 from biasvar.lab.truth import TrueParts
-from biasvar.losses import get_loss
+from biasvar.losses import title_of
 from biasvar.render.document import Card, Document, Section, Slider, Tile
 from biasvar.render.html import as_html
 from biasvar.render.pages import parts
@@ -85,7 +85,7 @@ def _sections(experiments: Sequence[Experiment]) -> list[Section]:
 def truth_document(truth: TrueParts) -> Document:
     exact = {name: Estimate(*[value] * 3) for name, value in truth.to_frame()["value"].items()}
     each = {name.capitalize(): exact[name] for name in parts.PARTS}
-    return parts_document(truth.headline(), exact["error"], each, get_loss(truth.loss).title)
+    return parts_document(truth.headline(), exact["error"], each, title_of(truth.loss))
 
 
 def save_lab(path: FilePath, **options: Any) -> None:

@@ -13,7 +13,7 @@ from biasvar.estimate import Array, Estimate, Result, estimates_frame, figure
 from biasvar.exceptions import BudgetError, FitError, InputError
 from biasvar.fitting.context import Context, Options, open_context
 from biasvar.fitting.worker import Fit
-from biasvar.losses import get_loss
+from biasvar.losses import title_of
 from biasvar.models.references.matrix import needs_own_preprocessing, numeric_matrix, preprocess
 from biasvar.models.spec import ModelSpec
 from biasvar.noise.excess import estimate_floor
@@ -59,7 +59,7 @@ class NoiseFloor(Estimate, Result):
         return max(self.best_error.value - self.value, 0.0) if self.best_error else 0.0
 
     def headline(self) -> str:
-        title = get_loss(self.loss).title
+        title = title_of(self.loss)
         return f"Noise accounts for a {title} of at most about {figure(self.value)}."
 
     def to_frame(self) -> pd.DataFrame:

@@ -76,14 +76,3 @@ def make_buckets(units: Array, time: Array | None, random_state: int) -> Array:
         return np.unique(ranks * spans // len(time), return_inverse=True)[1]
     order = np.random.default_rng([random_state, 5]).permutation(units.max() + 1)
     return np.asarray(order[units] % MAX_BUCKETS)
-
-
-SHARED_TRAINING = 2**0.5
-"""A row both validates and trains. Where two models differ only in how they follow their training
-noise, each pair of rows counts twice, which doubles the variance of the mean difference."""
-
-
-def with_shared_training(differences: Array) -> Array:
-    """Widen draws of a difference, which lie along the last axis, for what reweighting misses."""
-    estimate = differences[..., :1]
-    return estimate + SHARED_TRAINING * (differences - estimate)

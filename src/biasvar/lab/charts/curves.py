@@ -9,7 +9,7 @@ import pandas as pd
 
 from biasvar.estimate import Estimate, figure
 from biasvar.lab.experiments.experiment import Experiment
-from biasvar.losses import get_loss
+from biasvar.losses import title_of
 from biasvar.render.charts.complexity import HEADROOM, PART_ROLES, piled
 from biasvar.render.charts.marks import (
     DASHED,
@@ -130,7 +130,7 @@ def _strips(points: pd.DataFrame, x: alt.X) -> alt.Chart:
 
 
 def _loss(experiment: Experiment) -> str:
-    return get_loss(experiment.loss).title
+    return title_of(experiment.loss)
 
 
 def _dial(experiment: Experiment) -> alt.X:

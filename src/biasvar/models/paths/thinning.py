@@ -35,7 +35,7 @@ _FORESTS = (
 def enough_trees(model: Any, loss: Loss, y: Array, validated: int) -> int | None:
     """Return how many trees can stand in for the model's, or None if it must be fitted whole."""
     forest = model[-1] if type(model) is Pipeline else model
-    if type(forest) not in _FORESTS or loss.name not in ("squared", "brier") or y.ndim > 1:
+    if type(forest) not in _FORESTS or not loss.quadratic or y.ndim > 1:
         return None
     trees = max(TREES_BY_ROWS // validated, FEWEST_TREES)
     # A setting that is no number is left for the forest's own fit to refuse.

@@ -6,7 +6,7 @@ import pandas as pd
 
 from biasvar.curves.complexity_result import ComplexityCurve
 from biasvar.estimate import Estimate, figure
-from biasvar.losses import get_loss
+from biasvar.losses import title_of
 from biasvar.render.charts.marks import TIP, below, coloured, marker, plot, settings_axis, up_to
 from biasvar.render.palette import LIGHT
 
@@ -25,7 +25,7 @@ def complexity_chart(curve: ComplexityCurve) -> alt.LayerChart:
     top = min(frame["high"].max(), HEADROOM * np.nanmax([frame["validation"].median(), own]))
     ranked = curve.scale != "labels" or curve.labels != tuple(labels) or "None" in labels
     x = settings_axis(curve.name + " (simpler to more complex)" * ranked, labels)
-    y = up_to(get_loss(curve.loss).title, top)
+    y = up_to(title_of(curve.loss), top)
     parts = [name for name in PART_ROLES if getattr(curve, name.lower()) is not None]
     marks, rows = _marks(curve)
     roles = {"Unseen rows": "ink", "Training rows": "training"}

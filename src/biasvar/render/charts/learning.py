@@ -5,7 +5,7 @@ import pandas as pd
 
 from biasvar.curves.learning import LearningCurve
 from biasvar.estimate import Estimate, figure
-from biasvar.losses import get_loss
+from biasvar.losses import title_of
 from biasvar.render.charts.marks import (
     DASHED,
     TIP,
@@ -37,7 +37,7 @@ def learning_chart(curve: LearningCurve, floor: Estimate | None = None) -> alt.L
     ]
     top = min(whole.high.max(), HEADROOM * max(ahead.high.max(), unseen.y.median()))
     x = log_across("training rows", whole.x.min(), whole.x.max(), (1, 3))
-    y = up_to(get_loss(curve.loss).title, top)
+    y = up_to(title_of(curve.loss), top)
     layers = [
         plot(pd.concat([unseen, train])).mark_line(clip=True).encode(x, y, colour),
         _band(whole, "ink", 0.08),

@@ -2,7 +2,7 @@
 
 from biasvar.comparison import Comparison
 from biasvar.estimate import figure
-from biasvar.losses import get_loss
+from biasvar.losses import title_of
 from biasvar.render import charts
 from biasvar.render.document import Document, Row, Section, Table
 from biasvar.render.pages import parts
@@ -11,7 +11,7 @@ from biasvar.render.wording import lead, span
 
 
 def comparison_document(comparison: Comparison) -> Document:
-    title = get_loss(comparison.loss).title
+    title = title_of(comparison.loss)
     sections = [
         Section(
             "The parts of each error",

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from biasvar.estimate import Estimate, figure
-from biasvar.losses import get_loss
+from biasvar.losses import title_of
 from biasvar.render import charts
 from biasvar.render.document import Document, Row, Section, Table
 from biasvar.render.pages.method import failure_tables
@@ -36,7 +36,7 @@ def learning_section(curve: LearningCurve, floor: Estimate | None = None) -> Sec
 
 def learning_document(curve: LearningCurve) -> Document:
     sections = [learning_section(curve)]
-    return Document(get_loss(curve.loss).title, "Learning curve", [curve.headline()], sections)
+    return Document(title_of(curve.loss), "Learning curve", [curve.headline()], sections)
 
 
 def complexity_section(curve: ComplexityCurve) -> Section:
@@ -55,7 +55,7 @@ def complexity_document(curve: ComplexityCurve) -> Document:
     section = complexity_section(curve)
     table, *failures = section.details
     return Document(
-        f"The {get_loss(curve.loss).title} against {curve.title}",
+        f"The {title_of(curve.loss)} against {curve.title}",
         f"Best at {curve.name}={curve.labels[curve.best_index]}",
         lead(curve.headline()),
         [replace(section, text="", tables=[table], details=failures)],

@@ -1,7 +1,7 @@
 """The document of a diagnosis: the answer, then the evidence."""
 
 from biasvar.estimate import figure
-from biasvar.losses import get_loss
+from biasvar.losses import title_of
 from biasvar.render.document import Document, Tile
 from biasvar.render.pages import curves, findings, hotspots, ladder, method, parts, remedies
 from biasvar.render.wording import change, percent, share, verdict_style, without_title
@@ -42,7 +42,7 @@ def _tiles(report: Summary) -> list[Tile]:
     bias, variance = share(report.bias.value, error), share(report.variance.value, error)
     more = curve.gain(4 * curve.trend.rows)
     return [
-        Tile(get_loss(report.loss).title, figure(error), parts.familiar(report)),
+        Tile(title_of(report.loss), figure(error), parts.familiar(report)),
         Tile(
             "Avoidable, at least",
             percent(bias + variance),

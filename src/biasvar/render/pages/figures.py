@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from biasvar.checks.dartboard import Dartboard
 from biasvar.decomposition.decompose import Decomposition
 from biasvar.estimate import Estimate
-from biasvar.losses import get_loss
+from biasvar.losses import title_of
 from biasvar.noise.floor import NoiseFloor
 from biasvar.render import charts
 from biasvar.render.document import Document, Drawing, Section
@@ -25,13 +25,13 @@ def decomposition_document(found: Decomposition) -> Document:
         each["Variance from seeds"] = found.seed_variance
     else:
         each["Variance"] = found.variance
-    return parts_document(found.headline(), found.error, each, get_loss(found.loss).title)
+    return parts_document(found.headline(), found.error, each, title_of(found.loss))
 
 
 def floor_document(floor: NoiseFloor) -> Document:
     each = {"Noise floor": Estimate(floor.value, floor.low, floor.high)}
     each |= {"Best error reached": floor.best_error} if floor.best_error else {}
-    roles, title = ["noise", "ink"][: len(each)], get_loss(floor.loss).title
+    roles, title = ["noise", "ink"][: len(each)], title_of(floor.loss)
     drawing = lambda: charts.parts.intervals_chart(each, roles, title)  # noqa: E731
     return _of_one_chart("Noise floor", floor.headline(), drawing)
 

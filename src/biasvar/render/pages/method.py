@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from biasvar.losses import get_loss
+from biasvar.losses import title_of
 from biasvar.render.document import Row, Section, Table
 from biasvar.render.wording import percent
 from biasvar.summary import Summary
@@ -43,7 +43,7 @@ def method_section(report: Summary) -> Section:
     weights = sorted(made.references.items(), key=lambda pair: -pair[1])
     facts = {
         "Model": made.model,
-        "Loss": get_loss(report.loss).title,
+        "Loss": title_of(report.loss),
         "Splits": f"{counted(made.folds, 'fold')}, {made.splits}",
         "Rows validated": f"{made.validation_rows:,} of {made.rows:,}",
         "Fits": f"{made.fits:,}",

@@ -7,7 +7,7 @@ import numpy as np
 
 from biasvar.checks.dartboard import Dartboard
 from biasvar.estimate import Estimate, figure
-from biasvar.losses import get_loss
+from biasvar.losses import title_of
 from biasvar.render import charts
 from biasvar.render.document import Drawing, Row, Section, Table
 from biasvar.render.wording import percent, share, span
@@ -30,7 +30,7 @@ def parts_of(split: Any) -> dict[str, Estimate]:
 
 
 def split_section(report: Summary) -> Section:
-    error, title = report.error.value, get_loss(report.loss).title
+    error, title = report.error.value, title_of(report.loss)
     noise, bias, variance = (percent(share(getattr(report, part).value, error)) for part in PARTS)
     outputs = dict(list(report.outputs.items())[:MOST_OUTPUTS])
     return Section(
