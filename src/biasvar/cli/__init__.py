@@ -10,6 +10,7 @@ from cyclopts import App, CycloptsError, Parameter
 
 from biasvar.cli import records, tables
 from biasvar.exceptions import EVERY_FIT_FAILED, BiasvarError
+from biasvar.words import at_command_line, harmless
 
 BAD_INPUT = 2
 INTERRUPTED = 130
@@ -53,7 +54,8 @@ def _abandon_fits(statuses: list[int]) -> None:
 
 def _run(arguments: Sequence[str] | None) -> int:
     try:
-        return app(arguments, exit_on_error=False, print_error=False)
+        with at_command_line():
+            return app(arguments, exit_on_error=False, print_error=False)
     except (BiasvarError, CycloptsError) as error:
         return _stop(str(error), BAD_INPUT)
     except KeyboardInterrupt:
@@ -67,7 +69,5 @@ def _run(arguments: Sequence[str] | None) -> int:
 
 
 def _stop(message: str, status: int) -> int:
-    from biasvar.render.terminal import harmless
-
     print(f"biasvar: {harmless(message)}", file=sys.stderr)
     return status

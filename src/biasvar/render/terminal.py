@@ -1,7 +1,6 @@
 """A document as text, in colour where the terminal has it."""
 
 import io
-import re
 from collections.abc import Iterator
 
 from rich import table as rich_table
@@ -11,10 +10,10 @@ from rich.text import Text
 
 from biasvar.render.document import Card, Document, Section, Table
 from biasvar.render.palette import LIGHT
+from biasvar.words import harmless
 
 WIDTH = 100
 BAR = 24
-_CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 
 
 def show(document: Document, console: Console | None = None) -> None:
@@ -32,11 +31,6 @@ def as_text(document: Document) -> str:
     stream = io.StringIO()
     show(document, Console(file=stream, width=WIDTH, color_system=None, force_jupyter=False))
     return stream.getvalue().rstrip()
-
-
-def harmless(text: str) -> str:
-    """Spell out control characters, with which a column's name could drive the terminal."""
-    return _CONTROL.sub(lambda match: repr(match[0])[1:-1], text)
 
 
 def _text(text: str, style: str = "") -> Text:
