@@ -1,11 +1,12 @@
 """From a public call's arguments to a validated context. Nothing is fitted here."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from numbers import Integral, Real
-from typing import Any, TypedDict, Unpack
+from typing import Any, TypedDict, TypeVar, Unpack
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -14,9 +15,15 @@ from biasvar.data.target import Task
 from biasvar.estimate import Array
 from biasvar.exceptions import InputError, suggest
 from biasvar.fitting.parallel import Runner
+from biasvar.fitting.worker import Job, Outcome
 from biasvar.losses import Loss, get_loss
+from biasvar.metrics import Metric
 from biasvar.models.spec import ModelSpec, weight_parameter
 from biasvar.resampling.bootstrap import Resampler, make_buckets
+from biasvar.resampling.cv import given_folds
+from biasvar.resampling.splits import Fold, make_folds
+
+T = TypeVar("T")
 
 
 class Options(TypedDict, total=False):
@@ -27,9 +34,19 @@ class Options(TypedDict, total=False):
     loss
         "squared" (the default for regressors), "brier" (for classifiers with probabilities),
         "zero_one" (for those without), "log", "absolute" or "poisson".
+    metric
+        A scikit-learn scorer or its name, reported beside the loss from the same fits.
     groups, time, sample_weight
         A value for each row, or the name of a column of `X`, which then stops being a feature.
         Groups stay whole, training rows precede validation rows, and weights follow their rows.
+    cv
+        A number of folds, a scikit-learn splitter, or pairs of training and validation rows.
+    gap
+        With `time`, how many periods (distinct times) to leave out before each validation block.
+    fit_params
+        Arguments for the model's ``fit``. Those with a value for each row follow their rows.
+    ignore
+        Codes of findings to leave out.
     budget
         Seconds. Without one, a result depends only on the inputs and `random_state`.
     n_jobs
@@ -41,9 +58,14 @@ class Options(TypedDict, total=False):
     """
 
     loss: str | Loss | None
+    metric: Any
     groups: Any
     time: Any
     sample_weight: Any
+    cv: Any
+    gap: int
+    fit_params: Mapping[str, Any] | None
+    ignore: Iterable[str] | None
     budget: float | None
     n_jobs: int | None
     random_state: int
@@ -54,8 +76,15 @@ class Options(TypedDict, total=False):
 class Context:
     """The data, the loss, the seed and the runner that the stages of one call share.
 
-    `dropped` are the positions of the columns that the user's own preprocessing throws away, once
-    `with_dropped_columns` has found them.
+    Attributes
+    ----------
+    dropped
+        The positions of the columns that the user's own preprocessing throws away, once
+        `with_dropped_columns` has found them.
+    given_folds
+        The folds of the user's ``cv``. A context for other rows must not inherit them.
+    memory
+        The fits that `fit_predict` has made on each dataset.
     """
 
     data: Dataset
@@ -63,6 +92,27 @@ class Context:
     random_state: int
     runner: Runner
     dropped: tuple[int, ...] = ()
+    metric: Metric | None = None
+    loss_was_named: bool = False
+    ignore: frozenset[str] = frozenset()
+    gap: int = 0
+    given_folds: tuple[Fold, ...] = ()
+    memory: WeakKeyDictionary[Dataset, Any] = field(default_factory=WeakKeyDictionary)
+
+    def folds(self, repeat: int = 0, *, only_needed: bool = False) -> list[Fold]:
+        """Return the user's folds, which are the same in every repeat, or else `make_folds`."""
+        return list(self.given_folds) or make_folds(
+            self.data, self.random_state, repeat, only_needed=only_needed, gap=self.gap
+        )
+
+    def forms(self, spec: ModelSpec) -> tuple[str, ...]:
+        """Return the forms of prediction that the loss and the metric need from a model."""
+        scored = () if self.metric is None else self.metric.forms(spec.fresh())
+        return tuple(dict.fromkeys([self.loss.output, *scored]))
+
+    def run(self, jobs: Sequence[Job[T]], stage: str) -> list[Outcome[T]]:
+        """Run jobs on this context's rows. For fitting and predicting, use `fit_predict`."""
+        return self.runner.run(self.data, jobs, stage)
 
     @cached_property
     def resampler(self) -> Resampler:
@@ -98,7 +148,23 @@ def open_context(
         )
         loss = get_loss(name or _default_loss(data, specs))
         _check_fit(specs, data, loss)
-        yield Context(data, loss, int(options.get("random_state", 0)), runner)
+        seed, gap = int(options.get("random_state", 0)), int(options.get("gap") or 0)
+        cv, ignore = options.get("cv"), options.get("ignore") or ()
+        metric = options.get("metric")
+        context = Context(
+            data,
+            loss,
+            seed,
+            runner,
+            metric=None if metric in (None, loss.name) else Metric.of(metric, data, seed),
+            loss_was_named=name is not None,
+            ignore=frozenset([ignore] if isinstance(ignore, str) else ignore),
+            gap=gap,
+            given_folds=() if cv is None else tuple(given_folds(data, cv, seed, gap)),
+        )
+        for spec in specs:
+            context.forms(spec)  # raises if the metric cannot score the model
+        yield context
 
 
 def check_options(options: Options) -> None:
@@ -112,6 +178,11 @@ def check_options(options: Options) -> None:
         raise InputError(f"n_jobs is {n_jobs!r}. Pass a number of cores, or -1 for all.")
     if not (isinstance(seed, Integral) and seed >= 0):
         raise InputError(f"random_state is {seed!r}. Pass a whole number, 0 or more.")
+    if gap := options.get("gap"):
+        if not (isinstance(gap, Integral) and gap > 0):
+            raise InputError(f"gap is {gap!r}. Pass a whole number of periods, 0 or more.")
+        if options.get("time") is None:
+            raise InputError(f"gap is {gap}, but the rows have no order. Pass time as well.")
 
 
 def _task(specs: Sequence[ModelSpec], loss: str | Loss | None) -> Task | None:

@@ -9,7 +9,7 @@ from concurrent.futures.process import BrokenProcessPool
 from contextlib import closing, contextmanager
 from contextvars import ContextVar
 from functools import cache
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 import joblib
 import numpy as np
@@ -109,7 +109,7 @@ class Runner:
         finally:
             self._deadline = whole
 
-    def run(self, data: Dataset, fits: Sequence[Fit], stage: str) -> list[Outcome]:
+    def run(self, data: Dataset, fits: Sequence[Any], stage: str) -> list[Outcome[Any]]:
         """Return an outcome for each fit. They start in order, so put the vital ones first."""
         outcomes = [Outcome()] * len(fits)
         try:

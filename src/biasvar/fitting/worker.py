@@ -6,11 +6,11 @@ import sys
 import threading
 import time
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 import joblib
 import numpy as np
@@ -23,7 +23,31 @@ from biasvar.exceptions import FitError, describe
 from biasvar.losses import Output
 from biasvar.models.networks import seeded_frameworks
 from biasvar.models.spec import ModelSpec
-from biasvar.models.training import Procedure, TrainingSet, check_finite, fit_and_predict
+from biasvar.models.training import Answers, Procedure, TrainingSet, check_finite, fit_and_predict
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, eq=False)
+class Job(Generic[T]):
+    """Give `procedure` a fresh model, the training set of `train` and the features of `queries`.
+
+    The procedure must pickle, and must not return None. One that brings its own training set has
+    an empty `train`, and gives its size as `rows`. A `timed` job never shares its core.
+    """
+
+    spec: ModelSpec
+    train: Array
+    procedure: Callable[[Any, TrainingSet, Sequence[Any]], T]
+    queries: tuple[Array, ...] = ()
+    seed: int = 0
+    output: Output = "values"
+    rows: int = 0
+    timed: bool = False
+
+    @property
+    def size(self) -> int:
+        return self.rows or len(self.train)
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,18 +73,23 @@ class Fit:
 
 
 @dataclass(frozen=True, eq=False)
-class Outcome:
-    """The predictions for each query; or none, with the `error`, or because time ran out."""
+class Outcome(Generic[T]):
+    """What a job returned; or nothing, with the `error`, or because time ran out."""
 
-    predictions: list[Array] = field(default_factory=list)
+    value: T | None = None
     error: Exception | None = None
     warnings: tuple[str, ...] = ()
     seconds: float = 0.0
     fit_seconds: float = 0.0
+    predictions: list[Array] = field(default_factory=list)
 
     @property
     def ok(self) -> bool:
-        return bool(self.predictions)
+        return self.value is not None or bool(self.predictions)
+
+    @property
+    def ran(self) -> bool:
+        return self.ok or self.error is not None
 
 
 _current = threading.local()
@@ -92,9 +121,11 @@ def run_fit(data: Dataset, fit: Fit, deadline: float, config: dict[str, Any]) ->
         if fit.procedure is fit_and_predict:
             _check(answers.predictions, fit)
     except Exception as error:
-        return Outcome(error=_portable(error), seconds=time.perf_counter() - start)
+        return Outcome(error=portable(error), seconds=time.perf_counter() - start)
     seconds = time.perf_counter() - start
-    return Outcome(answers.predictions, None, tuple(heard), seconds, answers.fit_seconds)
+    if isinstance(answers, Answers):
+        return Outcome(None, None, tuple(heard), seconds, answers.fit_seconds, answers.predictions)
+    return Outcome(answers, None, tuple(heard), seconds)
 
 
 def run_fit_elsewhere(data: Any, *task: Any) -> Outcome:
@@ -169,7 +200,7 @@ def _check(predictions: list[Array], fit: Fit) -> None:
         check_finite(predicted)
 
 
-def _portable(error: Exception) -> Exception:
+def portable(error: Exception) -> Exception:
     """An exception that cannot cross between processes would break the whole pool."""
     try:
         pickle.loads(pickle.dumps(error))

@@ -37,16 +37,17 @@ def generator(random_state: int, *purpose: int) -> np.random.Generator:
 
 
 def make_folds(
-    data: Dataset, random_state: int, repeat: int = 0, *, only_needed: bool = False
+    data: Dataset, random_state: int, repeat: int = 0, *, only_needed: bool = False, gap: int = 0
 ) -> list[Fold]:
     """Return up to five folds that are stratified and keep groups and copies whole.
 
-    With time, each fold validates on one recent period and trains on all that precedes it.
+    With time, each fold validates on one recent period and trains on all that precedes it,
+    less the last `gap` periods.
     With `only_needed`, a large table gets no more folds than a precise error takes.
     """
     rng = generator(random_state, 1, repeat)
     if data.time is not None:
-        return _forward_folds(data, data.time, rng)
+        return _forward_folds(data, data.time, gap, rng)
     rows = np.arange(len(data))
     hands = assign_folds(data, rows, FOLDS, rng)
     used = hands < (_folds_needed(data) if only_needed else FOLDS)
@@ -186,13 +187,13 @@ def _folds_from(data: Dataset, rows: Array, hands: Array, rng: np.random.Generat
     return [_fold(data, np.flatnonzero(_apart_from(data, test)), test, rng) for test in tests]
 
 
-def _forward_folds(data: Dataset, time: Array, rng: np.random.Generator) -> list[Fold]:
+def _forward_folds(data: Dataset, time: Array, gap: int, rng: np.random.Generator) -> list[Fold]:
     shares = 1 - RECENT_SHARE * np.arange(1, FOLDS + 1) / FOLDS
     starts = np.unique(np.quantile(time, shares, method="higher"))
     folds = []
     for start, end in zip(starts, [*starts[1:], time.max() + 1], strict=True):
         test = np.flatnonzero((time >= start) & (time < end))
-        train = np.flatnonzero((time < start) & _apart_from(data, test))
+        train = np.flatnonzero((time < start - gap) & _apart_from(data, test))
         if len(np.unique(data.units[train])) >= 4:
             folds.append(_fold(data, train, test, rng))
     if not folds:
