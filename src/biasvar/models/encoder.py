@@ -1,19 +1,30 @@
-"""Turns a table of mixed columns into numbers, in a few milliseconds a fit."""
+"""Turns a table of mixed columns into numbers, in a few milliseconds a fit.
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+A `ColumnTransformer` sends each kind of column to its transformer. Those for numbers and categories
+are written here because scikit-learn's imputer, scaler and encoders take about 8 ms a fit to check
+their input, which is several times what a linear model takes to fit.
+"""
+
+from collections.abc import Callable, Sequence
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
+from sklearn import config_context
 from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.compose import ColumnTransformer
 from sklearn.feature_extraction.text import HashingVectorizer
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
 
-from biasvar.data.frames import as_pandas, distinct, holds
+from biasvar.data.frames import as_pandas, columns, distinct, holds, indexable
 from biasvar.estimate import Array
+from biasvar.exceptions import InputError
 
 MAX_LEVELS = 100
 TEXT_WIDTH = 64
+_DATE_PARTS = ("day", "month", "weekday", "hour")
 
 
 class TableEncoder(TransformerMixin, BaseEstimator):
@@ -49,128 +60,224 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         self.drop = drop
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        frame = as_pandas(X)
-        self.n_features_in_ = frame.shape[1]
-        plain = [dtype.kind in "biuf" for dtype in frame.dtypes]
-        kinds = np.array(["numbers" if p else holds(frame.iloc[:, i]) for i, p in enumerate(plain)])
-        kinds[[frame.columns.get_loc(k) if isinstance(k, str) else k for k in self.drop]] = ""
-        self.numbers_ = np.flatnonzero(np.isin(kinds, ["numbers", "durations"]))
-        self.durations_ = np.flatnonzero(kinds[self.numbers_] == "durations")
-        self.dates_ = np.flatnonzero(kinds == "dates")
-        words = np.flatnonzero(kinds == "words")
-        self.words_ = {int(i): _learn_words(frame.iloc[:, i], self.one_hot) for i in words}
-
-        values = self._measurements(frame)
-        missing = ~np.isfinite(values)
-        self.gaps_ = np.flatnonzero(missing.any(axis=0))
-        self.fill_ = _fill_values(values, missing, self.gaps_)
-        if len(self.gaps_):
-            values = np.where(missing, self.fill_, values)
-        self.mean_ = values.mean(axis=0)
-        self.spread_ = np.where(np.ptp(values, axis=0) > 0, values.std(axis=0), 1)
-
-        names = [str(name) for name in frame.columns]
-        measured = [names[i] for i in self.numbers_]
-        measured += [f"{names[i]} {part}" for i in self.dates_ for part in _DATE_PARTS]
-        self.names_ = measured + [f"{measured[j]} missing" for j in self.gaps_]
-        self.names_ += [name for i, code in self.words_.items() for name in code.names(names[i])]
+        self.fit_transform(X)
         return self
 
+    def fit_transform(self, X: Any, y: Any = None) -> Array:
+        frame = _as_table(X)
+        names = [str(name) for name in frame.columns.tolist()]
+        self.n_features_in_, self.columns_ = len(names), frame.columns
+        kinds = [
+            "numbers" if dtype.kind in "biuf" else _kind(frame.iloc[:, i])
+            for i, dtype in enumerate(frame.dtypes)
+        ]
+        for key in self.drop:
+            kinds[names.index(key) if isinstance(key, str) else key] = "dropped"
+
+        def where(*wanted: str) -> list[int]:
+            return [i for i, kind in enumerate(kinds) if kind in wanted]
+
+        measured = where("numbers", "durations") + where("dates")
+        blocks: list[tuple[str, Any, list[int]]] = [
+            ("measurements", _Measurements([kinds[i] for i in measured], self.scale), measured),
+            ("categories", _Categories(self.one_hot), where("categories")),
+            ("text", _Text(), where("text")),
+        ]
+        blocks = [block for block in blocks if block[2]] or blocks[:1]
+        if blocks[0][2] == list(range(len(names))):  # One kind of column needs no routing.
+            self.transformer_ = blocks[0][1]
+        else:
+            self.transformer_ = ColumnTransformer(blocks, n_jobs=1)
+        matrix = self._apply(self.transformer_.fit_transform, frame)
+        fitted = getattr(self.transformer_, "transformers_", blocks)
+        self.names_ = [
+            name
+            for key, transformer, places in fitted
+            if places and key != "remainder"
+            for name in transformer.names([names[i] for i in places])
+        ]
+        return matrix
+
     def transform(self, X: Any) -> Array:
-        frame = as_pandas(X)
-        values = self._measurements(frame)
+        check_is_fitted(self)
+        frame = _as_table(X)
+        if frame.shape[1] != self.n_features_in_:
+            raise InputError(
+                f"X has {frame.shape[1]} features, but TableEncoder is expecting "
+                f"{self.n_features_in_} features as input. Pass the columns that it was fitted on."
+            )
+        if not frame.columns.equals(self.columns_) and set(frame.columns) == set(self.columns_):
+            frame = frame[self.columns_]
+        return self._apply(self.transformer_.transform, frame)
+
+    def get_feature_names_out(self, input_features: Any = None) -> Array:
+        check_is_fitted(self)
+        return np.array(self.names_, dtype=object)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = True
+        return tags
+
+    def _apply(self, method: Any, frame: pd.DataFrame) -> Array:
+        if not isinstance(self.transformer_, ColumnTransformer):
+            return np.asarray(method(frame), dtype=float)
+        with config_context(transform_output="default"):
+            # Positions stand in for the names, which may repeat or be of mixed types.
+            return np.asarray(method(frame.set_axis(range(frame.shape[1]), axis=1)), dtype=float)
+
+
+def _as_table(X: Any) -> pd.DataFrame:
+    if sparse.issparse(X):
+        raise InputError(
+            "TableEncoder does not take a sparse matrix. Pass it to the model as it is."
+        )
+    X = indexable(X)
+    if 0 in (shape := getattr(X, "shape", ())):
+        raise InputError(
+            f"X is empty: it has {shape[-1]} feature(s) (shape={shape}) while a minimum of 1 is "
+            "required, and at least one row."
+        )
+    return as_pandas(X)
+
+
+def _kind(column: pd.Series) -> str:
+    if column.dtype.kind == "c":
+        raise InputError("Complex data not supported. Pass the real and imaginary parts apart.")
+    if (kind := holds(column)) != "words":
+        return kind
+    seen = distinct(column)[1]
+    is_text = (
+        len(seen) > len(column) / 2 and np.mean([" " in s for s in _as_text(seen[:100])]) > 0.5
+    )
+    return "text" if is_text else "categories"
+
+
+class _Measurements(TransformerMixin, BaseEstimator):
+    """Numbers and durations, then the parts of dates, then a marker for each with gaps."""
+
+    def __init__(self, kinds: list[str], scale: bool) -> None:
+        self.kinds = kinds
+        self.scale = scale
+
+    def fit(self, frame: pd.DataFrame, y: Any = None) -> Self:
+        self.fit_transform(frame)
+        return self
+
+    def fit_transform(self, frame: pd.DataFrame, y: Any = None) -> Array:
+        values = self._values(frame)
+        missing = ~np.isfinite(values)
+        self.gaps_ = np.flatnonzero(missing.any(axis=0))
+        # A column without gaps rarely needs its median, so its first rows are enough.
+        self.fill_ = np.median(np.where(missing[:200], 0, values[:200]), axis=0)
+        for j in self.gaps_:
+            present = values[~missing[:, j], j]
+            self.fill_[j] = np.median(present) if len(present) else 0
+        filled = np.where(missing, self.fill_, values) if len(self.gaps_) else values
+        self.mean_ = filled.mean(axis=0)
+        self.std_ = np.where(np.ptp(filled, axis=0) > 0, filled.std(axis=0), 1)
+        return self._encode(values)
+
+    def transform(self, frame: pd.DataFrame) -> Array:
+        return self._encode(self._values(frame))
+
+    def names(self, inputs: list[str]) -> list[str]:
+        names = []
+        for name, kind in zip(inputs, self.kinds, strict=True):
+            names += [f"{name} {part}" for part in _DATE_PARTS] if kind == "dates" else [name]
+        return names + [f"{names[j]} missing" for j in self.gaps_]
+
+    def _values(self, frame: pd.DataFrame) -> Array:
+        if set(self.kinds) <= {"numbers"}:
+            return _floats(frame)
+        pairs = zip(self.kinds, columns(frame), strict=True)
+        return np.column_stack([_CONVERT[kind](column) for kind, column in pairs])
+
+    def _encode(self, values: Array) -> Array:
         missing = ~np.isfinite(values)
         if missing.any():
             values = np.where(missing, self.fill_, values)
         if self.scale:
             values = values - self.mean_
-            values /= self.spread_
-        if not self.words_ and not len(self.gaps_):
-            return values
-        words = [code(frame.iloc[:, i]) for i, code in self.words_.items()]
-        return np.hstack([values, missing[:, self.gaps_], *words], dtype=float)
-
-    def get_feature_names_out(self, input_features: Any = None) -> Array:
-        return np.array(self.names_, dtype=object)
-
-    def _measurements(self, frame: pd.DataFrame) -> Array:
-        numbers = frame if len(self.numbers_) == frame.shape[1] else frame.iloc[:, self.numbers_]
-        if len(self.durations_):
-            numbers = numbers.copy()
-            for i in self.durations_:
-                numbers.isetitem(i, numbers.iloc[:, i].dt.total_seconds())
-        try:
-            values = numbers.to_numpy(dtype=float)
-        except TypeError:  # pd.NA among Python objects
-            values = numbers.astype(object).to_numpy(na_value=np.nan).astype(float)
-        dates = [_as_dates(frame.iloc[:, i]) for i in self.dates_]
-        parts = [part(column) for column in dates for part in _DATE_PARTS.values()]
-        return np.column_stack([values, *parts]) if parts else values
+            values /= self.std_
+        return np.hstack([values, missing[:, self.gaps_]]) if len(self.gaps_) else values
 
 
-def _as_dates(column: pd.Series) -> pd.Series:
-    if isinstance(column.dtype, pd.PeriodDtype):
-        return column.dt.to_timestamp()
-    if pd.api.types.is_datetime64_any_dtype(column) and not isinstance(column.dtype, pd.ArrowDtype):
-        return column
-    return pd.to_datetime(column.astype(object), utc=True)
+def _floats(numbers: pd.DataFrame | pd.Series) -> Array:
+    try:
+        return numbers.to_numpy(dtype=float)
+    except TypeError:  # pd.NA among Python objects
+        return numbers.astype(object).to_numpy(na_value=np.nan).astype(float)
 
 
-_DATE_PARTS = {
-    "day": lambda dates: (dates - pd.Timestamp(0, tz=dates.dt.tz)) / pd.Timedelta(days=1),
-    "month": lambda dates: dates.dt.month,
-    "weekday": lambda dates: dates.dt.day_of_week,
-    "hour": lambda dates: dates.dt.hour,
+def _seconds(column: pd.Series) -> Array:
+    return column.dt.total_seconds().to_numpy(dtype=float)
+
+
+def _date_parts(dates: pd.Series) -> Array:
+    if isinstance(dates.dtype, pd.PeriodDtype):
+        dates = dates.dt.to_timestamp()
+    elif dates.dtype.kind != "M" or isinstance(dates.dtype, pd.ArrowDtype):
+        dates = pd.to_datetime(dates.astype(object), utc=True)
+    day = (dates - pd.Timestamp(0, tz=dates.dt.tz)) / pd.Timedelta(days=1)
+    return np.column_stack([day, dates.dt.month, dates.dt.day_of_week, dates.dt.hour])
+
+
+_CONVERT: dict[str, Callable[[pd.Series], Array]] = {
+    "numbers": _floats,
+    "durations": _seconds,
+    "dates": _date_parts,
 }
 
 
-def _fill_values(values: Array, missing: Array, gaps: Array) -> Array:
-    """Return medians. Columns without gaps use only their first rows: it is rarely needed."""
-    fill = np.median(np.where(missing[:200], 0, values[:200]), axis=0)
-    for column in gaps:
-        present = values[~missing[:, column], column]
-        fill[column] = np.median(present) if len(present) else 0
-    return fill
+class _Categories(TransformerMixin, BaseEstimator):
+    """One column for each common level, or one column of ranks."""
 
+    def __init__(self, one_hot: bool) -> None:
+        self.one_hot = one_hot
 
-@dataclass(frozen=True, eq=False)
-class _Levels:
-    levels: pd.Index
-    one_hot: bool
+    def fit(self, frame: pd.DataFrame, y: Any = None) -> Self:
+        self.levels_ = [self._levels(column) for column in columns(frame)]
+        return self
 
-    def names(self, column: str) -> list[str]:
+    def transform(self, frame: pd.DataFrame) -> Array:
+        return np.hstack(list(map(self._encode, columns(frame), self.levels_)))
+
+    def names(self, inputs: list[str]) -> list[str]:
         if not self.one_hot:
-            return [column]
-        return [f"{column}={level}" for level in self.levels] or [column]
+            return inputs
+        pairs = zip(inputs, self.levels_, strict=True)
+        return [n for name, levels in pairs for n in [f"{name}={v}" for v in levels] or [name]]
 
-    def __call__(self, column: pd.Series) -> Array:
+    def _levels(self, column: pd.Series) -> pd.Index:
         positions, seen = distinct(column)
-        ranks = self.levels.get_indexer(_as_text(seen))[positions][:, None]
+        counts = np.bincount(positions)
+        common = np.argsort(-counts, kind="stable")[: (counts > 1).sum()]
+        return _as_text(seen.take(common[:MAX_LEVELS] if self.one_hot else common)).unique()
+
+    def _encode(self, column: pd.Series, levels: pd.Index) -> Array:
+        positions, seen = distinct(column)
+        ranks = levels.get_indexer(_as_text(seen))[positions][:, None]
         if self.one_hot:
-            return ranks == np.arange(max(len(self.levels), 1))
-        return np.where(ranks < 0, len(self.levels), ranks)
+            return ranks == np.arange(max(len(levels), 1))
+        return np.where(ranks < 0, len(levels), ranks)
 
 
-class _Text:
-    def names(self, column: str) -> list[str]:
-        return [f"{column} words {i}" for i in range(TEXT_WIDTH)]
+class _Text(TransformerMixin, BaseEstimator):
+    """Hashed word counts."""
 
-    def __call__(self, column: pd.Series) -> Array:
+    def fit(self, frame: pd.DataFrame, y: Any = None) -> Self:
+        return self
+
+    def transform(self, frame: pd.DataFrame) -> Array:
         hasher = HashingVectorizer(n_features=TEXT_WIDTH, alternate_sign=False)
-        return np.asarray(hasher.transform(_as_text(column)).toarray())
+        return sparse.hstack([hasher.transform(_as_text(c)) for c in columns(frame)]).toarray()
+
+    def names(self, inputs: list[str]) -> list[str]:
+        return [f"{name} words {i}" for name in inputs for i in range(TEXT_WIDTH)]
 
 
 def _as_text(values: Any) -> pd.Index:
     return pd.Index(
         ["" if pd.isna(value) is True else str(value) for value in values.tolist()], dtype=object
     )
-
-
-def _learn_words(column: pd.Series, one_hot: bool) -> _Levels | _Text:
-    positions, seen = distinct(column)
-    counts = np.bincount(positions)
-    if len(seen) > len(column) / 2 and np.mean([" " in s for s in _as_text(seen[:100])]) > 0.5:
-        return _Text()
-    common = np.argsort(-counts, kind="stable")[: (counts > 1).sum()]
-    levels = _as_text(seen.take(common[:MAX_LEVELS] if one_hot else common))
-    return _Levels(levels.unique(), one_hot)
