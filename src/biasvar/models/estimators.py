@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.special import softmax
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, clone
 from sklearn.utils.validation import check_is_fitted, validate_data
@@ -14,25 +15,31 @@ from biasvar.losses import LOSSES
 from biasvar.models.references.portfolio import portfolio
 from biasvar.models.training import TrainingSet, fit, predict
 
-LEAST_CHANCE = 2e-3
+SMALLEST_PROBABILITY = 2e-3
 """Shared among the classes. It stops one member's certainty from overruling all the others."""
 
 
-def blend_values(predictions: Sequence[Array], weights: Sequence[float], mean: Array) -> Array:
-    """Add the members' weighted departures from the mean."""
-    return np.asarray(mean + sum(w * (p - mean) for w, p in zip(weights, predictions, strict=True)))
+def blend_values(predictions: ArrayLike, weights: ArrayLike, centre: Array) -> Array:
+    """Add the members' weighted departures from a constant. Members lie along the first axis."""
+    return np.asarray(centre + np.tensordot(weights, np.asarray(predictions) - centre, 1))
 
 
-def blend_chances(predictions: Sequence[Array], weights: Sequence[float], shares: Array) -> Array:
-    """Do the same with log probabilities, about the classes' shares."""
-    logs = [np.log(np.maximum(p, LEAST_CHANCE / len(shares))) for p in predictions]
-    return np.asarray(softmax(blend_values(logs, weights, np.log(shares + 1e-9)), axis=1))
+def log_probabilities(probabilities: ArrayLike) -> Array:
+    """Return the logarithms that are blended. Classes lie along the last axis."""
+    smallest = SMALLEST_PROBABILITY / np.shape(probabilities)[-1]
+    return np.asarray(np.log(np.maximum(probabilities, smallest)))
+
+
+def blend_probabilities(predictions: ArrayLike, weights: ArrayLike, shares: Array) -> Array:
+    """Blend the members' log probabilities about those of the classes' shares."""
+    logs = blend_values(log_probabilities(predictions), weights, np.log(shares + 1e-9))
+    return np.asarray(softmax(logs, axis=1))
 
 
 class _Classifier(ClassifierMixin):
     def predict(self: Any, X: Any) -> Array:
-        chances = self.predict_proba(X)
-        return np.asarray(self.classes_[chances.argmax(axis=1)])
+        probabilities = self.predict_proba(X)
+        return np.asarray(self.classes_[probabilities.argmax(axis=1)])
 
 
 class _Blend(BaseEstimator):
@@ -104,7 +111,7 @@ class BlendClassifier(_Classifier, _Blend):
         return self._fit_members(TrainingSet(X, y, sample_weight, self.classes_, "probabilities"))
 
     def predict_proba(self, X: Any) -> Array:
-        return blend_chances(self._members(X), self.weights, self.shares_)
+        return blend_probabilities(self._members(X), self.weights, self.shares_)
 
 
 class _Reference(BaseEstimator):
@@ -173,5 +180,5 @@ class ReferenceClassifier(_Classifier, _Reference):
 
     def predict_proba(self, X: Any) -> Array:
         X = self._read(X)
-        scores = np.clip(self.model_.predict_proba(X), LEAST_CHANCE / len(self.classes_), 1)
+        scores = np.clip(self.model_.predict_proba(X), SMALLEST_PROBABILITY / len(self.classes_), 1)
         return np.asarray(scores / scores.sum(axis=1, keepdims=True))

@@ -8,7 +8,7 @@ import numpy as np
 
 from biasvar.estimate import Array
 from biasvar.losses import LOSSES
-from biasvar.models.estimators import blend_chances, blend_values
+from biasvar.models.estimators import blend_probabilities, blend_values
 from biasvar.noise.stacking import fit_stack
 from biasvar.remedies.arena import Arena
 from biasvar.remedies.candidate import Candidate, Idea
@@ -50,7 +50,9 @@ class Pick:
             values = [_within(member["values"], self.bounds) for member in members]
             return {"values": blend_values(values, self.weights, self.constant)}
         chances = [member["probabilities"] for member in members]
-        return completed({"probabilities": blend_chances(chances, self.weights, self.constant)})
+        return completed(
+            {"probabilities": blend_probabilities(chances, self.weights, self.constant)}
+        )
 
     def seconds(self, arena: Arena) -> dict[str, float]:
         each = [arena.seconds(member) for member in self.members]
