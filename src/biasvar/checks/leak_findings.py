@@ -41,6 +41,7 @@ def target_leak(case: Case) -> Finding | None:
         {
             "column": leak.columns[0].name,
             "columns": [column.name for column in leak.columns],
+            "column_positions": places,
             "explained": 1 - leak.unexplained,
         },
         leads=True,
