@@ -6,7 +6,7 @@ from typing import Any, Self
 
 from biasvar import saving
 from biasvar.exceptions import InputError
-from biasvar.render.documents import document_of
+from biasvar.render.document import document_of
 from biasvar.summary import Summary
 
 

@@ -30,7 +30,7 @@ def save(result: Result, path: FilePath) -> None:
 
         write(to_json(result), path)
     else:
-        from biasvar.render.documents import document_of
+        from biasvar.render.document import document_of
         from biasvar.render.html import as_html
 
         write(as_html(document_of(result)), path)

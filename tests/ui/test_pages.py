@@ -8,7 +8,7 @@ from sklearn.linear_model import LinearRegression
 
 from biasvar import lab
 from biasvar.cli import main
-from biasvar.render.documents import document_of
+from biasvar.render.document import document_of
 from biasvar.saving import save
 
 playwright = pytest.importorskip("playwright.sync_api")

@@ -6,7 +6,7 @@ import pytest
 
 import biasvar as bv
 from biasvar.estimate import Result
-from biasvar.render.documents import document_of
+from biasvar.render.document import document_of
 from biasvar.render.terminal import as_text
 from biasvar.saving import save
 

@@ -1,4 +1,4 @@
-"""The commands. They hold no logic of their own, and import the library only once they run."""
+"""The command line. It imports the library only once a command runs."""
 
 import atexit
 import os
@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 
 from cyclopts import App, CycloptsError, Parameter
 
-from biasvar.cli import records, tables
+from biasvar.cli import commands
 from biasvar.exceptions import EVERY_FIT_FAILED, BiasvarError
 from biasvar.words import at_command_line, harmless
 
@@ -24,13 +24,13 @@ app = App(
     suppress_keyboard_interrupt=False,
 )
 _COMMANDS: list[Callable[..., int]] = [
-    tables.demo,
-    tables.diagnose,
-    tables.curve,
-    tables.compare,
-    records.ladder,
-    records.log,
-    records.lab,
+    commands.demo,
+    commands.diagnose,
+    commands.curve,
+    commands.compare,
+    commands.ladder,
+    commands.log,
+    commands.lab,
 ]
 for place, command in enumerate(_COMMANDS):
     app.command(command, sort_key=place)

@@ -1,17 +1,21 @@
 """What each command does with a table, short of showing it."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import biasvar
-from biasvar.cli.inputs import Problem
+from biasvar.cli.inputs import Problem, read_problem
 from biasvar.cli.model_names import is_imported, literal, model_from, with_origin
+from biasvar.cli.options import Columns, Fitting, Reading
 from biasvar.comparison import Comparison
 from biasvar.curves.complexity_result import ComplexityCurve
 from biasvar.data.target import Task
-from biasvar.exceptions import InputError
+from biasvar.exceptions import BudgetError, InputError
+from biasvar.fitting.cluster import on_cluster
+from biasvar.fitting.parallel import partial_on_interrupt
 from biasvar.models.spec import ModelSpec
 from biasvar.report import Report
 from biasvar.rule import Verdict
@@ -105,6 +109,23 @@ class Job:
             loss = ModelSpec.of(models[0]).default_loss(self.task)
         options = {"loss": loss, "budget": self.budget, "random_state": self.seed}
         return models, problem.X, options | {"n_jobs": self.jobs} | problem.row_options
+
+
+def read(file: str, columns: Columns, reading: Reading | None, test: str | None = None) -> Problem:
+    return read_problem(file, test=test, **vars(columns), **vars(reading or Reading()))
+
+
+@contextmanager
+def job_on(problem: Problem, fitting: Fitting | None) -> Iterator[Job]:
+    options = asdict(fitting or Fitting())
+    address = options.pop("scheduler")
+    with on_cluster(address) if address else nullcontext(), partial_on_interrupt():
+        try:
+            yield Job(problem, **options)
+        except BudgetError:
+            if options["budget"] is None:  # so it was Ctrl-C that stopped the fitting
+                raise KeyboardInterrupt from None
+            raise
 
 
 def standing(curve: ComplexityCurve) -> Verdict:

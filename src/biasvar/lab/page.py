@@ -11,10 +11,10 @@ from biasvar.lab.experiments.tour import all_experiments
 from biasvar.lab.stories import STORIES
 from biasvar.lab.truth import TrueParts
 from biasvar.losses import title_of
+from biasvar.render import parts
 from biasvar.render.document import Card, Document, Section, Slider, Tile
 from biasvar.render.html import as_html
-from biasvar.render.pages import parts
-from biasvar.render.pages.figures import parts_document
+from biasvar.render.parts import parts_document
 from biasvar.saving import FilePath, check_output, write
 from biasvar.words import capital
 

@@ -5,8 +5,8 @@ from typing import Any
 
 import altair as alt
 
-from biasvar.render.charts.theme import WIDE, config, themed
-from biasvar.render.documents import document_of
+from biasvar.render.document import document_of
+from biasvar.render.theme import WIDE, config, themed
 
 
 def chart(result: Any) -> alt.LayerChart | alt.VConcatChart:

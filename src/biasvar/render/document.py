@@ -6,10 +6,32 @@ when one is drawn.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from importlib import import_module
 from typing import Any, TypeAlias
+
+from biasvar.exceptions import InputError
 
 Drawing: TypeAlias = Callable[[], Any]
 """Returns a layered Altair chart that has a height but no width or theme yet."""
+_BUILDERS = {
+    "summary.Summary": "render.diagnosis.diagnosis_document",
+    "summary.Breakdown": "render.parts.breakdown_document",
+    "comparison.Comparison": "render.curves.comparison_document",
+    "checks.dartboard.Dartboard": "render.parts.dartboard_document",
+    "error_ladder.Ladder": "render.checks.ladder_document",
+    "training_logs.curve.TrainingCurve": "render.pages.training.run_document",
+    "training_logs.curve.TrainingRuns": "render.pages.training.runs_document",
+    "lab.experiments.experiment.Experiment": "lab.page.experiment_document",
+    "lab.truth.TrueParts": "lab.page.truth_document",
+    "estimate.Estimate": "render.parts.estimate_document",
+    "decomposition.decompose.Decomposition": "render.parts.decomposition_document",
+    "curves.learning.LearningCurve": "render.curves.learning_document",
+    "noise.floor.NoiseFloor": "render.parts.floor_document",
+    "remedies.result.Remedy": "render.remedies.remedy_document",
+    "resampling.train_dev_test.Split": "render.parts.sets_document",
+    "curves.complexity_result.ComplexityCurve": "render.curves.complexity_document",
+}
+"""By name, so that showing a log or a ladder imports no scikit-learn."""
 
 
 @dataclass(frozen=True)
@@ -122,3 +144,14 @@ class Document:
     repeated: bool = False
     alerts: Sequence[Card] = ()
     tiles: Sequence[Tile] = ()
+
+
+def document_of(result: Any) -> Document:
+    """Return what a result has to say."""
+    for kind in type(result).__mro__:
+        if builder := _BUILDERS.get(f"{kind.__module__}.{kind.__name__}".removeprefix("biasvar.")):
+            module, name = builder.rsplit(".", 1)
+            return getattr(import_module(f"biasvar.{module}"), name)(result)
+    raise InputError(
+        f"A {type(result).__name__} cannot be shown. Pass a result, such as that of diagnose."
+    )

@@ -14,9 +14,8 @@ import jinja2
 import vl_convert
 from markupsafe import Markup
 
-from biasvar.render.charts.theme import NARROW, WIDE, config, themed
 from biasvar.render.document import Document, Drawing, Slider
-from biasvar.render.palette import PALETTE
+from biasvar.render.theme import NARROW, PALETTE, WIDE, config, themed
 
 _EXPORT = "window.vegaEmbed = vegaEmbed;"
 

@@ -9,7 +9,7 @@ from rich.padding import Padding
 from rich.text import Text
 
 from biasvar.render.document import Card, Document, Section, Table
-from biasvar.render.palette import LIGHT
+from biasvar.render.theme import LIGHT
 from biasvar.words import harmless
 
 WIDTH = 100

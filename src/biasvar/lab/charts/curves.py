@@ -10,7 +10,8 @@ import pandas as pd
 from biasvar.estimate import Estimate, figure
 from biasvar.lab.experiments.experiment import Experiment
 from biasvar.losses import title_of
-from biasvar.render.charts.complexity import HEADROOM, PART_ROLES, piled
+from biasvar.render.charts.bars import ROW_HEIGHT, stacked
+from biasvar.render.charts.curves import HEADROOM, PART_ROLES, piled
 from biasvar.render.charts.marks import (
     DASHED,
     TIP,
@@ -26,8 +27,7 @@ from biasvar.render.charts.marks import (
     up_to,
     upward,
 )
-from biasvar.render.charts.parts import ROW_HEIGHT, stacked
-from biasvar.render.palette import LIGHT
+from biasvar.render.theme import LIGHT
 from biasvar.words import capital
 
 

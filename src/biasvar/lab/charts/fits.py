@@ -9,7 +9,7 @@ import pandas as pd
 from biasvar.estimate import figure
 from biasvar.lab.experiments.experiment import Experiment
 from biasvar.render.charts.marks import DASHED, TIP, across, by_name, coloured, plot, upward
-from biasvar.render.palette import LIGHT
+from biasvar.render.theme import LIGHT
 
 
 def refits_chart(experiment: Experiment) -> alt.LayerChart:

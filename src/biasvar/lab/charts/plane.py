@@ -7,7 +7,7 @@ import pandas as pd
 from biasvar.lab.experiments.experiment import Experiment
 from biasvar.render.charts.boards import board_chart
 from biasvar.render.charts.marks import coloured, plot
-from biasvar.render.palette import LIGHT
+from biasvar.render.theme import LIGHT
 
 ROLES = {"Bias mistakes": "bias", "Variance mistakes": "variance"}
 

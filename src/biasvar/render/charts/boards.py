@@ -9,7 +9,7 @@ import pandas as pd
 from biasvar.checks.dartboard import Dartboard
 from biasvar.estimate import figure
 from biasvar.render.charts.marks import TIP, coloured, plot
-from biasvar.render.palette import LIGHT
+from biasvar.render.theme import LIGHT
 
 RINGS = 4
 ROLES = {"One refit": "variance", "Their centre": "bias", "Best prediction": "best"}

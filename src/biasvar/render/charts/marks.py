@@ -8,7 +8,7 @@ import altair as alt
 import numpy as np
 import pandas as pd
 
-from biasvar.render.palette import LIGHT, NAMED
+from biasvar.render.theme import LIGHT, NAMED
 from biasvar.words import capital
 
 TIP: dict[str, Any] = {"tooltip": "tip:N", "description": "tip:N"}

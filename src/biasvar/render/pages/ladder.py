@@ -23,7 +23,7 @@ def ladder_section(ladder: Ladder) -> Section:
         f"The error goes from a floor of {figure(first.value)} to {figure(last.value)}. The "
         f"largest step is {name}, at {shown(largest)}.",
         guide="Each step has its own cause and its own cure, so start with the largest.",
-        drawings=[lambda: charts.ladder.ladder_chart(ladder)],
+        drawings=[lambda: charts.bars.ladder_chart(ladder)],
         tables=[Table(["Step", "Up to", "Size", "Error"], rows, words=2)],
         cards=[Card(f"For {gap}", text, role=gap_role(gap)) for gap, text in ladder.advice.items()],
     )

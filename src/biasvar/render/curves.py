@@ -1,4 +1,4 @@
-"""The learning curve and the complexity curve, alone or within a report."""
+"""Learning curves, complexity curves and comparisons of models."""
 
 from __future__ import annotations
 
@@ -8,12 +8,13 @@ from typing import TYPE_CHECKING
 
 from biasvar.estimate import Estimate, figure
 from biasvar.losses import title_of
-from biasvar.render import charts
+from biasvar.render import charts, parts
+from biasvar.render.checks import alerts, failure_tables
 from biasvar.render.document import Document, Row, Section, Table
-from biasvar.render.pages.method import failure_tables
 from biasvar.render.wording import lead, span
 
 if TYPE_CHECKING:
+    from biasvar.comparison import Comparison
     from biasvar.curves.complexity_result import ComplexityCurve
     from biasvar.curves.learning import LearningCurve
 
@@ -28,7 +29,7 @@ def learning_section(curve: LearningCurve, floor: Estimate | None = None) -> Sec
         f"{curve.outlook()}",
         guide="The dashed line is a forecast, and the bands are 90% intervals. More rows shrink "
         "variance, but do little for bias and nothing for noise.",
-        drawings=[lambda: charts.learning.learning_chart(curve, floor)],
+        drawings=[lambda: charts.curves.learning_chart(curve, floor)],
         details=[Table(["Rows", "Error", "90% interval"], rows, caption="The forecast")],
         page_only=True,
     )
@@ -46,7 +47,7 @@ def complexity_section(curve: ComplexityCurve) -> Section:
         curve.headline(),
         guide=f"{split}Complexity usually trades bias for variance. Settings tie when a paired "
         "comparison on the same rows cannot tell them apart.",
-        drawings=[lambda: charts.complexity.complexity_chart(curve)],
+        drawings=[lambda: charts.curves.complexity_chart(curve)],
         details=[_settings_table(curve), *failure_tables(curve.failures)],
     )
 
@@ -79,3 +80,55 @@ def _settings_table(curve: ComplexityCurve) -> Table:
         rows.append(Row([curve.labels[at], remark, *(c.replace("nan", "") for c in cells)]))
     columns = [curve.name, "", "Training", "Unseen", *map(str.capitalize, parts)]
     return Table(columns, rows, words=2, caption="Every setting")
+
+
+def comparison_document(comparison: Comparison) -> Document:
+    title = title_of(comparison.loss)
+    sections = [
+        Section(
+            "The parts of each error",
+            f"All the models were fitted on the same folds, and share a noise floor of at most "
+            f"{figure(comparison.noise.value)}.",
+            guide=parts.GUIDE,
+            drawings=[parts.stacks(comparison.models, title)],
+            tables=[parts.side_by_side("Model", comparison.models)],
+        )
+    ]
+    if comparison.behind:
+        sections.append(_differences(comparison))
+    tied = any(pair.tied for pair in comparison.behind.values())
+    return Document(
+        f"{len(comparison.models)} models on {comparison.rows:,} rows",
+        f"{comparison.best} leads",
+        lead(comparison.headline()),
+        sections,
+        badge="within sampling error" * tied,
+        role="best",
+        repeated=True,
+        alerts=alerts((), comparison.partial),
+    )
+
+
+def _differences(comparison: Comparison) -> Section:
+    behind = comparison.behind
+    gaps = {name: pair.error for name, pair in behind.items()}
+    roles = ["muted" if pair.tied else "warning" for pair in behind.values()]
+    rows = [
+        Row(
+            [
+                name,
+                figure(gap.error.value),
+                span(gap.error),
+                *(figure(p.value) for p in (gap.bias, gap.variance)),
+            ]
+        )
+        for name, gap in behind.items()
+    ]
+    return Section(
+        f"How far behind {comparison.best}",
+        f"{roles.count('warning') or 'None'} of the other {len(roles)} fell measurably behind.",
+        guide="The differences are paired, row by row, so they are often sharper than the errors' "
+        "own intervals. One whose interval includes zero is a tie.",
+        drawings=[lambda: charts.bars.intervals_chart(gaps, roles, "Extra error")],
+        tables=[Table(["Model", "Extra error", "90% interval", "Of it bias", "Variance"], rows)],
+    )

@@ -4,10 +4,12 @@ from collections.abc import Mapping
 
 import altair as alt
 
+from biasvar.error_ladder import Ladder
 from biasvar.estimate import Estimate
 from biasvar.render.charts.marks import TIP, across, coloured, listed, plot, whiskers
-from biasvar.render.palette import LIGHT
-from biasvar.render.wording import percent, share, shown
+from biasvar.render.theme import LIGHT
+from biasvar.render.wording import gap_role, percent, share, shown
+from biasvar.words import capital
 
 ROW_HEIGHT = 38
 CHANGE = "datum.value >= 1 ? '≥ +100%' : datum.value ? format(datum.value, '+~%') : '0'"
@@ -96,3 +98,15 @@ def bars_chart(bars: list[dict], intervals: Parts, colour: alt.Color, title: str
     if ends := [{"name": name, **vars(e)} for name, e in intervals.items() if e.low < e.high]:
         layers += whiskers(plot(ends).encode(listed(names)))
     return alt.LayerChart(layer=layers, height=ROW_HEIGHT * len(names))
+
+
+def ladder_chart(ladder: Ladder) -> alt.LayerChart:
+    steps = {"floor": ladder.rungs["floor"], **ladder.gaps}
+    bars, start, intervals = [], 0.0, {}
+    for (name, step), (rung, top) in zip(steps.items(), ladder.rungs.items(), strict=True):
+        tip = f"{capital(name)}: {shown(step)}, up to {rung.replace('_', '-')} at {shown(top)}"
+        place = {"name": capital(name), "series": name, "x": start, "end": top.value}
+        bars.append(place | {"tip": tip})
+        intervals[capital(name)], start = top, top.value
+    colour = coloured({name: gap_role(name) for name in steps}, legend=None)
+    return bars_chart(bars, intervals, colour, "error")

@@ -1,11 +1,17 @@
 """The changes that were tried, and what each did."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 from biasvar.estimate import Estimate, figure
-from biasvar.remedies.result import Remedy
 from biasvar.render import charts
 from biasvar.render.document import Card, Document, Drawing, Row, Section, Table, Tile
 from biasvar.render.wording import change, percent, percent_span, share, shown
-from biasvar.summary import Summary
+
+if TYPE_CHECKING:
+    from biasvar.remedies.result import Remedy
+    from biasvar.summary import Summary
 
 MOST_SHOWN = 8
 
@@ -109,7 +115,7 @@ def _drawing(remedies: list[Remedy]) -> Drawing:
     by_title = {remedy.title: remedy for remedy in remedies}
     moves = {title: _negated(remedy.share) for title, remedy in by_title.items()}
     roles = list(map(_role, by_title.values()))
-    return lambda: charts.parts.intervals_chart(moves, roles, "Change in error", as_shares=True)
+    return lambda: charts.bars.intervals_chart(moves, roles, "Change in error", as_shares=True)
 
 
 def _table(remedies: list[Remedy], report: Summary) -> Table:

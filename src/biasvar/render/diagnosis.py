@@ -1,16 +1,68 @@
-"""The sections on what was read and how it was measured."""
+"""The document of a diagnosis: the answer, the evidence, and how it was measured."""
+
+from __future__ import annotations
 
 from collections import Counter
+from typing import TYPE_CHECKING
 
+from biasvar.estimate import figure
 from biasvar.losses import title_of
-from biasvar.render.document import Row, Section, Table
-from biasvar.render.wording import percent
-from biasvar.summary import Summary
+from biasvar.render import checks, curves, parts, remedies
+from biasvar.render.document import Document, Row, Section, Table, Tile
+from biasvar.render.wording import change, percent, share, verdict_style, without_title
 from biasvar.words import counted
+
+if TYPE_CHECKING:
+    from biasvar.summary import Summary
 
 MOST_NAMED = 24
 MOST_TABULATED = 300
 """Columns and notes listed on the page, which must stay small whatever the table's size."""
+
+
+def diagnosis_document(report: Summary) -> Document:
+    title, role = verdict_style(report.verdict)
+    badge, message = without_title(report.message, title)
+    made, curve = report.provenance, report.learning_curve
+    sections = [
+        parts.split_section(report),
+        report.dartboard and parts.dartboard_section(report.dartboard),
+        curves.learning_section(curve, report.noise),
+        report.complexity_curve and curves.complexity_section(report.complexity_curve),
+        remedies.remedies_section(report),
+        report.ladder and checks.ladder_section(report.ladder),
+        checks.findings_section(report.findings, report.skipped),
+        checks.hotspots_section(report.hotspots),
+        data_section(report),
+        method_section(report),
+    ]
+    source = f" in {made.source}" if made.source else ""
+    return Document(
+        subject=f"{made.model} predicting {made.target}{source} ({made.task}, {made.rows:,} rows)",
+        title=title,
+        badge=badge,
+        role=role,
+        answer=[message, *remedies.best_fix(report), curve.outlook()],
+        alerts=checks.alerts(report.findings, report.partial),
+        tiles=_tiles(report),
+        sections=[section for section in sections if section],
+    )
+
+
+def _tiles(report: Summary) -> list[Tile]:
+    error, curve = report.error.value, report.learning_curve
+    bias, variance = share(report.bias.value, error), share(report.variance.value, error)
+    more = curve.gain(4 * curve.trend.rows)
+    return [
+        Tile(title_of(report.loss), figure(error), parts.familiar(report)),
+        Tile(
+            "Avoidable, at least",
+            percent(bias + variance),
+            f"{percent(bias)} bias, {percent(variance)} variance",
+        ),
+        *remedies.best_fix_tile(report),
+        Tile("Four times the data", change(-more.value), "forecast change in error"),
+    ]
 
 
 def data_section(report: Summary) -> Section:
@@ -58,14 +110,9 @@ def method_section(report: Summary) -> Section:
         guide="Noise is estimated from above, by unlike reference models. Another model or a new "
         "feature might do better, so the avoidable share is a lower bound.",
         facts={name: value for name, value in facts.items() if value},
-        details=failure_tables(report.failures),
+        details=checks.failure_tables(report.failures),
         page_only=True,
     )
-
-
-def failure_tables(failures: dict[str, int]) -> list[Table]:
-    rows = [Row([cause, f"{count:,}"]) for cause, count in failures.items()]
-    return [Table(["Cause", "Fits"], rows, caption="Fits that failed")] * bool(rows)
 
 
 def _some(names: list[str]) -> str:

@@ -1,0 +1,152 @@
+"""The sections on findings, the error ladder and the hardest rows."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+from biasvar.estimate import figure
+from biasvar.render import charts
+from biasvar.render.document import Card, Document, Row, Section, Table
+from biasvar.render.wording import gap_role, lead, percent, shown, verdict_style, without_title
+from biasvar.words import capital
+
+if TYPE_CHECKING:
+    from biasvar.checks.hotspots import HotRow, Hotspots, Region
+    from biasvar.error_ladder import Ladder
+    from biasvar.finding import Finding
+
+MOST_LISTED = 12
+PARTIAL = Card(
+    "Partial result",
+    "Fitting was stopped early, so this rests on the fits that were done by then.",
+    role="warning",
+)
+LONGEST_CELL = 80
+
+
+def alerts(findings: Sequence[Finding], partial: bool = False) -> list[Card]:
+    """Return what puts the answer in doubt."""
+    return [PARTIAL] * partial + [finding_card(finding) for finding in findings if finding.leads]
+
+
+def findings_section(findings: Sequence[Finding], not_run: dict[str, str]) -> Section | None:
+    cards = [finding_card(finding) for finding in findings if not finding.leads]
+    if not cards and not not_run:
+        return None
+    skipped = [Row([code, reason]) for code, reason in not_run.items()]
+    nothing = f"The checks that ran found nothing{' else' if findings else ''}."
+    return Section(
+        "Findings",
+        guide="Other causes can imitate a good or a bad fit. Each finding comes with its evidence "
+        "and a next step.",
+        cards=cards or [Card("All clear", nothing)],
+        details=[Table(["Check", "Why"], skipped, 2, "Checks that did not run")] * bool(skipped),
+        page_only=not cards,
+    )
+
+
+def finding_card(finding: Finding) -> Card:
+    return Card(
+        finding.code,
+        finding.message,
+        finding.next_step,
+        facts={name.replace("_", " "): _shown(value) for name, value in finding.evidence.items()},
+        role="warning" if finding.leads else "muted",
+    )
+
+
+def _shown(value: Any) -> str:
+    if isinstance(value, dict):
+        value = [f"{name} {_shown(item)}" for name, item in value.items()]
+    if isinstance(value, list | tuple):
+        return ", ".join(map(_shown, value[:MOST_LISTED])) + ", ..." * (len(value) > MOST_LISTED)
+    return figure(value) if isinstance(value, float) else str(value)
+
+
+def ladder_section(ladder: Ladder) -> Section:
+    steps = {"floor": ladder.rungs["floor"], **ladder.gaps}
+    rows = [
+        Row([capital(name), rung.replace("_", "-"), shown(step), figure(top.value)], gap_role(name))
+        for (name, step), (rung, top) in zip(steps.items(), ladder.rungs.items(), strict=True)
+    ]
+    name, largest = max(ladder.gaps.items(), key=lambda pair: pair[1].value)
+    first, *_, last = ladder.rungs.values()
+    return Section(
+        "The error ladder",
+        f"The error goes from a floor of {figure(first.value)} to {figure(last.value)}. The "
+        f"largest step is {name}, at {shown(largest)}.",
+        guide="Each step has its own cause and its own cure, so start with the largest.",
+        drawings=[lambda: charts.bars.ladder_chart(ladder)],
+        tables=[Table(["Step", "Up to", "Size", "Error"], rows, words=2)],
+        cards=[Card(f"For {gap}", text, role=gap_role(gap)) for gap, text in ladder.advice.items()],
+    )
+
+
+def ladder_document(ladder: Ladder) -> Document:
+    title, role = verdict_style(ladder.verdict)
+    badge, message = without_title(ladder.message, title)
+    subject = ", ".join(
+        f"{name.replace('_', '-')} {figure(rung.value)}" for name, rung in ladder.rungs.items()
+    )
+    if repeated := message == ladder.message:
+        # A gap above the first two outweighs the verdict, and the message leads with it.
+        gap = next(iter(ladder.advice), ladder.verdict)
+        title, role = capital(gap), gap_role(gap)
+    section = replace(ladder_section(ladder), title="The steps")
+    return Document(
+        f"Error ladder: {subject}", title, lead(message), [section], badge, role, repeated
+    )
+
+
+def hotspots_section(spots: Hotspots) -> Section | None:
+    regions = {"bias": spots.bias_regions, "variance": spots.variance_regions}
+    rows = {"bias": spots.bias_rows, "variance": spots.variance_rows}
+    if not any((*regions.values(), *rows.values())):
+        return None
+    readings = [_reading(part, found[0]) for part, found in regions.items() if found]
+    listed = [
+        Row([str(region), part, percent(region.row_share), percent(region.part_share)], part)
+        for part, found in regions.items()
+        for region in found
+    ]
+    by_region = [Table(["Region", "Part", "Of the rows", "Of the part"], listed, 2)] * bool(listed)
+    by_row = [_rows_table(part, found) for part, found in rows.items() if found]
+    return Section(
+        "Where it is hardest",
+        " ".join(readings) or "No simple region stands out, but these rows do.",
+        guide="A region with much bias needs a feature or a model that can describe it. One with "
+        "much variance needs more rows. Rows are numbered from 0, as they come in the table.",
+        tables=by_region or by_row,
+        details=by_row if listed else (),
+        page_only=True,
+    )
+
+
+def _reading(part: str, region: Region) -> str:
+    return (
+        f"{percent(region.row_share)} of the rows hold {percent(region.part_share)} of the {part}: "
+        f"those where {region}."
+    )
+
+
+def _rows_table(part: str, rows: tuple[HotRow, ...]) -> Table:
+    listed = [
+        Row(
+            [
+                f"{row.position:,}",
+                *(text[:LONGEST_CELL] for text in (row.target, row.prediction, row.best)),
+                figure(row.amount),
+            ],
+            part,
+        )
+        for row in rows
+    ]
+    columns = ["Row", "Target", "Predicted", "Best known", part.capitalize()]
+    return Table(columns, listed, words=4, caption=f"The rows with the most {part}")
+
+
+def failure_tables(failures: dict[str, int]) -> list[Table]:
+    rows = [Row([cause, f"{count:,}"]) for cause, count in failures.items()]
+    return [Table(["Cause", "Fits"], rows, caption="Fits that failed")] * bool(rows)
