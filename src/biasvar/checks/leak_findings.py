@@ -45,6 +45,7 @@ def target_leak(case: Case) -> Finding | None:
             "explained": 1 - leak.unexplained,
         },
         leads=True,
+        voids=True,
     )
 
 
