@@ -1,5 +1,7 @@
 """The encoder keeps scikit-learn's conventions, and agrees with its transformers."""
 
+from datetime import time
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -51,3 +53,35 @@ def test_pandas_output_has_the_feature_names(table):
     with config_context(transform_output="pandas"):
         encoded = TableEncoder(one_hot=False, drop=[1]).fit_transform(table)
     assert list(encoded) == ["age", "kind"]
+
+
+def test_bins_keep_their_order_for_trees():
+    values = np.array([5, 5, 5, 9, 9, 1, 1, 1, 1, np.nan])
+    bins = pd.DataFrame({"bin": pd.cut(values, [0, 3, 6, 10])})
+    ranks = TableEncoder(one_hot=False).fit_transform(bins)
+    assert ranks.ravel().tolist() == [1, 1, 1, 2, 2, 0, 0, 0, 0, 3]
+    assert TableEncoder().fit_transform(bins).sum(axis=0).tolist() == [4, 3, 2]
+
+
+@pytest.mark.parametrize("dtype", [object, "time64[us][pyarrow]"])
+def test_a_time_of_day_is_a_number_of_hours(dtype):
+    times = pd.Series([time(6, 30), time(18), None, time(12)], dtype=dtype)
+    encoded = TableEncoder(scale=False).fit_transform(times.to_frame("at"))
+    assert encoded.tolist() == [[6.5, 0], [18, 0], [12, 1], [12, 0]]
+
+
+@pytest.mark.parametrize(
+    "convert",
+    [
+        lambda d: d,
+        lambda d: d.dt.date,
+        lambda d: d.dt.to_period("D"),
+        lambda d: d.dt.tz_localize("UTC"),
+    ],
+)
+def test_an_open_ended_date_is_marked_and_leaves_the_others_their_scale(convert):
+    dates = convert(pd.to_datetime(pd.Series(["1970-01-02", "1970-01-04", "9999-12-31"])))
+    encoder = TableEncoder(scale=False).set_output(transform="pandas")
+    encoded = encoder.fit_transform(dates.to_frame("until"))
+    assert encoded["until day"].tolist() == [1, 3, 2]
+    assert encoded["until day missing"].tolist() == [0, 0, 1]

@@ -6,6 +6,7 @@ their input, which is several times what a linear model takes to fit.
 """
 
 from collections.abc import Callable, Sequence
+from datetime import time
 from typing import Any, Self
 
 import numpy as np
@@ -31,13 +32,14 @@ class TableEncoder(TransformerMixin, BaseEstimator):
     """Encode numbers, dates, categories and text, with missing values, as a dense matrix.
 
     Missing numbers get the median and a marker column. A date gives its instant, month, weekday
-    and hour. Free text gives hashed word counts. Levels seen only once are pooled.
+    and hour; a placeholder such as 9999-12-31 counts as a missing instant. A time of day is a
+    number. Free text gives hashed word counts. Levels seen only once are pooled.
 
     Parameters
     ----------
     one_hot
         Whether the 100 commonest levels of a category get a column each. Otherwise a category is
-        one column of frequency ranks, which suits trees.
+        one column of ranks, which suits trees: by frequency, or in its own order if it has one.
     scale
         Whether to standardise numbers and dates.
     drop
@@ -77,7 +79,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         def where(*wanted: str) -> list[int]:
             return [i for i, kind in enumerate(kinds) if kind in wanted]
 
-        measured = where("numbers", "durations") + where("dates")
+        measured = where("numbers", "durations", "times") + where("dates")
         blocks: list[tuple[str, Any, list[int]]] = [
             ("measurements", _Measurements([kinds[i] for i in measured], self.scale), measured),
             ("categories", _Categories(self.one_hot), where("categories")),
@@ -146,15 +148,22 @@ def _kind(column: pd.Series) -> str:
         raise InputError("Complex data not supported. Pass the real and imaginary parts apart.")
     if (kind := holds(column)) != "words":
         return kind
+    if _is_ordered(column):
+        return "categories"
     seen = distinct(column)[1]
-    is_text = (
-        len(seen) > len(column) / 2 and np.mean([" " in s for s in _as_text(seen[:100])]) > 0.5
-    )
-    return "text" if is_text else "categories"
+    first = seen[:100].dropna().tolist()
+    if first and all(isinstance(value, time) for value in first):
+        return "times"
+    spaced = sum(" " in str(value) and not isinstance(value, pd.Interval) for value in first)
+    return "text" if len(seen) > len(column) / 2 and spaced > len(first) / 2 else "categories"
+
+
+def _is_ordered(column: pd.Series) -> bool:
+    return isinstance(column.dtype, pd.CategoricalDtype) and bool(column.dtype.ordered)
 
 
 class _Measurements(TransformerMixin, BaseEstimator):
-    """Numbers and durations, then the parts of dates, then a marker for each with gaps."""
+    """Numbers, durations and times, then the parts of dates, then markers of their gaps."""
 
     def __init__(self, kinds: list[str], scale: bool) -> None:
         self.kinds = kinds
@@ -214,18 +223,28 @@ def _seconds(column: pd.Series) -> Array:
     return column.dt.total_seconds().to_numpy(dtype=float)
 
 
+def _hours(times: pd.Series) -> Array:
+    positions, seen = distinct(times)
+    hours = [np.nan if pd.isna(t) else t.hour + t.minute / 60 + t.second / 3600 for t in seen]
+    return np.array(hours)[positions]
+
+
 def _date_parts(dates: pd.Series) -> Array:
     if isinstance(dates.dtype, pd.PeriodDtype):
         dates = dates.dt.to_timestamp()
     elif dates.dtype.kind != "M" or isinstance(dates.dtype, pd.ArrowDtype):
         dates = pd.to_datetime(dates.astype(object), utc=True)
-    day = (dates - pd.Timestamp(0, tz=dates.dt.tz)) / pd.Timedelta(days=1)
+    instants = dates if dates.dt.tz is None else dates.dt.tz_convert(None)
+    day = (instants.to_numpy() - np.datetime64(0, "s")) / np.timedelta64(1, "D")
+    # Databases write "never" as their first or last day, which would dwarf the real dates.
+    day[np.isin(dates.dt.year, (1, 9999))] = np.nan
     return np.column_stack([day, dates.dt.month, dates.dt.day_of_week, dates.dt.hour])
 
 
 _CONVERT: dict[str, Callable[[pd.Series], Array]] = {
     "numbers": _floats,
     "durations": _seconds,
+    "times": _hours,
     "dates": _date_parts,
 }
 
@@ -250,14 +269,16 @@ class _Categories(TransformerMixin, BaseEstimator):
         return [n for name, levels in pairs for n in [f"{name}={v}" for v in levels] or [name]]
 
     def _levels(self, column: pd.Series) -> pd.Index:
-        positions, seen = distinct(column)
+        if not self.one_hot and _is_ordered(column):
+            return _as_text(column.cat.categories).unique()
+        positions, seen = _distinct_texts(column)
         counts = np.bincount(positions)
         common = np.argsort(-counts, kind="stable")[: (counts > 1).sum()]
-        return _as_text(seen.take(common[:MAX_LEVELS] if self.one_hot else common)).unique()
+        return seen.take(common[:MAX_LEVELS] if self.one_hot else common).unique()
 
     def _encode(self, column: pd.Series, levels: pd.Index) -> Array:
-        positions, seen = distinct(column)
-        ranks = levels.get_indexer(_as_text(seen))[positions][:, None]
+        positions, seen = _distinct_texts(column)
+        ranks = levels.get_indexer(seen)[positions][:, None]
         if self.one_hot:
             return ranks == np.arange(max(len(levels), 1))
         return np.where(ranks < 0, len(levels), ranks)
@@ -275,6 +296,16 @@ class _Text(TransformerMixin, BaseEstimator):
 
     def names(self, inputs: list[str]) -> list[str]:
         return [f"{name} words {i}" for name in inputs for i in range(TEXT_WIDTH)]
+
+
+def _distinct_texts(column: pd.Series) -> tuple[Array, pd.Index]:
+    if not isinstance(column.dtype, pd.CategoricalDtype):
+        positions, seen = distinct(column)
+        return positions, _as_text(seen)
+    # Through the codes, since pandas writes the level 1 as 1.0 wherever another row is missing.
+    positions, codes = pd.factorize(column.array.codes)
+    names = [*map(str, column.dtype.categories.tolist()), ""]
+    return positions, pd.Index([names[code] for code in codes], dtype=object)
 
 
 def _as_text(values: Any) -> pd.Index:
