@@ -12,7 +12,7 @@ from biasvar.curves.sweep_scores import Scores
 from biasvar.estimate import LEVEL, Array, Estimate
 from biasvar.models.knob import is_number
 from biasvar.models.registry import Dial
-from biasvar.resampling.paired import with_shared_training
+from biasvar.resampling.paired import paired_difference
 
 NEGLIGIBLE = 0.001
 """Settings whose errors differ by less than this share tie, however sure the difference is."""
@@ -27,7 +27,7 @@ def summarise(scores: Scores, dial: Dial) -> ComplexityCurve:
     best = min((i for i in order if not np.isnan(errors[i])), key=lambda index: errors[index])
     tails = [(1 - LEVEL) / 2, (1 + LEVEL) / 2]
     low, high = np.quantile(scores.draws[:, 1:], tails, axis=1)
-    behind = with_shared_training(scores.draws - scores.draws[best])
+    behind = paired_difference(scores.draws, scores.draws[best])
     close = errors - errors[best] <= NEGLIGIBLE * errors[best]
     ties = ~np.isnan(errors) & (close | (np.quantile(behind[:, 1:], tails[0], axis=1) <= 0))
     current = position_of(dial.current, values)

@@ -2,12 +2,17 @@
 
 from biasvar.estimate import Array
 
-SHARED_TRAINING = 2**0.5
-"""A row both validates and trains. Where two models differ only in how they follow their training
-noise, each pair of rows counts twice, which doubles the variance of the mean difference."""
+TRAINING_ALLOWANCE = 1.2
+"""Reweighting the validation rows misses the sampling error of the fits themselves. Of 1, 1.2 and
+the root of 2, this widening comes nearest to 90% coverage in `benchmarks/paired.py`."""
 
 
-def with_shared_training(differences: Array) -> Array:
-    """Widen draws of a difference, which lie along the last axis, for what reweighting misses."""
-    estimate = differences[..., :1]
-    return estimate + SHARED_TRAINING * (differences - estimate)
+def paired_difference(first: Array, second: Array) -> Array:
+    """Return draws of `first` minus `second`. Both hold paired draws along their last axis."""
+    return widened(first - second)
+
+
+def widened(difference: Array) -> Array:
+    """Allow for the fits' own sampling error in draws of a difference, or of a relative one."""
+    estimate = difference[..., :1]
+    return estimate + TRAINING_ALLOWANCE * (difference - estimate)
