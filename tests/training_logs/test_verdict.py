@@ -7,7 +7,7 @@ import pytest
 from scipy.signal import lfilter
 
 from biasvar import training_curve
-from biasvar.training_logs.log import Log
+from biasvar.training_logs.series import Log
 from biasvar.training_logs.verdict import judge_losses
 
 EPOCHS = np.arange(60)

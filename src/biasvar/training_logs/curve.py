@@ -10,9 +10,8 @@ import pandas as pd
 from biasvar.error_ladder import Ladder, as_error, error_ladder
 from biasvar.estimate import Array, Result, figure
 from biasvar.finding import Finding
-from biasvar.training_logs import advice as training_advice
 from biasvar.training_logs import findings as training_findings
-from biasvar.training_logs.log import Log
+from biasvar.training_logs.series import Log
 from biasvar.training_logs.verdict import RunVerdict, judge_losses
 
 
@@ -143,7 +142,7 @@ def judge_log(log: Log, noise: float | str | None = None) -> TrainingCurve:
             )
         if floor is not None and min(train[best], best_loss) >= 0:
             ladder = error_ladder(floor=floor, train=train[best], dev=best_loss)
-            sentences.append(training_advice.on_the_ladder(ladder, log))
+            sentences.append(training_findings.on_the_ladder(ladder, log))
     if floor is not None and ladder is None:
         sentences.append("The error ladder needs a training and a validation loss of 0 or more.")
 
@@ -162,7 +161,7 @@ def judge_log(log: Log, noise: float | str | None = None) -> TrainingCurve:
         saved_epochs=saved_epochs,
         saved_loss=saved_loss,
         message=" ".join(sentences),
-        advice=training_advice.advise(verdict, log, ladder),
+        advice=training_findings.advise(verdict, log, ladder),
         findings=training_findings.findings(log, verdict, best_at),
         ladder=ladder,
         notes=log.notes,

@@ -18,7 +18,7 @@ from biasvar.models.paths.table import path_for
 from biasvar.models.spec import ModelSpec, final_step
 from biasvar.models.training import Answers, TrainingSet, predict
 from biasvar.resampling.splits import generator, make_folds, sample
-from biasvar.training_logs.log import Log
+from biasvar.training_logs.series import Log
 
 LIMITS = ("max_epochs", "max_iter", "n_estimators")
 MOST_EPOCHS = 300

@@ -3,8 +3,8 @@
 from typing import Any
 
 from biasvar.training_logs.curve import TrainingCurve, TrainingRuns, judge_log, overlay
+from biasvar.training_logs.formats import several_runs
 from biasvar.training_logs.read import read_log
-from biasvar.training_logs.runs import several_runs
 
 
 def training_curve(

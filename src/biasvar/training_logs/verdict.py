@@ -6,7 +6,7 @@ from itertools import groupby
 import numpy as np
 
 from biasvar.estimate import Array, figure
-from biasvar.training_logs.log import Log
+from biasvar.training_logs.series import Log
 from biasvar.training_logs.trend_tests import (
     SHORT_CURVE,
     Change,
