@@ -6,18 +6,18 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from biasvar.decomposition.blocks import raise_failure
 from biasvar.estimate import Array
 from biasvar.exceptions import InputError
 from biasvar.fitting.context import Options, open_context
-from biasvar.fitting.worker import Fit
+from biasvar.fitting.predictions import FitLog
+from biasvar.fitting.worker import Job
 from biasvar.losses import Loss
 from biasvar.models.networks import is_from
 from biasvar.models.paths.stages import prepare, split_at
 from biasvar.models.paths.table import path_for
 from biasvar.models.spec import ModelSpec, final_step
-from biasvar.models.training import Answers, TrainingSet, predict
-from biasvar.resampling.splits import generator, make_folds, sample
+from biasvar.models.training import TrainingSet, predict
+from biasvar.resampling.splits import generator, sample
 from biasvar.training_logs.series import Log
 
 LIMITS = ("max_epochs", "max_iter", "n_estimators")
@@ -61,7 +61,7 @@ class Watch:
     targets: Sequence[Array]
     weights: Sequence[Array | None]
 
-    def __call__(self, model: Any, training: TrainingSet, queries: Sequence[Any]) -> Answers:
+    def __call__(self, model: Any, training: TrainingSet, queries: Sequence[Any]) -> Array:
         stages = split_at(model, self.steps.path)
         prepared = prepare(stages.before, training, queries)
         losses = []
@@ -69,7 +69,7 @@ class Watch:
             for step in self._train(stages.rest, stages.param, prepared.training, prepared.queries):
                 scored = zip(self.targets, map(prepared.restore, step), self.weights, strict=True)
                 losses.append([np.average(self.loss.score(y, p), weights=w) for y, p, w in scored])
-        return Answers(list(np.nan_to_num(np.transpose(losses), nan=np.inf, posinf=np.inf)))
+        return np.nan_to_num(np.transpose(losses), nan=np.inf, posinf=np.inf)
 
     def _train(
         self, model: Any, param: str, training: TrainingSet, queries: Sequence[Any]
@@ -104,16 +104,16 @@ def record_log(model: Any, X: Any, y: Any, **options: Unpack[Options]) -> Log:
     steps = Steps.of(spec.fresh())
     with open_context([spec], X, y, **options) as context:
         data, seed = context.data, context.random_state
-        fold = make_folds(data, seed)[0]
+        fold = context.folds()[0]
         scored = (sample(data, fold.train, TRAINING_ROWS_SCORED, generator(seed, 8)), fold.test)
         watch = Watch(
             steps, context.loss, [data.y[rows] for rows in scored], [*map(data.weights_of, scored)]
         )
-        fit = Fit(spec, fold.train, scored, context.loss.output, seed, watch)
-        (outcome,) = context.runner.run(data, [fit], "Training")
-    if not outcome.ok:
-        raise_failure([outcome] if outcome.error else [])
-    train, validation = outcome.predictions
+        job = Job(spec, fold.train, watch, scored, seed, context.loss.output)
+        (outcome,) = context.run([job], "Training")
+    if outcome.value is None:
+        FitLog.of([outcome]).raise_failure()
+    train, validation = outcome.value
     split = f"Trained on {len(fold.train):,} rows and validated on {len(fold.test):,}."
     return Log(
         np.arange(1, steps.count + 1),
