@@ -75,7 +75,7 @@ def summary_of(assessment: Assessment) -> Summary:
             | {"python": python_version()},
         ),
         outputs={name: breakdown_of(one) for name, one in assessment.outputs().items()},
-        failures=found.trials.failures,
+        failures=found.blocks.log.failures,
         notes=found.notes + dropped_note(context),
         partial=context.runner.cut_short is not None,
     )

@@ -27,6 +27,8 @@ class Breakdown(Result):
         The same for every verdict. Near a boundary two may hold, so they can sum to more than 1.
     baseline
         The error of the best constant prediction.
+    explanation
+        The `message` without its opening, which names the verdict and the confidence.
     """
 
     verdict: Verdict
@@ -38,6 +40,7 @@ class Breakdown(Result):
     variance: Estimate
     baseline: float
     chances: dict[Verdict, float]
+    explanation: str = ""
 
     def headline(self) -> str:
         return self.message
@@ -57,6 +60,8 @@ class Provenance:
         How rows were split, in words.
     references
         The weight of each reference model in the stack behind the noise floor.
+    loss_source
+        Why this loss was taken, if it follows from the model.
     source, column_kinds
         The file that was read and each column's type; empty when the data came from memory.
     """
@@ -76,6 +81,7 @@ class Provenance:
     versions: dict[str, str]
     source: str = ""
     column_kinds: dict[str, str] = field(default_factory=dict)
+    loss_source: str = ""
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -86,6 +92,17 @@ class Summary(Breakdown):
     ----------
     familiar
         RMSE and R², or accuracy and AUC, from the same fits.
+    score, train_score
+        With ``metric=``, its value on held-out rows and on training rows.
+    reference_gain
+        The share of the model's held-out error that the reference models removed on the same
+        rows. It is measured, and is below zero where the model beat them.
+    advice
+        For "bias" and for "variance", the change that lowers it in this model's family.
+    noise_given
+        Whether the noise is a number that the user gave.
+    inferred
+        Whether bias and variance were inferred from one fit, which gives no `learning_curve`.
     outputs
         With several targets, the verdict and parts of each.
     skipped
@@ -110,7 +127,7 @@ class Summary(Breakdown):
     loss: str
     train_error: float
     familiar: dict[str, float]
-    learning_curve: LearningCurve
+    learning_curve: LearningCurve | None
     provenance: Provenance
     findings: tuple[Finding, ...] = ()
     skipped: dict[str, str] = field(default_factory=dict)
@@ -125,3 +142,9 @@ class Summary(Breakdown):
     ladder: Ladder | None = None
     dartboard: Dartboard | None = None
     hotspots: Hotspots = field(default_factory=Hotspots)
+    score: Estimate | None = None
+    train_score: float | None = None
+    reference_gain: Estimate | None = None
+    advice: dict[str, str] = field(default_factory=dict)
+    noise_given: bool = False
+    inferred: bool = False

@@ -5,39 +5,52 @@ disjoint quarters. Disjoint blocks are independent training sets, so the spread 
 predictions is an unbiased variance at that size.
 """
 
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import NoReturn
+
+from typing import Any, NoReturn
 
 import numpy as np
 
 from biasvar.estimate import Array
-from biasvar.exceptions import EVERY_FIT_FAILED, BudgetError, FitError, describe
 from biasvar.fitting.context import Context
-from biasvar.fitting.worker import Fit, Outcome
-from biasvar.models.paths.direct import quickest_procedure
+from biasvar.fitting.predictions import FitLog, Forms, Prediction, Request, fit_predict
 from biasvar.models.paths.thinning import Thinned, enough_trees
 from biasvar.models.spec import ModelSpec
-from biasvar.resampling.splits import Fold, generator, make_blocks
+from biasvar.resampling.blocks import Block, plan_blocks
+from biasvar.resampling.splits import Fold, generator
 
 PARTS = {1: 1, 2: 2, 4: 4}
 """Into how many blocks the training rows are cut, and how many of those blocks are fitted."""
 CURVE = {**PARTS, 8: 1, 16: 1}
-SMALLEST_CURVE_BLOCK = 20
 TRAINING_ROWS_SCORED = 1000
 
 
 @dataclass(frozen=True, eq=False)
 class Level:
-    """The fits on blocks of one size; `predictions` has the fits along its first axis."""
+    """One fold's fits on blocks of one size.
+
+    Attributes
+    ----------
+    size
+        The mean number of training rows.
+    predictions
+        For the fold's validation rows, in the loss's form, with the fits along the first axis.
+    train_error
+        The mean loss on training rows, for each output.
+    surplus
+        What thinning a forest added to the fits' mean loss, and to their variance.
+    validation, training
+        Every form that each fit predicted: for the validation rows, and for some training rows
+        together with those rows.
+    """
 
     size: float
     predictions: Array
     train_error: Array
-    """The mean loss on training rows, for each output."""
     surplus: float = 0.0
-    """What thinning a forest added to the fits' mean loss, and to their variance."""
+    validation: tuple[Forms, ...] = ()
+    training: tuple[tuple[Array, Forms], ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,28 +63,59 @@ class FoldFits:
 
 @dataclass(frozen=True, eq=False)
 class BlockFits:
-    """Folds that were fitted, and the outcome of every fit without its predictions."""
+    """The folds that were fitted, and how the fits went."""
 
     folds: list[FoldFits] = field(default_factory=list)
-    outcomes: list[Outcome] = field(default_factory=list)
+    log: FitLog = field(default_factory=FitLog)
+
+    @classmethod
+    def of(
+        cls, context: Context, folds: Sequence[Fold], fits: Mapping[Block, Prediction], log: FitLog
+    ) -> "BlockFits":
+        """Sort fits by fold and size. A fold whose largest fit is missing is dropped."""
+        fitted = []
+        for index, fold in enumerate(folds):
+            own = {block: fit for block, fit in fits.items() if index in block.folds}
+            levels = {
+                count: _level(context, folds, index, {b: own[b] for b in own if b.count == count})
+                for count in sorted({block.count for block in own})
+            }
+            if 1 in levels:
+                fitted.append(FoldFits(fold, levels))
+        return cls(fitted, log)
 
     def __add__(self, other: "BlockFits") -> "BlockFits":
-        return BlockFits(self.folds + other.folds, self.outcomes + other.outcomes)
-
-    @property
-    def failures(self) -> dict[str, int]:
-        """How many fits failed with each cause."""
-        errors = [outcome.error for outcome in self.outcomes if outcome.error is not None]
-        return dict(Counter(map(describe, errors)).most_common())
+        return BlockFits(self.folds + other.folds, self.log + other.log)
 
     @property
     def warnings(self) -> dict[str, int]:
-        """How many fits gave each warning."""
-        return dict(Counter(w for outcome in self.outcomes for w in outcome.warnings).most_common())
+        return self.log.warnings
 
     def output(self, index: int) -> "BlockFits":
         """Return the predictions of one of several targets."""
-        return replace(self, folds=[_one_output(trial, index) for trial in self.folds])
+        return replace(self, folds=[_one_output(fits, index) for fits in self.folds])
+
+
+def scored_rows(block: Block) -> Array:
+    """Return the training rows on which a block's training error is measured."""
+    return block.train[:: -(-len(block.train) * block.count // TRAINING_ROWS_SCORED)]
+
+
+def block_requests(
+    context: Context,
+    spec: ModelSpec,
+    folds: Sequence[Fold],
+    layout: Mapping[int, int] = PARTS,
+    repeat: int = 0,
+) -> dict[Block, Request]:
+    """Plan the blocks of `layout`. The rows and seeds are the same for every model."""
+    rng = generator(context.random_state, 6, repeat)
+    return {
+        block: Request(
+            spec, block.train, block.test(folds), scored_rows(block), int(rng.integers(2**31))
+        )
+        for block in plan_blocks(context.data, folds, layout, rng)
+    }
 
 
 def fit_blocks(
@@ -79,89 +123,59 @@ def fit_blocks(
     spec: ModelSpec,
     folds: Sequence[Fold],
     *,
-    layout: dict[int, int] = PARTS,
+    layout: Mapping[int, int] = PARTS,
     repeat: int = 0,
-    score_training: bool = True,
     stage: str = "Fitting the model",
 ) -> BlockFits:
-    """Fit the blocks of `layout` in each fold. A fold whose largest fit is missing is dropped."""
-    procedure = quickest_procedure(spec.model, context.data.X)
+    """Fit the blocks of `layout` in each fold. Forests grow fewer trees on the smaller ones."""
+    requests = block_requests(context, spec, folds, layout, repeat)
     validated = sum(len(fold.test) for fold in folds)
     trees = enough_trees(spec.model, context.loss, context.data.y, validated)
-    fits: list[Fit] = []
-    places: list[tuple[int, int]] = []
-    for index, fold in enumerate(folds):
-        for count, wanted in layout.items():
-            if count not in PARTS and len(fold.train) < count * SMALLEST_CURVE_BLOCK:
-                continue
-            rng = generator(context.random_state, 6, repeat, index, count)
-            for number, block in enumerate(
-                make_blocks(context.data, fold.train, count, rng)[:wanted]
-            ):
-                scored = block[:: -(-len(block) // TRAINING_ROWS_SCORED)]
-                queries = (fold.test, scored) if score_training and number == 0 else (fold.test,)
-                seed = int(rng.integers(2**31))
-                way = Thinned(trees, seed) if trees and count > 1 else procedure
-                fits.append(Fit(spec, block, queries, context.loss.output, seed, way))
-                places.append((index, count))
-    outcomes = context.runner.run(context.data, fits, stage)
-
-    done: list[dict[int, list[tuple[Fit, Outcome]]]] = [{} for _ in folds]
-    for (index, count), fit, outcome in zip(places, fits, outcomes, strict=True):
-        if outcome.ok:
-            done[index].setdefault(count, []).append((fit, outcome))
-    trials = [
-        FoldFits(fold, {count: _level(context, pairs) for count, pairs in levels.items()})
-        for fold, levels in zip(folds, done, strict=True)
-        if 1 in levels
-    ]
-    ran = [outcome for outcome in outcomes if outcome.ok or outcome.error is not None]
-    return BlockFits(trials, [replace(outcome, predictions=[]) for outcome in ran])
+    if trees and context.metric is None:
+        for block, request in requests.items():
+            if block.count > 1:
+                requests[block] = replace(request, predictor=Thinned(trees, request.seed or 0))
+    predictions = fit_predict(context, requests, stage)
+    return BlockFits.of(context, folds, predictions, predictions.log)
 
 
-def raise_failure(outcomes: Sequence[Outcome]) -> NoReturn:
-    """Explain why too few fits succeeded."""
-    errors = [outcome.error for outcome in outcomes if outcome.error is not None]
-    if not errors:
-        raise BudgetError(
-            f"Fitting was stopped with {len(outcomes)} of its fits done, too few for an answer. "
-            "Allow more time, or pass fewer rows."
-        )
-    if len(errors) == len(outcomes):
-        errors[0].add_note(EVERY_FIT_FAILED)
-        raise errors[0]
-    raise FitError(
-        f"{len(errors)} of {len(outcomes)} fits failed, which leaves too few for an answer. "
-        f"The first cause was {describe(errors[0])}"
-    ) from errors[0]
+def raise_failure(outcomes: Any) -> NoReturn:
+    FitLog.of(outcomes).raise_failure()
 
 
-def _level(context: Context, pairs: list[tuple[Fit, Outcome]]) -> Level:
-    data = context.data
+def _level(
+    context: Context, folds: Sequence[Fold], index: int, fits: Mapping[Block, Prediction]
+) -> Level:
+    data, loss = context.data, context.loss
+    validation = tuple(
+        {form: values[block.in_fold(folds, index)] for form, values in fit.validation.items()}
+        for block, fit in fits.items()
+    )
+    training = tuple((scored_rows(b), fit.training) for b, fit in fits.items() if fit.training)
     train_error = np.full(data.y.shape[1:], np.nan)
-    if scored := [(fit.queries[1], outcome) for fit, outcome in pairs if len(fit.queries) > 1]:
-        rows = np.concatenate([rows for rows, _ in scored])
-        y, predicted = data.y[rows], np.concatenate([o.predictions[1] for _, o in scored])
+    if training:
+        rows = np.concatenate([rows for rows, _ in training])
+        y, predicted = data.y[rows], np.concatenate([forms[loss.output] for _, forms in training])
         columns = zip(y.T, predicted.T, strict=True) if y.ndim > 1 else [(y, predicted)]
-        train_error = np.array([data.mean(context.loss.score(*pair), rows) for pair in columns])
-    size = float(np.mean([len(fit.train) for fit, _ in pairs]))
-    predictions = np.stack([outcome.predictions[0] for _, outcome in pairs])
-    train_error = np.maximum(train_error - _surplus(context, pairs, 1), 0)
-    return Level(size, predictions, train_error, _surplus(context, pairs, 0))
+        train_error = np.array([data.mean(loss.score(*pair), rows) for pair in columns])
+
+    def surplus(answers: Sequence[tuple[Array, Forms]]) -> float:
+        means = [data.mean(forms["surplus"], rows) for rows, forms in answers if "surplus" in forms]
+        return float(np.mean(means)) if means else 0.0
+
+    return Level(
+        size=float(np.mean([len(block.train) for block in fits])),
+        predictions=np.stack([forms[loss.output] for forms in validation]),
+        train_error=np.maximum(train_error - surplus(training), 0),
+        surplus=surplus([(folds[index].test, forms) for forms in validation]),
+        validation=validation,
+        training=training,
+    )
 
 
-def _surplus(context: Context, pairs: list[tuple[Fit, Outcome]], query: int) -> float:
-    means = [
-        context.data.mean(outcome.predictions[len(fit.queries) + query], fit.queries[query])
-        for fit, outcome in pairs
-        if isinstance(fit.procedure, Thinned) and query < len(fit.queries)
-    ]
-    return float(np.mean(means)) if means else 0.0
-
-
-def _one_output(trial: FoldFits, index: int) -> FoldFits:
+def _one_output(fits: FoldFits, index: int) -> FoldFits:
     levels = {
         count: Level(level.size, level.predictions[..., index], level.train_error[index])
-        for count, level in trial.levels.items()
+        for count, level in fits.levels.items()
     }
-    return FoldFits(trial.fold, levels)
+    return FoldFits(fits.fold, levels)

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from biasvar.data.stored_predictions import read_predictions
-from biasvar.decomposition.blocks import fit_blocks, raise_failure
+from biasvar.decomposition.blocks import fit_blocks
 from biasvar.decomposition.measurement import MAX_REPEATS, Measurement, measure
 from biasvar.estimate import Array, Estimate, Result, estimates_frame
 from biasvar.fitting.context import Options, open_context
@@ -118,7 +118,7 @@ def seed_variance(found: Measurement) -> Array:
         context, found.spec, folds, layout={1: 1}, repeat=MAX_REPEATS, stage="Changing the seed"
     )
     if not again.folds:
-        raise_failure(again.outcomes)
+        again.log.raise_failure()
     first = {trial.fold: trial.levels[1].predictions for trial in found.folds}
     rows = np.concatenate([trial.fold.test for trial in again.folds])
     pairs = np.hstack([np.vstack([first[t.fold], t.levels[1].predictions]) for t in again.folds])
@@ -144,7 +144,7 @@ def summarise(found: Measurement) -> Decomposition:
         disagreement,
         _by_row(data.positions[rows], error, variance),
         {name: summarise(found.output(index)) for index, name in enumerate(names)},
-        found.trials.failures,
+        found.blocks.log.failures,
         found.notes,
     )
 

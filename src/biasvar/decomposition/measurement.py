@@ -1,4 +1,4 @@
-"""Runs a model's trials and reduces them to its error and variance."""
+"""Fits a model on blocks of the rows, and reduces its predictions to error and variance."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -12,7 +12,6 @@ from biasvar.decomposition.blocks import (
     FoldFits,
     Level,
     fit_blocks,
-    raise_failure,
 )
 from biasvar.decomposition.extrapolation import Measured, carry
 from biasvar.estimate import Array, Estimate
@@ -23,46 +22,49 @@ from biasvar.variance import error_and_variance, pair_disagreement
 
 CLIPPED_SHARE = 0.2
 MAX_REPEATS = 3
-REPEAT_BELOW_ROWS = 3000
-TOLERATED_WOBBLE = 0.02
-"""New partitions are drawn while they would move the variance's share of the error this much."""
+ENOUGH_PREDICTIONS = 1000
+"""A smaller table is partitioned anew until it has given this many validation predictions."""
 
 
 @dataclass(frozen=True, eq=False)
 class Measurement:
-    """A model's trials, and draws of its error and variance when fitted on all the rows."""
+    """A model's fits on blocks, and draws of its error and variance when fitted on all the rows."""
 
     context: Context
     spec: ModelSpec
-    trials: BlockFits
+    blocks: BlockFits
+
+    @property
+    def trials(self) -> BlockFits:
+        return self.blocks
 
     @cached_property
     def folds(self) -> list[FoldFits]:
         """The folds in which the most sizes were fitted, so that sizes are compared in pairs."""
-        depths = [_depth(trial) for trial in self.trials.folds]
+        depths = [_depth(fits) for fits in self.blocks.folds]
         if max(depths, default=0) < 2:
-            raise_failure(self.trials.outcomes)
+            self.blocks.log.raise_failure()
         return [
-            t for t, depth in zip(self.trials.folds, depths, strict=True) if depth == max(depths)
+            t for t, depth in zip(self.blocks.folds, depths, strict=True) if depth == max(depths)
         ]
 
     @cached_property
     def rows(self) -> Array:
         """The validation rows, fold after fold. With repeats, a row comes more than once."""
-        return np.concatenate([trial.fold.test for trial in self.folds])
+        return np.concatenate([fits.fold.test for fits in self.folds])
 
     @cached_property
     def predictions(self) -> Array:
         """The largest fits' predictions for `rows`."""
-        return np.concatenate([trial.levels[1].predictions[0] for trial in self.folds])
+        return np.concatenate([fits.levels[1].predictions[0] for fits in self.folds])
 
     @cached_property
     def by_size(self) -> dict[int, tuple[Array, Array]]:
         """For each number of blocks, the loss and the variance at each of `rows`."""
         figures = {}
         for count in CURVE:
-            if all(count in trial.levels for trial in self.folds):
-                pairs = [self._scored(trial.fold.test, trial.levels[count]) for trial in self.folds]
+            if all(count in fits.levels for fits in self.folds):
+                pairs = [self._scored(fits.fold.test, fits.levels[count]) for fits in self.folds]
                 errors, variances = zip(*pairs, strict=True)
                 figures[count] = np.concatenate(errors), np.concatenate(variances)
         return figures
@@ -87,14 +89,14 @@ class Measurement:
 
     def fits(self, count: int) -> Array:
         """Return the blocks' predictions for `rows`, as many fits as every fold has."""
-        each = [trial.levels[count].predictions for trial in self.folds]
+        each = [fits.levels[count].predictions for fits in self.folds]
         return np.hstack([predictions[: min(map(len, each))] for predictions in each])
 
     def disagreement(self, count: int) -> Array:
         return np.concatenate([pair_disagreement(t.levels[count].predictions) for t in self.folds])
 
     def size(self, count: int) -> float:
-        return float(np.mean([trial.levels[count].size for trial in self.folds]))
+        return float(np.mean([fits.levels[count].size for fits in self.folds]))
 
     def draws(self, values: Array) -> Array:
         """Return draws of the mean of one value for each of `rows`."""
@@ -104,7 +106,7 @@ class Measurement:
     def measured(self) -> Measured:
         counts = list(PARTS)[: _depth(self.folds[0])]
         labels = self.context.loss.output == "labels"
-        ends = np.cumsum([len(trial.fold.test) for trial in self.folds])[:-1]
+        ends = np.cumsum([len(fits.fold.test) for fits in self.folds])[:-1]
         by_fold = np.array([part.mean() for part in np.split(self.spread_by_row, ends)])
         wobble = 0.0
         if len(by_fold) > 1 and by_fold.mean() > 0:
@@ -150,16 +152,16 @@ class Measurement:
         return self.draws(np.concatenate([losses(t.fold.train, t.fold.test) for t in self.folds]))
 
     def train_error(self, count: int = 1) -> float:
-        errors = [np.mean(trial.levels[count].train_error) for trial in self.folds]
+        errors = [np.mean(fits.levels[count].train_error) for fits in self.folds]
         return float(np.mean(errors))
 
     @property
     def notes(self) -> tuple[str, ...]:
         """What a reader of the figures must know: rows left out, fits failed, work cut short."""
-        data, outcomes = self.context.data, self.trials.outcomes
+        data, log = self.context.data, self.blocks.log
         notes = list(data.notes)
-        for cause, count in self.trials.failures.items():
-            notes.append(f"{count} of {len(outcomes)} fits failed and were not scored: {cause}")
+        for cause, count in log.failures.items():
+            notes.append(f"{count} of {log.fits} fits failed and were not scored: {cause}")
         if len(data) > 1.5 * self.size(1):
             notes.append(
                 f"The largest fits had {self.size(1):,.0f} rows; the figures are extrapolated "
@@ -181,35 +183,25 @@ class Measurement:
     def output(self, index: int) -> "Measurement":
         """Return the measurement of one of several targets."""
         context = replace(self.context, data=self.context.data.output(index))
-        return Measurement(context, self.spec, self.trials.output(index))
+        return Measurement(context, self.spec, self.blocks.output(index))
 
 
 def measure(context: Context, spec: ModelSpec, *, curve: bool = False) -> Measurement:
-    """Run the trials, with new partitions while they would still move the answer.
-
-    With `curve`, smaller blocks are fitted too.
-    """
-    trials = BlockFits()
-    for repeat in range(MAX_REPEATS):
-        trials += fit_blocks(
-            context,
-            spec,
-            make_folds(context.data, context.random_state, repeat, only_needed=True),
-            layout=CURVE if curve else PARTS,
-            repeat=repeat,
-        )
-        found = Measurement(context, spec, trials)
-        settled = found.measured.wobble * found.variance[0] <= TOLERATED_WOBBLE * found.error[0]
-        if settled or context.data.units.max() >= REPEAT_BELOW_ROWS or not context.runner.remaining:
+    """Fit the model on the folds and their blocks. With `curve`, smaller blocks are fitted too."""
+    blocks, layout = BlockFits(), CURVE if curve else PARTS
+    for repeat in range(min(-(-ENOUGH_PREDICTIONS // len(context.data)), MAX_REPEATS)):
+        folds = context.folds(repeat, only_needed=True)
+        blocks += fit_blocks(context, spec, folds, layout=layout, repeat=repeat)
+        if not (blocks.folds and context.runner.remaining):
             break
-    return found
+    return Measurement(context, spec, blocks)
 
 
-def _depth(trial: FoldFits) -> int:
+def _depth(fits: FoldFits) -> int:
     """Count the sizes, from the largest down, that have enough fits to show a spread."""
     depth = 1
     for count in list(PARTS)[1:]:
-        if count not in trial.levels or len(trial.levels[count].predictions) < min(count, 3):
+        if count not in fits.levels or len(fits.levels[count].predictions) < min(count, 3):
             break
         depth += 1
     return depth

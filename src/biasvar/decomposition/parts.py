@@ -1,6 +1,7 @@
 """Joins a model's error and variance with the noise floor, so that the parts add up."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from collections.abc import Mapping
 from functools import cached_property
 
 import numpy as np
@@ -76,9 +77,21 @@ class Assessment:
 
     found: Measurement
     floor: NoiseFloor | None
+    reached: Array | float = np.inf
+
+    def with_reached(self, error: Array | float) -> "Assessment":
+        """Return the assessment given that some model reached `error`, which bounds the noise."""
+        return replace(self, reached=error)
 
     @cached_property
     def parts(self) -> Parts:
+        own = self._own_parts()
+        if self.floor is not None and np.ptp(self.floor.draws) == 0:
+            return own
+        noise = np.minimum(own.noise, self.reached)
+        return replace(own, noise=noise, bias=own.bias + own.noise - noise)
+
+    def _own_parts(self) -> Parts:
         found = self.found
         error, variance = found.error, found.variance
         if self.floor is None:
@@ -127,3 +140,12 @@ class Assessment:
             name: Assessment(self.found.output(index), floors[index] if floors else None)
             for index, name in enumerate(data.outputs if data.y.ndim > 1 else ())
         }
+
+
+def on_one_floor(
+    measurements: Mapping[str, Measurement], floor: NoiseFloor | None
+) -> dict[str, Assessment]:
+    """Assess several models of one table. What any of them shows about the noise holds for all."""
+    each = {name: Assessment(one, floor) for name, one in measurements.items()}
+    lowest = np.min([one.parts.noise for one in each.values()], axis=0)
+    return {name: one.with_reached(lowest) for name, one in each.items()}
