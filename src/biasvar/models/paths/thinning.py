@@ -7,7 +7,6 @@ variance. So a small forest, with that surplus taken off, is an unbiased stand-i
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from time import perf_counter
 from typing import Any
 
 import numpy as np
@@ -19,7 +18,7 @@ from biasvar.losses import Loss
 from biasvar.models.knob import is_number
 from biasvar.models.paths.ensembles import node_scores
 from biasvar.models.paths.reader import from_scores
-from biasvar.models.training import Answers, TrainingSet, fit
+from biasvar.models.training import TrainingSet, fit
 
 FEWEST_TREES = 16
 TREES_BY_ROWS = 40_000
@@ -44,7 +43,7 @@ def enough_trees(model: Any, loss: Loss, y: Array, validated: int) -> int | None
 
 @dataclass(frozen=True)
 class Thinned:
-    """A procedure that grows only `trees`. After the predictions come their surpluses, by row.
+    """A predictor that grows only `trees`, and gives each row's "surplus" beside its prediction.
 
     It has its own seed: one shared by all fits would give their trees a common error.
     """
@@ -52,24 +51,26 @@ class Thinned:
     trees: int
     seed: int
 
-    def __call__(self, model: Any, training: TrainingSet, queries: Sequence[Any]) -> Answers:
-        start, steps = perf_counter(), model.steps if type(model) is Pipeline else [("", model)]
+    def __call__(
+        self, model: Any, training: TrainingSet, queries: Sequence[Any], forms: Sequence[str]
+    ) -> list[dict[str, Array]]:
+        steps = model.steps if type(model) is Pipeline else [("", model)]
         forest = steps[-1][1]
         excess = 1 / self.trees - 1 / forest.n_estimators
         forest.set_params(n_estimators=self.trees, random_state=self.seed, oob_score=False)
         fit(model, training)
-        seconds, seen = perf_counter() - start, getattr(forest, "classes_", None)
+        seen = getattr(forest, "classes_", None)
         scores = [node_scores(tree, seen) for tree in forest.estimators_]
-        predictions, surpluses = [], []
+        answers = []
         for X in queries:
             for _, step in steps[:-1]:
                 X = X if step in (None, "passthrough") else step.transform(X)
             mean, spread = _moments(scores, forest.apply(X))
-            predictions.append(from_scores(mean, seen, training))
             # The Brier score of two classes counts only one of them.
             halved = training.classes is not None and len(training.classes) == 2
-            surpluses.append(excess * spread / (1 + halved))
-        return Answers(predictions + surpluses, seconds)
+            surplus = excess * spread / (1 + halved)
+            answers.append({training.output: from_scores(mean, seen, training), "surplus": surplus})
+        return answers
 
 
 def _moments(scores: list[Array], leaves: Array) -> tuple[Array, Array]:
