@@ -16,17 +16,17 @@ from biasvar.fitting.context import open_context
 from biasvar.models.estimators import BlendClassifier, ReferenceClassifier
 from biasvar.models.knob import Shape
 from biasvar.models.spec import ModelSpec
-from biasvar.remedies import others
-from biasvar.remedies.candidate import Candidate, Situation
-from biasvar.remedies.course import Course
-from biasvar.remedies.own import own_ideas
+from biasvar.remedies import other_families
+from biasvar.remedies.candidates import Candidate, DataProfile
+from biasvar.remedies.own_family import own_groups
+from biasvar.remedies.screening import SearchFolds
 
 HOSTILE = "x'\"); raise SystemExit #\n\u2028"
 
 
 @pytest.fixture(autouse=True)
 def few_rounds(monkeypatch):
-    monkeypatch.setattr(others, "ROUNDS", (5, 10, 15, 20))
+    monkeypatch.setattr(other_families, "ROUNDS", (5, 10, 15, 20))
 
 
 def improve(model, X, y, **options):
@@ -128,14 +128,14 @@ def test_every_candidates_code_builds_it_and_leaves_the_users_model(model):
     spec = ModelSpec.of(model)
     classes = 2 * (spec.task == "classification")
     loss = "brier" if classes else "squared"
-    situation = Situation(
+    profile = DataProfile(
         Shape(500, 6, 1, 50), classes, 1, loss, "both", "table", True, False, True, True, True
     )
     original, before = Candidate(spec), repr(model)
-    ideas = own_ideas(original, situation) + others.other_ideas(original, situation)
-    candidates = [idea.candidates[0] for idea in ideas]
-    candidates += [idea.candidates[0] for idea in own_ideas(candidates[2], situation)]
-    candidates.append(others.blend_of([original, *candidates[-3:]], [0.1] * 4, classes))
+    groups = own_groups(original, profile) + other_families.other_groups(original, profile)
+    candidates = [group.candidates[0] for group in groups]
+    candidates += [group.candidates[0] for group in own_groups(candidates[2], profile)]
+    candidates.append(other_families.blend_of([original, *candidates[-3:]], [0.1] * 4, classes))
     for candidate in candidates:
         assert described(run(candidate.code, model)) == described(candidate.model())
         assert "SystemExit" not in candidate.title
@@ -144,10 +144,10 @@ def test_every_candidates_code_builds_it_and_leaves_the_users_model(model):
 
 @pytest.mark.parametrize(("against", "larger"), [("variance", True), ("bias", False)])
 def test_the_diagnosis_sets_the_direction(against, larger):
-    situation = Situation(Shape(500, 6), 0, 1, "squared", against, "table", *[False] * 3, True)
+    profile = DataProfile(Shape(500, 6), 0, 1, "squared", against, "table", *[False] * 3, True)
     original = Candidate(ModelSpec.of(tree.DecisionTreeRegressor(min_samples_leaf=10)))
-    (idea,) = [idea for idea in own_ideas(original, situation) if idea.key == "min_samples_leaf"]
-    tried = {candidate.model().min_samples_leaf for candidate in idea.candidates}
+    (group,) = [group for group in own_groups(original, profile) if group.key == "min_samples_leaf"]
+    tried = {candidate.model().min_samples_leaf for candidate in group.candidates}
     assert {leaf > 10 for leaf in tried} == {larger}
 
 
@@ -156,12 +156,12 @@ def test_the_diagnosis_sets_the_direction(against, larger):
 def test_rows_that_judge_the_winner_did_not_validate_the_heats(rows, split):
     X, y = lab.world("sine").sample(rows)
     with open_context([], X, y, **{split: np.arange(rows) // 2}) as context:
-        course = Course.of(context)
-    clean = course.rows[course.parts > 0]
-    assert len(clean) >= len(course.rows) / 3
-    for heat in course.heats:
-        assert not np.isin(clean, heat.test).any()
-        assert len(heat.train) <= 2000
+        plan = SearchFolds.of(context)
+    clean = plan.rows[plan.parts > 0]
+    assert len(clean) >= len(plan.rows) / 3
+    for screening_fold in plan.screening:
+        assert not np.isin(clean, screening_fold.test).any()
+        assert len(screening_fold.train) <= 2000
 
 
 def test_a_metric_is_optimised_within_a_floor_on_another():

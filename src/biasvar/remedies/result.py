@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from biasvar.estimate import Estimate, Result, estimates_frame
-from biasvar.remedies.candidate import Against
+from biasvar.remedies.candidates import Against
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

@@ -1,4 +1,4 @@
-"""Fits candidates on folds, each pair once, and keeps their guesses and times."""
+"""The candidates' predictions on folds, and the time that they took."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -14,15 +14,14 @@ from biasvar.fitting.worker import Fit, Outcome
 from biasvar.losses import Output
 from biasvar.models.paths.sweep import Sweep
 from biasvar.models.spec import weight_parameter
-from biasvar.remedies.candidate import Candidate, Idea
-from biasvar.remedies.guesses import Guesses, Record, completed, joined
-from biasvar.remedies.scoring import Goal
+from biasvar.remedies.candidates import Candidate, Group
+from biasvar.remedies.scoring import Forms, Goal, Record, completed, joined
 from biasvar.resampling.splits import Fold
 
 TIMED_ROWS = 1000
 
 
-class Arena:
+class CandidateFits:
     """The fits of one race. Those on the `timed` folds are timed; with time limits, all are.
 
     Attributes
@@ -35,12 +34,12 @@ class Arena:
         self.timed = {timed}
         self.goal, self.context = goal, goal.context
         self.failures: dict[Candidate, str] = {}
-        self._guesses: dict[tuple[Candidate, Fold], Guesses] = {}
+        self._predictions: dict[tuple[Candidate, Fold], Forms] = {}
         self._seconds: dict[Candidate, list[tuple[int, float, float]]] = {}
 
-    def run(self, ideas: Sequence[Idea], folds: Sequence[Fold], stage: str) -> None:
+    def run(self, groups: Sequence[Group], folds: Sequence[Fold], stage: str) -> None:
         """Fit what is missing. Ideas finish in order if time runs out."""
-        jobs = [job for idea in ideas for job in self._jobs(idea, folds)]
+        jobs = [job for group in groups for job in self._jobs(group, folds)]
         outcomes = self.context.runner.run(self.context.data, [fit for _, _, fit in jobs], stage)
         for (candidates, fold, fit), outcome in zip(jobs, outcomes, strict=True):
             if outcome.error is not None:
@@ -57,16 +56,16 @@ class Arena:
         for trial, fold in product(trials, folds):
             if all(map(np.array_equal, vars(trial.fold).values(), vars(fold).values())):
                 predictions = trial.levels[1].predictions[0]
-                self._guesses[original, fold] = {self.context.loss.output: predictions}
+                self._predictions[original, fold] = {self.context.loss.output: predictions}
 
     def forget(self, candidate: Candidate, fold: Fold) -> None:
-        self._guesses.pop((candidate, fold), None)
+        self._predictions.pop((candidate, fold), None)
 
-    def guesses(self, candidate: Candidate, folds: Sequence[Fold]) -> Guesses | None:
-        """Return the guesses for the folds' validation rows, or None if any are missing."""
-        if not all((candidate, fold) in self._guesses for fold in folds):
+    def predictions(self, candidate: Candidate, folds: Sequence[Fold]) -> Forms | None:
+        """Return the predictions for the folds' validation rows, or None if any are missing."""
+        if not all((candidate, fold) in self._predictions for fold in folds):
             return None
-        return completed(joined([self._guesses[candidate, fold] for fold in folds]))
+        return completed(joined([self._predictions[candidate, fold] for fold in folds]))
 
     def seconds(self, candidate: Candidate) -> dict[str, float]:
         """Return the time to fit all the rows and to predict 1,000, if it was fitted alone."""
@@ -83,24 +82,24 @@ class Arena:
         return Counter(self.failures.values())
 
     def _jobs(
-        self, idea: Idea, folds: Sequence[Fold]
+        self, group: Group, folds: Sequence[Fold]
     ) -> Iterator[tuple[Sequence[Candidate], Fold, Fit]]:
-        for group in [idea.candidates] if idea.path else [[one] for one in idea.candidates]:
-            if not self._usable(group[0]):
+        for shared in [group.candidates] if group.path else [[one] for one in group.candidates]:
+            if not self._usable(shared[0]):
                 continue
-            spec = group[0].spec
+            spec = shared[0].spec
             forms = self.goal.forms(spec)
             output: Output = forms[0]  # type: ignore[assignment]
-            procedure = Sweep(idea.path, idea.settings) if idea.path else Record(forms)
+            procedure = Sweep(group.path, group.settings) if group.path else Record(forms)
             for fold in folds:
-                if all((candidate, fold) in self._guesses for candidate in group):
+                if all((candidate, fold) in self._predictions for candidate in shared):
                     continue
                 queries: tuple[Array, ...] = (fold.test,)
-                if timed := not idea.path and bool(self.goal.seconds or fold in self.timed):
+                if timed := not group.path and bool(self.goal.seconds or fold in self.timed):
                     queries += (np.resize(fold.test, TIMED_ROWS),)
                 seed = (self.context.random_state + int(fold.test[0])) % 2**31
                 yield (
-                    group,
+                    shared,
                     fold,
                     Fit(spec, fold.train, queries, output, seed, procedure, timed=timed),
                 )
@@ -116,7 +115,7 @@ class Arena:
     ) -> None:
         *answers, last = outcome.predictions
         if isinstance(fit.procedure, Record):
-            self._guesses[candidates[0], fold] = dict(
+            self._predictions[candidates[0], fold] = dict(
                 zip(fit.procedure.forms, answers, strict=True)
             )
             for seconds in last:
@@ -127,14 +126,14 @@ class Arena:
             if cause:
                 self.failures[candidate] = str(cause)
             else:
-                self._guesses[candidate, fold] = {fit.output: predictions}
+                self._predictions[candidate, fold] = {fit.output: predictions}
 
 
-def only(idea: Idea, kept: Sequence[Candidate]) -> Idea:
-    """Return the idea with some of its candidates."""
-    places = [index for index, candidate in enumerate(idea.candidates) if candidate in kept]
+def only(group: Group, kept: Sequence[Candidate]) -> Group:
+    """Return the group with some of its candidates."""
+    places = [index for index, candidate in enumerate(group.candidates) if candidate in kept]
     return replace(
-        idea,
-        candidates=[idea.candidates[index] for index in places],
-        settings=[idea.settings[index] for index in places] if idea.path else (),
+        group,
+        candidates=[group.candidates[index] for index in places],
+        settings=[group.settings[index] for index in places] if group.path else (),
     )

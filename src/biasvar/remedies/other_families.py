@@ -1,4 +1,4 @@
-"""Changes to another family of model, and blends of the best."""
+"""Models of other families, and blends."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -22,9 +22,8 @@ from biasvar.models.knob import Shape
 from biasvar.models.logistic import strengths
 from biasvar.models.references.portfolio import portfolio
 from biasvar.models.spec import final_step
-from biasvar.remedies.candidate import Against, Candidate, Idea, Situation
-from biasvar.remedies.edits import FIRST_STEPS, Call, Member
-from biasvar.remedies.tuning import retuned
+from biasvar.remedies.candidates import Against, Candidate, DataProfile, Group, retuned
+from biasvar.remedies.code import FIRST_STEPS, Call, Member
 
 REFERENCE_TITLES = {
     "sparse linear": "a sparse linear model",
@@ -39,16 +38,16 @@ MANY_ROWS = 4_000
 MOST_BOOSTED_CLASSES = 12
 
 
-def other_ideas(original: Candidate, situation: Situation) -> list[Idea]:
+def other_groups(original: Candidate, profile: DataProfile) -> list[Group]:
     """Return models of other families, the cheapest first."""
-    swap = _Swapper(original, situation)
+    swap = _Swapper(original, profile)
     makers = (_linear, _references, _forests, _boosting, _local)
-    return [idea for make in makers for idea in make(swap, situation)]
+    return [group for make in makers for group in make(swap, profile)]
 
 
-def patient_ideas(original: Candidate, situation: Situation) -> list[Idea]:
+def slow_groups(original: Candidate, profile: DataProfile) -> list[Group]:
     """Return slower models, for when a budget leaves time to spare."""
-    return list(_boosting(_Swapper(original, situation), situation, patient=True))
+    return list(_boosting(_Swapper(original, profile), profile, patient=True))
 
 
 def blend_of(
@@ -76,8 +75,8 @@ def _short_name(member: Candidate) -> str:
 class _Swapper:
     """Puts another estimator behind whatever turns the features into numbers."""
 
-    def __init__(self, original: Candidate, situation: Situation) -> None:
-        self.original, self.situation = original, situation
+    def __init__(self, original: Candidate, profile: DataProfile) -> None:
+        self.original, self.profile = original, profile
         self.own = type(final_step(original.model()))
 
     def __call__(
@@ -85,88 +84,88 @@ class _Swapper:
     ) -> Candidate:
         *first, last = steps
         family = last.kind is self.own
-        if single and self.situation.outputs > 1:
+        if single and self.profile.outputs > 1:
             last = Call(MultiOutputRegressor, last)
         front: list[Any] = []
-        if self.situation.features == "own":
+        if self.profile.features == "own":
             front = [FIRST_STEPS]
-        elif self.situation.features == "table":
+        elif self.profile.features == "table":
             settings: dict[str, Any] = {"one_hot": False, "scale": False} if trees else {}
-            if self.situation.dropped:
-                settings["drop"] = list(self.situation.dropped)
+            if self.profile.dropped:
+                settings["drop"] = list(self.profile.dropped)
             front = [("encode", Call(TableEncoder, **settings))]
-        elif self.situation.dropped:
-            dropped = [("dropped", "drop", list(self.situation.dropped))]
+        elif self.profile.dropped:
+            dropped = [("dropped", "drop", list(self.profile.dropped))]
             front = [("columns", Call(ColumnTransformer, dropped, remainder="passthrough"))]
-        name = "new_model" if self.situation.features == "own" else "model"
+        name = "new_model" if self.profile.features == "own" else "model"
         named = [*front, *((step.kind.__name__.lower(), step) for step in first), (name, last)]
         edit = Call(Pipeline, named) if len(named) > 1 else last
         return self.original.then("family", title, against, edit, family=family and not first)
 
 
-def _unit(situation: Situation) -> Shape:
-    return replace(situation.shape, feature_variance=1.0)
+def _unit(profile: DataProfile) -> Shape:
+    return replace(profile.shape, feature_variance=1.0)
 
 
-def _linear(swap: _Swapper, situation: Situation) -> Iterator[Idea]:
-    model = situation.pick(
+def _linear(swap: _Swapper, profile: DataProfile) -> Iterator[Group]:
+    model = profile.by_task(
         Call(linear_model.Ridge), Call(linear_model.LogisticRegression, max_iter=300)
     )
-    title = situation.pick("ridge regression", "logistic regression")
-    yield retuned("linear", swap(title, "variance", model), situation, _unit(situation))
+    title = profile.by_task("ridge regression", "logistic regression")
+    yield retuned("linear", swap(title, "variance", model), profile, _unit(profile))
 
 
-def _references(swap: _Swapper, situation: Situation) -> Iterator[Idea]:
-    kind = situation.pick(ReferenceRegressor, ReferenceClassifier)
-    for name in portfolio(situation.classes, situation.loss):
+def _references(swap: _Swapper, profile: DataProfile) -> Iterator[Group]:
+    kind = profile.by_task(ReferenceRegressor, ReferenceClassifier)
+    for name in portfolio(profile.classes, profile.loss):
         if name in REFERENCE_TITLES:
             title = REFERENCE_TITLES[name]
-            yield Idea(name, [swap(title, situation.against, Call(kind, name), single=True)])
-    if situation.outliers:
+            yield Group(name, [swap(title, profile.against, Call(kind, name), single=True)])
+    if profile.outliers:
         ranks = Call(
-            QuantileTransformer, n_quantiles=min(50, situation.shape.rows // 8), random_state=0
+            QuantileTransformer, n_quantiles=min(50, profile.shape.rows // 8), random_state=0
         )
         steps = ranks, Call(StandardScaler), Call(kind, "kernel")
         title = "a Gaussian process on ranks"
-        yield Idea("ranks", [swap(title, situation.against, *steps, single=True)])
+        yield Group("ranks", [swap(title, profile.against, *steps, single=True)])
 
 
-def _forests(swap: _Swapper, situation: Situation) -> Iterator[Idea]:
-    size = 40 if situation.shape.rows > MANY_ROWS else 80
-    wide = situation.features != "table" or situation.shape.columns > 100
+def _forests(swap: _Swapper, profile: DataProfile) -> Iterator[Group]:
+    size = 40 if profile.shape.rows > MANY_ROWS else 80
+    wide = profile.features != "table" or profile.shape.columns > 100
     shared = {"max_features": "sqrt" if wide else 0.6, "random_state": 0}
-    kind = situation.pick(ensemble.ExtraTreesRegressor, ensemble.ExtraTreesClassifier)
+    kind = profile.by_task(ensemble.ExtraTreesRegressor, ensemble.ExtraTreesClassifier)
     extra = Call(
-        kind, n_estimators=size, min_samples_leaf=1 if situation.classes > 3 else 2, **shared
+        kind, n_estimators=size, min_samples_leaf=1 if profile.classes > 3 else 2, **shared
     )
-    yield Idea(
-        "extra trees", [swap("extra trees", situation.against, extra, trees=True)], hungry=True
+    yield Group(
+        "extra trees", [swap("extra trees", profile.against, extra, trees=True)], hungry=True
     )
     if issubclass(swap.own, tree.BaseDecisionTree):
-        kind = situation.pick(ensemble.RandomForestRegressor, ensemble.RandomForestClassifier)
+        kind = profile.by_task(ensemble.RandomForestRegressor, ensemble.RandomForestClassifier)
         forest = Call(kind, n_estimators=size, min_samples_leaf=3, **shared)
-        yield Idea("forest", [swap("a random forest", "variance", forest, trees=True)])
+        yield Group("forest", [swap("a random forest", "variance", forest, trees=True)])
 
 
-def _boosting(swap: _Swapper, situation: Situation, patient: bool = False) -> Iterator[Idea]:
-    sparse = situation.features != "table" and situation.shape.sparse
-    if sparse or situation.classes > MOST_BOOSTED_CLASSES:
+def _boosting(swap: _Swapper, profile: DataProfile, patient: bool = False) -> Iterator[Group]:
+    sparse = profile.features != "table" and profile.shape.sparse
+    if sparse or profile.classes > MOST_BOOSTED_CLASSES:
         return
-    rows = situation.shape.rows
-    kind = situation.pick(
+    rows = profile.shape.rows
+    kind = profile.by_task(
         ensemble.HistGradientBoostingRegressor, ensemble.HistGradientBoostingClassifier
     )
-    objective = {"absolute": "absolute_error", "poisson": "poisson"}.get(situation.loss)
+    objective = {"absolute": "absolute_error", "poisson": "poisson"}.get(profile.loss)
     most = (
         (400 if rows > MANY_ROWS else 200)
         * (3 if patient else 1)
-        / max(situation.classes - 2, 1) ** 0.5
+        / max(profile.classes - 2, 1) ** 0.5
     )
     rounds = [count for count in ROUNDS if count <= most]
     shared = {"max_features": 0.5, "l2_regularization": 1.0, "early_stopping": False}
     sizes = ((4, 0.15), (31 if rows > MANY_ROWS else 12, 0.08))
     for leaves, rate in ((7, 0.07), (63 if rows > MANY_ROWS else 20, 0.03)) if patient else sizes:
-        loss = objective or ("poisson" if situation.skewed and leaves == 4 else None)
+        loss = objective or ("poisson" if profile.skewed and leaves == 4 else None)
         model = Call(
             kind,
             **({"loss": loss} if loss else {}),
@@ -177,22 +176,22 @@ def _boosting(swap: _Swapper, situation: Situation, patient: bool = False) -> It
             random_state=0,
         )
         title = f"boosting with {leaves} leaves"
-        base = swap(title, situation.against, model, trees=True, single=True)
-        settings = rounds if situation.outputs == 1 else rounds[-4:-3]
-        yield replace(retuned(title, base, situation, settings=settings), hungry=leaves > 4)
+        base = swap(title, profile.against, model, trees=True, single=True)
+        settings = rounds if profile.outputs == 1 else rounds[-4:-3]
+        yield replace(retuned(title, base, profile, settings=settings), hungry=leaves > 4)
 
 
-def _local(swap: _Swapper, situation: Situation) -> Iterator[Idea]:
-    if situation.features != "table":
+def _local(swap: _Swapper, profile: DataProfile) -> Iterator[Group]:
+    if profile.features != "table":
         return
-    kind = situation.pick(neighbors.KNeighborsRegressor, neighbors.KNeighborsClassifier)
-    near = swap("nearest neighbours", situation.against, Call(kind, weights="distance"))
-    counts = [k for k in (3, 6, 12, 25, 50) if k < situation.shape.rows / 4]
-    yield retuned("neighbours", near, situation, settings=counts or [1])
-    if situation.classes:
-        features = Call(Nystroem, n_components=min(200, situation.shape.rows // 2), random_state=0)
+    kind = profile.by_task(neighbors.KNeighborsRegressor, neighbors.KNeighborsClassifier)
+    near = swap("nearest neighbours", profile.against, Call(kind, weights="distance"))
+    counts = [k for k in (3, 6, 12, 25, 50) if k < profile.shape.rows / 4]
+    yield retuned("neighbours", near, profile, settings=counts or [1])
+    if profile.classes:
+        features = Call(Nystroem, n_components=min(200, profile.shape.rows // 2), random_state=0)
         model = Call(linear_model.LogisticRegression, max_iter=300)
-        base = swap("kernel logistic regression", situation.against, features, model)
+        base = swap("kernel logistic regression", profile.against, features, model)
         yield retuned(
-            "kernel logistic", base, situation, settings=strengths((1.0, 3.0, 10.0, 30.0, 100.0))
+            "kernel logistic", base, profile, settings=strengths((1.0, 3.0, 10.0, 30.0, 100.0))
         )

@@ -1,4 +1,4 @@
-"""Reads from the data and the diagnosis what the choice of changes depends on."""
+"""What the data and the diagnosis say about which changes are worth trying."""
 
 from dataclasses import replace
 from typing import Any, Literal
@@ -12,9 +12,9 @@ from biasvar.data.frames import column_keys, drop_columns
 from biasvar.decomposition.parts import Assessment
 from biasvar.estimate import Array
 from biasvar.models.references.matrix import needs_own_preprocessing, numeric_matrix
-from biasvar.remedies.candidate import Against, Situation
-from biasvar.remedies.course import Course
+from biasvar.remedies.candidates import Against, DataProfile
 from biasvar.remedies.scoring import Goal
+from biasvar.remedies.screening import SearchFolds
 from biasvar.rule import Verdict
 
 OUTLIER = 5.5
@@ -22,11 +22,13 @@ OUTLIER = 5.5
 AGAINST: dict[Verdict, Against] = {Verdict.UNDERFIT: "bias", Verdict.OVERFIT: "variance"}
 
 
-def situation_of(assessment: Assessment, verdict: Verdict, goal: Goal, course: Course) -> Situation:
+def profile_of(
+    assessment: Assessment, verdict: Verdict, goal: Goal, plan: SearchFolds
+) -> DataProfile:
     context, spec = assessment.found.context, assessment.found.spec
-    data, model, heat = context.data, spec.fresh(), course.heats[0]
+    data, model, screening_fold = context.data, spec.fresh(), plan.screening[0]
     last_step = f"{model.steps[-1][0]}__" if isinstance(model, Pipeline) else ""
-    task = Task(heat.train, heat.test[:1], None, context.random_state)
+    task = Task(screening_fold.train, screening_fold.test[:1], None, context.random_state)
     shape = Sweeper(context, spec, f"{last_step}regressor__any", [task]).shape
     features: Literal["table", "sparse", "own"] = "table"
     if sparse.issparse(data.X):
@@ -34,8 +36,8 @@ def situation_of(assessment: Assessment, verdict: Verdict, goal: Goal, course: C
     elif needs_own_preprocessing(drop_columns(data.X, context.dropped), model):
         features = "own"
     lacks_margins = bool(goal.scorers and data.n_classes and not spec.has_probabilities)
-    return Situation(
-        shape=replace(shape, rows=len(course.final[0].train)),
+    return DataProfile(
+        shape=replace(shape, rows=len(plan.final[0].train)),
         classes=data.n_classes,
         outputs=1 if data.y.ndim == 1 else data.y.shape[1],
         loss=context.loss.name,
@@ -47,7 +49,7 @@ def situation_of(assessment: Assessment, verdict: Verdict, goal: Goal, course: C
         shortcuts=not (goal.seconds or lacks_margins),
         drifting=data.time is not None and verdict == Verdict.UNDERFIT,
         outliers=features == "table"
-        and _has_outliers(drop_columns(data.features(heat.train), context.dropped)),
+        and _has_outliers(drop_columns(data.features(screening_fold.train), context.dropped)),
         dropped=tuple(column_keys(data.X, context.dropped)),
     )
 

@@ -1,15 +1,19 @@
-"""A changed model, and a group of them that differ in one setting."""
+"""Changed models, in groups that differ in one setting."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any, Literal, TypeAlias
 
+import numpy as np
+
+from biasvar.models.builtin import DEGREE, SIZE
 from biasvar.models.knob import Shape
-from biasvar.models.registry import Dial
+from biasvar.models.paths.stages import split_at
+from biasvar.models.paths.table import path_for
+from biasvar.models.registry import Dial, dials_of
 from biasvar.models.spec import ModelSpec
-from biasvar.remedies.code import code_for
-from biasvar.remedies.edits import Edit, Set, edited
+from biasvar.remedies.code import Edit, Set, code_for, edited
 
 Against: TypeAlias = Literal["bias", "variance", "both"]
 
@@ -74,7 +78,7 @@ class Candidate:
 
 
 @dataclass(frozen=True, eq=False)
-class Idea:
+class Group:
     """One kind of change, at each of the settings worth trying.
 
     Attributes
@@ -94,7 +98,7 @@ class Idea:
 
 
 @dataclass(frozen=True)
-class Situation:
+class DataProfile:
     """What the choice of changes depends on.
 
     Attributes
@@ -132,7 +136,7 @@ class Situation:
     drifting: bool = False
     dropped: tuple[str | int, ...] = ()
 
-    def pick(self, regressor: Any, classifier: Any) -> Any:
+    def by_task(self, regressor: Any, classifier: Any) -> Any:
         return classifier if self.classes else regressor
 
     def allows(self, against: Against) -> bool:
@@ -141,3 +145,77 @@ class Situation:
 
 def _built(origin: ModelSpec, edits: Sequence[Edit]) -> Any:
     return edited(origin.fresh(), edits)
+
+
+REFITS = 4
+"""Settings tried for a knob that has no shortcut."""
+
+
+def turn(base: Candidate, dial: Dial, profile: DataProfile) -> Group:
+    """Try a knob's whole range if one fit gives it, or else a few steps the likely way."""
+    assert dial.knob is not None
+    grid = [dial.setting(number) for number in dial.knob.grid(profile.shape)]
+    sides = [(s, _side(dial, s, None in grid)) for s in grid if repr(s) != repr(dial.current)]
+    if profile.drifting:
+        sides = [(setting, side) for setting, side in sides if side != "variance"]
+    if dial.knob is SIZE:
+        sides = [(setting, "variance") for setting, side in sides if side == "bias"]
+    if not _shared(base, dial, [setting for setting, _ in sides], profile):
+        wanted = [side for side in ("variance", "bias", "both") if profile.allows(side)]
+        runs = [found for side in wanted if (found := [s for s in sides if s[1] == side])]
+        sides = [pair for run in runs for pair in spaced(run, REFITS // len(runs))]
+    key = dial.knob.alias or dial.name
+    return _group(key, base, dial, sides, profile)
+
+
+def retuned(
+    key: str,
+    base: Candidate,
+    profile: DataProfile,
+    shape: Shape | None = None,
+    settings: Sequence[Any] = (),
+) -> Group:
+    """Sweep the main knob of a changed model if one fit gives it, or if `settings` are given."""
+    dial = next((dial for dial in dials_of(base.model()) if dial.knob is not DEGREE), None)
+    if dial is None or dial.knob is None:
+        return Group(key, [base])
+    grid = list(settings or dial.knob.grid(shape or profile.shape))
+    if not _shared(base, dial, grid, profile):
+        if not settings and (profile.shortcuts or not _has_shortcut(base, dial, grid)):
+            return Group(key, [base])
+        grid = spaced(grid, REFITS - 1)
+    return _group(key, base, dial, [(setting, None) for setting in grid], profile)
+
+
+def spaced(items: Sequence[Any], count: int) -> list[Any]:
+    """Return the middle item of each of `count` equal runs."""
+    if len(items) <= count:
+        return list(items)
+    return [items[int(place)] for place in (np.arange(count) + 0.5) * len(items) / count]
+
+
+def _group(
+    key: str, base: Candidate, dial: Dial, sides: Sequence[tuple[Any, Any]], profile: DataProfile
+) -> Group:
+    candidates = [base.turned(dial, setting, side) for setting, side in sides]
+    settings = [setting for setting, _ in sides]
+    if _shared(base, dial, settings, profile):
+        return Group(key, candidates, dial.path, settings)
+    return Group(key, candidates)
+
+
+def _shared(base: Candidate, dial: Dial, settings: Sequence[Any], profile: DataProfile) -> bool:
+    return profile.shortcuts and _has_shortcut(base, dial, settings)
+
+
+def _has_shortcut(base: Candidate, dial: Dial, settings: Sequence[Any]) -> bool:
+    stages = split_at(base.model(), dial.path)
+    return path_for(stages.rest, stages.param, settings) is not None
+
+
+def _side(dial: Dial, setting: Any, none_is_a_setting: bool) -> Against:
+    new, old = dial.complexity(setting), dial.complexity(dial.current)
+    unlimited = none_is_a_setting or dial.name == "max_leaf_nodes"
+    if new is None or old is None or (dial.current is None and not unlimited):
+        return "both"
+    return "variance" if new < old else "bias"
