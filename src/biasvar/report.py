@@ -34,7 +34,7 @@ class Report(Summary):
     best_model: Any = None
 
     def save(self, path: saving.FilePath) -> None:
-        """Write the report as one offline page (.html), or as JSON that `load` reads (.json)."""
+        """Write an offline page (.html), Markdown (.md), or JSON for `load` (.json)."""
         saving.save(self, path)
 
     @classmethod
@@ -52,8 +52,3 @@ class Report(Summary):
         from biasvar.render.terminal import as_text
 
         return as_text(document_of(self))
-
-    def _repr_html_(self) -> str:
-        from biasvar.render.html import as_frame
-
-        return as_frame(document_of(self))

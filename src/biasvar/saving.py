@@ -1,8 +1,9 @@
 """Writes results to files: whole or not at all, and never over an input."""
 
 import os
+import shutil
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TypeAlias
@@ -11,29 +12,33 @@ from biasvar.estimate import Result
 from biasvar.exceptions import InputError
 
 FilePath: TypeAlias = str | os.PathLike[str]
-FORMATS = (".html", ".json")
+FORMATS = (".html", ".json", ".md")
 
 
 def save(result: Result, path: FilePath) -> None:
-    """Write a result as a page or as JSON, as the file's extension says.
+    """Write a result as a page, JSON or Markdown, as the file's extension says.
 
     Examples
     --------
     >>> from biasvar import Estimate
-    >>> save(Estimate(2, 1, 3), "result.txt")
+    >>> save(Estimate(2, 1, 3), "a.txt")
     Traceback (most recent call last):
-    biasvar.exceptions.InputError: Cannot write 'result.txt': its name must end in .html or .json.
+    biasvar.exceptions.InputError: Cannot write 'a.txt': its name must end in .html or .json or .md.
     """
     check_output(path)
-    if Path(path).suffix.lower() == ".json":
-        from biasvar.serialization import to_json
+    match Path(path).suffix.lower():
+        case ".json":
+            from biasvar.serialization import to_json
 
-        write(to_json(result), path)
-    else:
-        from biasvar.render.document import document_of
-        from biasvar.render.html import as_html
+            write(to_json(result), path)
+        case ".md":
+            from biasvar.render.markdown import as_markdown
 
-        write(as_html(document_of(result)), path)
+            write(as_markdown(result), path)
+        case _:
+            from biasvar.render.html import as_html
+
+            write(as_html(result), path)
 
 
 def check_output(
@@ -53,12 +58,23 @@ def write(text: str, path: FilePath) -> None:
     """Replace a file in one step, so that a reader never sees half of it."""
     with _scratch_beside(path) as (target, scratch):
         scratch.write_text(text, encoding="utf-8", errors="replace")
+        if target.exists():
+            _copy_permissions(target, scratch)
         scratch.replace(target)
+
+
+def _copy_permissions(old: Path, new: Path) -> None:
+    """Copy the group, the mode and any access list, as far as the file system has them."""
+    with suppress(OSError, AttributeError):  # Windows has no chown
+        os.chown(new, -1, old.stat().st_gid)
+    with suppress(OSError):
+        shutil.copystat(old, new)
+        new.touch()
 
 
 @contextmanager
 def _scratch_beside(path: FilePath) -> Iterator[tuple[Path, Path]]:
-    """A folder, because a temporary file would pass on permissions that shut the team out."""
+    """Yield the target and a scratch path. A temporary file would be private, so use a folder."""
     try:
         target = Path(os.path.realpath(Path(path).expanduser()))
         with TemporaryDirectory(prefix=".biasvar-", dir=target.parent) as folder:

@@ -2,6 +2,7 @@
 
 import json
 import math
+from enum import Enum
 from functools import cache
 from typing import Any, TypeVar, get_origin
 
@@ -21,13 +22,17 @@ _NOT_FINITE = {None: math.nan, "inf": math.inf, "-inf": -math.inf}
 R = TypeVar("R", bound=Result)
 
 
-def to_json(result: Result) -> str:
-    """Write a result. NaN becomes null, and the infinities "inf" and "-inf"."""
+def to_dict(result: Result) -> dict[str, Any]:
+    """Return a result's fields. NaN becomes None, and the infinities "inf" and "-inf"."""
     unstructure = make_dict_unstructure_fn(
         type(result), _converter(), best_model=override(omit=True)
     )
-    fields = {"format_version": FORMAT_VERSION, "kind": type(result).__name__}
-    return json.dumps(fields | _strict(unstructure(result)), indent=2, allow_nan=False) + "\n"
+    header = {"format_version": FORMAT_VERSION, "kind": type(result).__name__}
+    return header | _strict(unstructure(result))
+
+
+def to_json(result: Result) -> str:
+    return json.dumps(to_dict(result), indent=2, allow_nan=False) + "\n"
 
 
 def from_json(content: bytes, kind: type[R], name: str) -> R:
@@ -87,6 +92,8 @@ def _array(items: list) -> Array:
 
 
 def _strict(value: Any) -> Any:
+    if isinstance(value, Enum):
+        value = value.value
     if isinstance(value, np.generic):
         value = value.item()
     if isinstance(value, dict):

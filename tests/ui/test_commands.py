@@ -118,7 +118,7 @@ main()
         ("diagnose TABLE --loss squarred", "Did you mean 'squared'?"),
         ("diagnose TABLE --quick --metric r2", "--quick skips"),
         ("diagnose TABLE --fail-on overfat", "overfat"),
-        ("diagnose TABLE --out report.pdf", "must end in .html or .json"),
+        ("diagnose TABLE --out report.pdf", "must end in .html or .json or .md"),
         ("diagnose TABLE --out absent/report.html", "folder does not exist"),
         ("diagnose TABLE --out sine.csv/report.html", "Cannot write"),
         ("diagnose TABLE --out ./sine.csv", "it is an input"),

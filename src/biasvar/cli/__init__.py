@@ -1,6 +1,7 @@
 """The command line. It imports the library only once a command runs."""
 
 import atexit
+import errno
 import os
 import sys
 import threading
@@ -9,8 +10,9 @@ from collections.abc import Callable, Sequence
 from cyclopts import App, CycloptsError, Parameter
 
 from biasvar.cli import commands
+from biasvar.cli.output import discard, tell
 from biasvar.exceptions import EVERY_FIT_FAILED, BiasvarError
-from biasvar.words import at_command_line, harmless
+from biasvar.words import at_command_line
 
 BAD_INPUT = 2
 INTERRUPTED = 130
@@ -63,11 +65,14 @@ def _run(arguments: Sequence[str] | None) -> int:
     except MemoryError:
         return _stop("Memory ran out. Try --jobs 1, or a part of the table.", BAD_INPUT)
     except Exception as error:
-        if EVERY_FIT_FAILED not in getattr(error, "__notes__", ()):
-            raise
-        return _stop(f"{EVERY_FIT_FAILED}\n{type(error).__name__}: {error}", BAD_INPUT)
+        if EVERY_FIT_FAILED in getattr(error, "__notes__", ()):
+            return _stop(f"{EVERY_FIT_FAILED}\n{type(error).__name__}: {error}", BAD_INPUT)
+        if isinstance(error, OSError) and error.errno == errno.ENOSPC:
+            discard(sys.stdout)
+            return _stop(f"Cannot write: {error.strerror}.", BAD_INPUT)
+        raise
 
 
 def _stop(message: str, status: int) -> int:
-    print(f"biasvar: {harmless(message)}", file=sys.stderr)
+    tell(f"biasvar: {message}")
     return status

@@ -1,6 +1,5 @@
 """The commands. Their docstrings are the help."""
 
-import sys
 from typing import Annotated
 
 from cyclopts import Parameter
@@ -23,7 +22,7 @@ from biasvar.cli.options import (
     TextFormat,
     Words,
 )
-from biasvar.cli.output import check_outputs, deliver
+from biasvar.cli.output import check_outputs, deliver, tell
 
 _FITTING, _MODEL = Parameter(group=FITTING), Parameter(group=MODEL)
 
@@ -263,5 +262,5 @@ def lab(*, out: str = "lab.html", seed: int = 0, jobs: int | None = None) -> int
     from biasvar.lab.page import save_lab
 
     save_lab(out, random_state=seed, n_jobs=jobs)
-    print(f"Wrote {out}", file=sys.stderr)
+    tell(f"Wrote {out}")
     return 0

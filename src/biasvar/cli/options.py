@@ -99,7 +99,7 @@ Out = Annotated[
     Parameter(
         group=OUTPUT,
         show_default=False,
-        help="Also write the result to this .html or .json file. Repeat for both.",
+        help="Also write the result to this .html, .json or .md file. Repeat for more.",
     ),
 ]
 FAIL_ON = Parameter(

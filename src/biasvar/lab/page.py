@@ -12,9 +12,10 @@ from biasvar.lab.stories import STORIES
 from biasvar.lab.truth import TrueParts
 from biasvar.losses import title_of
 from biasvar.render import parts
-from biasvar.render.document import Card, Document, Section, Slider, Tile
+from biasvar.render.document import Card, Document, Section, Tile
 from biasvar.render.html import as_html
 from biasvar.render.parts import parts_document
+from biasvar.render.sliders import Slider
 from biasvar.saving import FilePath, check_output, write
 from biasvar.words import capital
 

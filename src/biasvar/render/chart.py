@@ -1,12 +1,11 @@
 """Any result as an Altair chart."""
 
-import json
 from typing import Any
 
 import altair as alt
 
 from biasvar.render.document import document_of
-from biasvar.render.theme import WIDE, config, themed
+from biasvar.render.theme import FIT, WIDE, config, printable
 
 
 def chart(result: Any) -> alt.LayerChart | alt.VConcatChart:
@@ -18,8 +17,7 @@ def chart(result: Any) -> alt.LayerChart | alt.VConcatChart:
     Returns
     -------
     altair.LayerChart or altair.VConcatChart
-        ``save("name.png")`` writes it as PNG, and likewise as SVG or PDF, with no network. To see
-        it in a notebook that is offline, first call ``altair.renderers.enable("svg")``.
+        ``save("name.png")`` writes it as PNG, and likewise as SVG or PDF, with no network.
 
     Examples
     --------
@@ -32,17 +30,14 @@ def chart(result: Any) -> alt.LayerChart | alt.VConcatChart:
     drawn = [(s, drawing()) for s in sections for drawing in (*s.panels, *s.drawings)]
     slider = sections[0].slider
     if len(drawn) == 1 and not slider:
-        return themed(drawn[0][1], WIDE)
-    views = []
-    for section, view in drawn:
-        if len(sections) > 1:
-            view = view.properties(title=section.title)
-        views.append(view.properties(width=WIDE - 100))
-    whole = alt.VConcatChart(vconcat=views, spacing=36, config=config())
-    whole = whole.resolve_scale(color="independent", shape="independent")
-    if not slider:
-        return whole
-    settings = [f"{slider.name} {label}" for label in slider.labels]
-    handle = alt.binding_range(min=0, max=len(settings) - 1, step=1, name="Step ")
-    whole.params = [alt.VariableParameter(name="step", value=slider.start, bind=handle)]
-    return whole.properties(title={"text": {"expr": f"{json.dumps(settings)}[step]"}})
+        whole = drawn[0][1].properties(width=WIDE, autosize=FIT)
+    else:
+        views = [v.properties(title=s.title) if len(sections) > 1 else v for s, v in drawn]
+        whole = alt.VConcatChart(
+            vconcat=[view.properties(width=WIDE - 100) for view in views], spacing=36
+        ).resolve_scale(color="independent", shape="independent")
+    whole.config = config()
+    whole = slider.attach(whole) if slider else whole
+    specification = whole.to_dict(validate=False)
+    cleaned = printable(specification)
+    return whole if cleaned == specification else type(whole).from_dict(cleaned)

@@ -1,4 +1,4 @@
-"""What a result has to say, in one form that the terminal and the HTML page both show.
+"""What a result has to say, in one form that the terminal, the page and Markdown all show.
 
 Every string here is plain text. Charts are held as functions, so that Altair is imported only
 when one is drawn.
@@ -10,28 +10,29 @@ from importlib import import_module
 from typing import Any, TypeAlias
 
 from biasvar.exceptions import InputError
+from biasvar.render.sliders import Slider
 
 Drawing: TypeAlias = Callable[[], Any]
 """Returns a layered Altair chart that has a height but no width or theme yet."""
 _BUILDERS = {
-    "summary.Summary": "render.diagnosis.diagnosis_document",
-    "summary.Breakdown": "render.parts.breakdown_document",
-    "comparison.Comparison": "render.curves.comparison_document",
-    "checks.dartboard.Dartboard": "render.parts.dartboard_document",
-    "error_ladder.Ladder": "render.checks.ladder_document",
-    "training_logs.curve.TrainingCurve": "render.pages.training.run_document",
-    "training_logs.curve.TrainingRuns": "render.pages.training.runs_document",
-    "lab.experiments.experiment.Experiment": "lab.page.experiment_document",
-    "lab.truth.TrueParts": "lab.page.truth_document",
-    "estimate.Estimate": "render.parts.estimate_document",
-    "decomposition.decompose.Decomposition": "render.parts.decomposition_document",
-    "curves.learning.LearningCurve": "render.curves.learning_document",
-    "noise.floor.NoiseFloor": "render.parts.floor_document",
-    "remedies.result.Remedy": "render.remedies.remedy_document",
-    "resampling.train_dev_test.Split": "render.parts.sets_document",
-    "curves.complexity_result.ComplexityCurve": "render.curves.complexity_document",
+    "Summary": "render.diagnosis.diagnosis_document",
+    "Breakdown": "render.parts.breakdown_document",
+    "Comparison": "render.curves.comparison_document",
+    "Dartboard": "render.parts.dartboard_document",
+    "Ladder": "render.checks.ladder_document",
+    "TrainingCurve": "render.pages.training.run_document",
+    "TrainingRuns": "render.pages.training.runs_document",
+    "Experiment": "lab.page.experiment_document",
+    "TrueParts": "lab.page.truth_document",
+    "Estimate": "render.parts.estimate_document",
+    "Decomposition": "render.parts.decomposition_document",
+    "LearningCurve": "render.curves.learning_document",
+    "NoiseFloor": "render.parts.floor_document",
+    "Remedy": "render.remedies.remedy_document",
+    "Split": "render.parts.sets_document",
+    "ComplexityCurve": "render.curves.complexity_document",
 }
-"""By name, so that showing a log or a ladder imports no scikit-learn."""
+"""The function that builds each result's document. Names keep scikit-learn from being imported."""
 
 
 @dataclass(frozen=True)
@@ -76,21 +77,13 @@ class Card:
 
 
 @dataclass(frozen=True)
-class Slider:
-    """Chooses the ``step`` that a section's charts show. Each step has a label and a reading."""
-
-    name: str
-    labels: Sequence[str]
-    readings: Sequence[str]
-    start: int
-
-
-@dataclass(frozen=True)
 class Section:
     """A sentence that reads this case, and the evidence for it.
 
     Attributes
     ----------
+    anchor
+        Its name in the page's address. The default is made from the title.
     guide
         How to read such a chart in general. Only the page shows it.
     panels
@@ -105,6 +98,7 @@ class Section:
     text: str = ""
     guide: str = ""
     kicker: str = ""
+    anchor: str = ""
     slider: Slider | None = None
     panels: Sequence[Drawing] = ()
     drawings: Sequence[Drawing] = ()
@@ -133,6 +127,10 @@ class Document:
         Whether the answer says what the title does, so that the terminal need not print both.
     alerts
         What puts the answer in doubt, and so stands above it.
+    caveat
+        The condition on which the answer holds despite those alerts.
+    next_step
+        What to do now. It ends the first screen.
     """
 
     subject: str
@@ -143,13 +141,21 @@ class Document:
     role: str = "ink"
     repeated: bool = False
     alerts: Sequence[Card] = ()
+    caveat: str = ""
+    next_step: str = ""
     tiles: Sequence[Tile] = ()
+
+    @property
+    def heading(self) -> str:
+        return f"{self.title} ({self.badge})" if self.badge else self.title
 
 
 def document_of(result: Any) -> Document:
-    """Return what a result has to say."""
+    """Return what a result has to say. A document stands for itself."""
+    if isinstance(result, Document):
+        return result
     for kind in type(result).__mro__:
-        if builder := _BUILDERS.get(f"{kind.__module__}.{kind.__name__}".removeprefix("biasvar.")):
+        if kind.__module__.startswith("biasvar.") and (builder := _BUILDERS.get(kind.__name__)):
             module, name = builder.rsplit(".", 1)
             return getattr(import_module(f"biasvar.{module}"), name)(result)
     raise InputError(

@@ -16,14 +16,19 @@ WIDTH = 100
 BAR = 24
 
 
+class _Code(Text):
+    """Text that is neither indented nor wrapped, so that it runs as pasted."""
+
+
 def show(document: Document, console: Console | None = None) -> None:
     """Print a document. What the terminal's encoding lacks becomes a question mark."""
     console = console or Console()
     with console.capture() as captured:
         for block in _blocks(document, "#" if console.options.ascii_only else "█"):
-            console.print(block, width=min(console.width, WIDTH))
+            console.print(block, width=min(console.width, WIDTH), soft_wrap=type(block) is _Code)
     text = "".join(f"{line.rstrip()}\n" for line in captured.get().splitlines())
     console.file.write(text.encode(console.encoding, "replace").decode(console.encoding))
+    console.file.flush()
 
 
 def as_text(document: Document) -> str:
@@ -41,8 +46,8 @@ def _style(role: str) -> str:
     return "" if role in ("", "ink", "muted") else LIGHT[role]
 
 
-def _indented(block: RenderableType, by: int = 2) -> Padding:
-    return Padding(block, (0, 0, 0, by), expand=False)
+def _indented(block: RenderableType, by: int = 2) -> RenderableType:
+    return block if isinstance(block, _Code) else Padding(block, (0, 0, 0, by), expand=False)
 
 
 def _blocks(document: Document, block: str) -> Iterator[RenderableType]:
@@ -51,13 +56,17 @@ def _blocks(document: Document, block: str) -> Iterator[RenderableType]:
     for alert in document.alerts:
         yield from _card(alert)
         yield ""
-    title = f"{document.title} ({document.badge})." if document.badge else f"{document.title}."
+    if document.caveat:
+        yield _text(document.caveat)
+    title = f"{document.heading}."
     first, *rest = document.answer
     if document.repeated:
         yield _text(first, "bold")
     else:
         yield Text.assemble(_text(title, f"bold {_style(document.role)}"), " ", _text(first))
     yield from map(_text, rest)
+    if document.next_step:
+        yield Text.assemble(_text("Next: ", "bold"), _text(document.next_step))
     for section in document.sections:
         if not section.page_only:
             yield ""
@@ -71,7 +80,7 @@ def _section(section: Section, block: str) -> Iterator[RenderableType]:
     for table in section.tables:
         yield _table(table, block)
     for card in section.cards:
-        if section.tables:
+        if section.tables or card is not section.cards[0]:
             yield " "
         yield from _card(card)
     if section.facts:
@@ -87,7 +96,7 @@ def _card(card: Card) -> Iterator[RenderableType]:
     if card.next_step:
         yield _indented(_text(card.next_step))
     if card.code:
-        yield _indented(_text(card.code.rstrip()))
+        yield _Code(f"\n{harmless(card.code.rstrip())}")
 
 
 def _table(table: Table, block: str) -> rich_table.Table:

@@ -5,8 +5,11 @@ Each colour has one meaning. The hues follow Okabe and Ito's colour-blind-safe s
 
 from typing import Any, NamedTuple
 
+from biasvar.words import harmless
+
 WIDE = 660
-NARROW = 330
+NARROW = 310
+FIT = {"type": "fit-x", "contains": "padding"}
 FONT = "Helvetica, Arial, Liberation Sans, sans-serif"
 
 
@@ -37,18 +40,29 @@ NAMED = ("#8a6fdf", "#1aa6a6", "#a68a2d", "#d9637a", "#7d8a99", "#6aa84f")
 """For lines that only stand for a name, such as a run's. Point shapes tell them apart as well."""
 
 
-def themed(chart: Any, width: int | str) -> Any:
-    """Give a layered chart its whole width, axes and legend included, and the theme."""
-    chart = chart.copy(deep=False)
-    chart.width = width
-    chart.autosize = {"type": "fit-x", "contains": "padding"}
-    chart.config = config(narrow=width == NARROW)
-    return chart
+def specification_of(chart: Any) -> dict[str, Any]:
+    """Return a layered chart as Vega-Lite that fits any width, with nothing that SVG forbids."""
+    return printable(chart.to_dict(validate=False)) | {"autosize": FIT, "config": config()}
+
+
+def with_width(specification: dict[str, Any], width: int) -> dict[str, Any]:
+    """Give a chart its whole width, axes and legend included, and the theme for that width."""
+    return specification | {"width": width, "config": config(narrow=width <= NARROW)}
+
+
+def printable(value: Any) -> Any:
+    """Spell out the control characters in every string of a specification."""
+    if isinstance(value, dict):
+        return {key: printable(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [printable(item) for item in value]
+    return harmless(value) if isinstance(value, str) else value
 
 
 def config(narrow: bool = False) -> dict[str, Any]:
     words = {"labelColor": LIGHT["muted"], "titleColor": LIGHT["muted"], "labelFontSize": 12}
     return {
+        "params": [{"name": "narrow", "value": narrow}],
         "font": FONT,
         "background": LIGHT["paper"],
         "padding": 4,
@@ -59,7 +73,7 @@ def config(narrow: bool = False) -> dict[str, Any]:
             "titleFontWeight": "normal",
             "titlePadding": 10,
             "labelPadding": 6,
-            "labelLimit": 130 if narrow else 280,
+            "labelLimit": 0,
             "labelSeparation": 6,
             "gridColor": LIGHT["grid"],
             "domain": False,
@@ -80,7 +94,7 @@ def config(narrow: bool = False) -> dict[str, Any]:
             "offset": 12,
             "symbolOpacity": 1,
             "symbolStrokeWidth": 3,
-            "labelLimit": 130 if narrow else 200,
+            "labelLimit": 0,
         },
         "title": {"color": LIGHT["ink"], "anchor": "start", "fontSize": 13, "offset": 10},
         "text": {"color": LIGHT["ink"], "fontSize": 12, "aria": False},

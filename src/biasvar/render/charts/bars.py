@@ -6,7 +6,7 @@ import altair as alt
 
 from biasvar.error_ladder import Ladder
 from biasvar.estimate import Estimate
-from biasvar.render.charts.marks import TIP, across, coloured, listed, plot, whiskers
+from biasvar.render.charts.marks import TIP, across, coloured, listed, plot, rows_height, whiskers
 from biasvar.render.theme import LIGHT
 from biasvar.render.wording import gap_role, percent, share, shown
 from biasvar.words import capital
@@ -75,7 +75,7 @@ def intervals_chart(
             base.mark_rule(strokeWidth=3, opacity=0.5).encode(x="low:Q", x2="high:Q"),
             plot({"x": [0]}).mark_rule(color=LIGHT["muted"]).encode(x="x:Q"),
         ],
-        height=30 * len(rows),
+        height=rows_height(estimates, 30),
     )
 
 
@@ -95,9 +95,13 @@ def bars_chart(bars: list[dict], intervals: Parts, colour: alt.Color, title: str
     names = dict.fromkeys(bar["name"] for bar in bars)
     drawn = plot(bars).mark_bar(size=24, stroke=LIGHT["paper"], strokeWidth=1)
     layers = [drawn.encode(across(title), listed(names), colour, x2="end:Q", **TIP)]
-    if ends := [{"name": name, **vars(e)} for name, e in intervals.items() if e.low < e.high]:
+    if ends := [
+        {"name": name, "low": e.low, "high": e.high}
+        for name, e in intervals.items()
+        if e.low < e.high
+    ]:
         layers += whiskers(plot(ends).encode(listed(names)))
-    return alt.LayerChart(layer=layers, height=ROW_HEIGHT * len(names))
+    return alt.LayerChart(layer=layers, height=rows_height(names, ROW_HEIGHT))
 
 
 def ladder_chart(ladder: Ladder) -> alt.LayerChart:

@@ -1,6 +1,7 @@
 """The pieces from which charts are put together."""
 
 import json
+import textwrap
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -9,12 +10,14 @@ import numpy as np
 import pandas as pd
 
 from biasvar.render.theme import LIGHT, NAMED
-from biasvar.words import capital
+from biasvar.words import capital, harmless
 
 TIP: dict[str, Any] = {"tooltip": "tip:N", "description": "tip:N"}
 """Shows a column of sentences on hover, and to screen readers."""
 DASHED = [5, 5]
 LINE_HEIGHT = 14
+LABEL_LETTERS, KEY_LETTERS = (20, 40), (32, 70)
+"""Where the names on an axis and in a key wrap, on a phone and on a wide page."""
 NUMBER = (
     "abs(datum.value) >= 1e4 && abs(datum.value) < 1e15 ? replace(format(datum.value, '~s'), "
     "'G', 'B') : format(datum.value, ',.6~g')"
@@ -66,7 +69,16 @@ def powers(least: float, most: float, steps: Sequence[int]) -> list[float]:
 
 def listed(names: Iterable[str], field: str = "name") -> alt.Y:
     """Return a vertical axis of names, in the order given."""
-    return alt.Y(f"{field}:N", scale={"domain": list(dict.fromkeys(names))}, title=None)
+    domain = list(dict.fromkeys(names))
+    lines = _wrapped(domain, LABEL_LETTERS)
+    axis: Any = {"labelExpr": lines, "labelOffset": {"expr": f"7 - 7 * length({lines})"}}
+    return alt.Y(f"{field}:N", scale={"domain": domain}, axis=axis, title=None)
+
+
+def rows_height(names: Iterable[str], least: int) -> int:
+    """Return the height at which `listed` names keep apart, even when wrapped for a phone."""
+    lines = [len(_lines(name, LABEL_LETTERS[0])) for name in dict.fromkeys(names)]
+    return len(lines) * max(least, LINE_HEIGHT * max(lines) + 6)
 
 
 def coloured(roles: dict[str, str], legend: str | None = "stroke", lines: int = 0) -> alt.Color:
@@ -84,7 +96,9 @@ def coloured(roles: dict[str, str], legend: str | None = "stroke", lines: int = 
 
 def by_name(names: list[str]) -> tuple[alt.Color, alt.Shape]:
     """Tell series apart that stand only for their names."""
-    legend = {"title": None, "symbolStrokeWidth": 0}
+    legend: dict[str, Any] = {"title": None, "symbolStrokeWidth": 0}
+    if max(map(len, names)) > KEY_LETTERS[0] / 2 or len(names) > 5:
+        legend |= {"columns": 1, "labelExpr": _wrapped(names, KEY_LETTERS)}
     return (
         alt.Color("series:N", scale={"domain": names, "range": list(NAMED)}, legend=legend),
         alt.Shape("series:N", scale={"domain": names}, legend=legend),
@@ -100,7 +114,7 @@ def settings_axis(title: str, labels: Sequence[str], field: str = "x") -> alt.X:
             "title": title,
             "values": list(range(len(labels))),
             "tickCount": len(labels),
-            "labelExpr": f"{json.dumps(list(labels))}[datum.value]",
+            "labelExpr": f"{json.dumps([harmless(label) for label in labels])}[datum.value]",
             "labelOverlap": "greedy",
             "labelFlush": False,
             "grid": False,
@@ -134,6 +148,17 @@ def whiskers(base: alt.Chart) -> list[alt.Chart]:
     """Return horizontal intervals from the columns `low` and `high`."""
     ends = [base.mark_tick(size=8, opacity=1).encode(x=f"{end}:Q") for end in ("low", "high")]
     return [base.mark_rule(strokeWidth=1.2).encode(x="low:Q", x2="high:Q"), *ends]
+
+
+def _wrapped(names: Sequence[str], letters: tuple[int, int]) -> str:
+    """Return a Vega expression for the lines of a label, which is one of `names`."""
+    narrow, wide = (json.dumps([_lines(name, most) for name in names]) for most in letters)
+    index = f"indexof({json.dumps([harmless(name) for name in names])}, datum.value)"
+    return f"(narrow ? {narrow} : {wide})[{index}]"
+
+
+def _lines(name: str, most: int) -> list[str]:
+    return textwrap.wrap(harmless(name), most, max_lines=6, placeholder="…") or [""]
 
 
 def _axis(title: str | None) -> dict[str, Any]:

@@ -34,15 +34,20 @@ function showTip(event) {
 document.addEventListener("pointermove", showTip);
 document.addEventListener("pointerdown", showTip);
 
-// In a notebook the frame grows to fit, and a plain link would load the notebook into it.
+// In a notebook the frame grows to fit.
 if (window.frameElement) {
   new ResizeObserver(() => {
     frameElement.style.height = `${document.body.scrollHeight + 2}px`;
   }).observe(document.body);
 }
-for (const link of document.querySelectorAll("nav a")) {
-  link.addEventListener("click", (event) => {
-    event.preventDefault();
-    document.querySelector(link.getAttribute("href")).scrollIntoView();
-  });
+// There the page has no address of its own, and a plain link would load the notebook into it.
+if (location.href === "about:srcdoc") {
+  for (const link of document.querySelectorAll("nav a")) {
+    link.addEventListener("click", (event) => {
+      event.preventDefault();
+      const section = document.getElementById(link.getAttribute("href").slice(1));
+      section.focus();
+      section.scrollIntoView();
+    });
+  }
 }
