@@ -47,6 +47,7 @@ def estimate_floor(
     predictions: Array,
     halves: Array | None,
     weights: Array,
+    centre: Array,
     mean: Callable[[Array], Array],
     normal: Normal,
 ) -> Floor:
@@ -60,11 +61,10 @@ def estimate_floor(
     mean
         Returns draws of the mean of one value for each of the first rows.
     """
-    stack = fit_stack(predictions, y, weights, loss.name)
+    stack = fit_stack(predictions, y, weights, loss, centre)
     classes = predictions.shape[2] if predictions.ndim == 3 else 0
-    lowest = 0.02 * y.mean() if loss.name == "poisson" else -np.inf
-    stacked = np.maximum(stack.predict(predictions), lowest)
-    honest = np.maximum(_cross_fitted(predictions, y, weights, loss.name, stacked), lowest)
+    stacked = stack.predict(predictions, centre)
+    honest = _cross_fitted(predictions, y, weights, loss, centre, stacked)
 
     def error_of(scoring: Loss, predicted: Array) -> Array:
         predicted = np.broadcast_to(predicted, stacked.shape)
@@ -78,7 +78,7 @@ def estimate_floor(
     error = fair_error(loss)
     share = np.array([USUAL_EXCESS])
     if halves is not None:
-        pair = np.maximum([stack.predict(half) for half in halves], lowest)
+        pair = np.array([stack.predict(half, centre[: half.shape[1]]) for half in halves])
         share = mean(_excess(loss, y, pair, weights)) / max(error[0], 1e-300)
     doubt = normal(5) * (LEAST_WIDTH + share[0] * np.where(normal(5) < 0, WIDTH_BELOW, WIDTH_ABOVE))
     noise = error * np.exp(doubt - share)
@@ -98,15 +98,15 @@ def _excess(loss: Loss, y: Array, pair: Array, weights: Array) -> Array:
     return EXCESS_PER_VARIANCE * error_and_variance(loss, y[:rows], pair, weights[:rows])[1]
 
 
-def _cross_fitted(predictions: Array, y: Array, weights: Array, loss: str, whole: Array) -> Array:
+def _cross_fitted(predictions: Array, y: Array, weights: Array, loss: Loss, centre: Array, whole: Array) -> Array:
     """Predict each row with weights chosen on other rows."""
     if len(y) > ROWS_FOR_CROSS_FITTING or len(y) < 2 * CROSS_FITS:
         return whole
     crossed = whole.copy()
     for part in range(CROSS_FITS):
         held = np.arange(len(y)) * CROSS_FITS // len(y) == part
-        stack = fit_stack(predictions[:, ~held], y[~held], weights[~held], loss)
-        crossed[held] = stack.predict(predictions[:, held])
+        stack = fit_stack(predictions[:, ~held], y[~held], weights[~held], loss, centre[~held])
+        crossed[held] = stack.predict(predictions[:, held], centre[held])
     return crossed
 
 

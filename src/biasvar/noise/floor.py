@@ -12,12 +12,12 @@ from biasvar.data.frames import drop_columns
 from biasvar.estimate import Array, Estimate, Result, estimates_frame, figure
 from biasvar.exceptions import BudgetError, FitError, InputError
 from biasvar.fitting.context import Context, Options, open_context
-from biasvar.fitting.worker import Fit
+from biasvar.fitting.worker import Job
 from biasvar.losses import title_of
-from biasvar.models.references.matrix import needs_own_preprocessing, numeric_matrix, preprocess
+from biasvar.models.references.matrix import needs_own_preprocessing, preprocess, reference_matrix
 from biasvar.models.spec import ModelSpec
 from biasvar.noise.excess import estimate_floor
-from biasvar.noise.references import race
+from biasvar.noise.references import fit_references, training_means
 from biasvar.resampling.bootstrap import DRAWS
 
 
@@ -144,14 +144,14 @@ def _readable(context: Context, spec: ModelSpec | None) -> Any:
     X = drop_columns(context.data.X, context.dropped)
     if spec is not None and needs_own_preprocessing(X, spec.fresh()):
         rows = np.arange(len(context.data))
-        fit = Fit(spec, rows, (), context.loss.output, context.random_state, preprocess)
-        (outcome,) = context.runner.run(context.data, [fit], "Preparing the features")
-        X = outcome.predictions[0] if outcome.ok else X
-    return numeric_matrix(X)
+        job = Job(spec, rows, preprocess, seed=context.random_state, output=context.loss.output)
+        (outcome,) = context.run([job], "Preparing the features")
+        X = outcome.value if outcome.ok else X
+    return reference_matrix(X, context.data.groups)
 
 
 def _single(context: Context, matrix: Any) -> NoiseFloor | None:
-    if (finished := race(context, matrix)) is None:
+    if (finished := fit_references(context, matrix, context.folds(only_needed=True))) is None:
         return None
     data, rows, resampler = context.data, finished.rows, context.resampler
     floor = estimate_floor(
@@ -160,6 +160,7 @@ def _single(context: Context, matrix: Any) -> NoiseFloor | None:
         finished.whole,
         finished.halves,
         np.ones(len(rows)) if data.weights is None else data.weights[rows],
+        training_means(context, finished.folds),
         lambda values: resampler.mean(rows[: len(values)], values),
         resampler.normal,
     )

@@ -1,39 +1,31 @@
-"""Races the reference models over the folds."""
+"""Fits the reference models on the folds, and on the folds' halves."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from biasvar.estimate import Array
 from biasvar.fitting.context import Context
-from biasvar.fitting.worker import Fit, Outcome
-from biasvar.losses import Output
+from biasvar.fitting.predictions import Predictions, Request, fit_predict
+from biasvar.models.references.matrix import Matrix
 from biasvar.models.references.portfolio import Member, portfolio
 from biasvar.models.spec import ModelSpec
-from biasvar.noise.stacking import fit_stack
-from biasvar.resampling.splits import (
-    Fold,
-    covering,
-    generator,
-    make_blocks,
-    sample,
-    within_period_folds,
-)
+from biasvar.noise.stacking import fit_stack, mean_target
+from biasvar.resampling.blocks import Block, plan_blocks
+from biasvar.resampling.splits import Fold, covering, generator, sample
 
 ROWS_TO_JUDGE = 400
 """Validation rows that must be seen before a reference may be dropped."""
-ROWS_FOR_VARIANCE = 1500
+ROWS_FOR_HALVES = 3000
 """Validation rows on which the fits on halves are compared."""
 SMALLEST_WEIGHT = 0.04
-STAGE = "Estimating the noise"
 
 
 @dataclass(frozen=True, eq=False)
-class Race:
-    """Out-of-fold predictions of the references that finished.
+class ReferenceFits:
+    """Out-of-fold predictions of the references that finished, for the rows of `folds`.
 
     Attributes
     ----------
@@ -44,88 +36,99 @@ class Race:
     """
 
     names: list[str]
-    rows: Array
+    folds: Sequence[Fold]
     whole: Array
     halves: Array | None
 
+    @property
+    def rows(self) -> Array:
+        return np.concatenate([fold.test for fold in self.folds])
 
-def race(context: Context, matrix: Any) -> Race | None:
-    """Fit the whole portfolio on the first folds, then only the members that the stack uses."""
+
+def training_means(context: Context, folds: Sequence[Fold]) -> Array:
+    """Return, for each validation row, the mean target of its fold's training rows."""
     data = context.data
-    if data.time is not None and not sparse.issparse(matrix):
-        matrix = np.column_stack([matrix, (data.time - data.time.mean()) / data.time.std()])
-    track = _Track(
-        replace(context, data=replace(data, X=matrix)),
-        within_period_folds(data, context.random_state),
-    )
-    members = portfolio(data.n_classes, context.loss.name)
-    count = len(track.folds)
-    opening = covering(track.folds, ROWS_TO_JUDGE)
-    opening = count if opening > 3 else opening
+    means = [mean_target(data.y[f.train], data.weights_of(f.train), data.n_classes) for f in folds]
+    return np.repeat(means, [len(fold.test) for fold in folds], axis=0)
+
+
+def fit_references(context: Context, matrix: Matrix, folds: Sequence[Fold]) -> ReferenceFits | None:
+    """Fit the whole portfolio on the first folds, then only the members that the stack uses."""
+    data, X = context.data, matrix.values
+    if timed := data.time is not None and not sparse.issparse(X):
+        X = np.column_stack([X, (data.time - np.mean(data.time)) / np.std(data.time)])
+    context = replace(context, data=replace(data, X=X))
+    members = portfolio(data.n_classes, context.loss.objective, coded=matrix.coded, timed=timed)
+    opening = covering(folds, ROWS_TO_JUDGE)
+    opening = len(folds) if opening > 3 else opening
+    wholes = [Block(1, fold.train, (index,)) for index, fold in enumerate(folds)]
     with context.runner.share(0.7):
-        first = track.run(members, [(index, 0) for index in range(opening)])
-    if not first:
+        fits = _fit(context, members, folds, wholes[:opening])
+    if not (names := _finished(fits, members, wholes[:opening])):
         return None
 
-    rows = track.rows(opening)
-    whole = np.array([np.concatenate(predictions) for predictions in first.values()])
-    weights = np.ones(len(rows)) if data.weights is None else data.weights[rows]
-    found = fit_stack(whole, data.y[rows], weights, context.loss.name).weights
-    least = min(SMALLEST_WEIGHT, found.max()) if opening < count else 1e-9
-    kept = {name: members[name] for name, w in zip(first, found, strict=True) if w >= least}
-    halved = covering(track.folds, ROWS_FOR_VARIANCE)
-    sets = [(index, half) for index in range(halved) for half in (1, 2)]
-    second = track.run(kept, sets + [(index, 0) for index in range(opening, count)])
-    if len(second) < len(kept):
-        return Race(list(first), rows, whole, None)
+    first = ReferenceFits(names, folds[:opening], _joined(fits, names, wholes[:opening]), None)
+    y, weights = data.y[first.rows], data.weights_of(first.rows)
+    centre = training_means(context, first.folds)
+    weights = np.ones(len(y)) if weights is None else weights
+    used = fit_stack(first.whole, y, weights, context.loss, centre).weights
+    least = min(SMALLEST_WEIGHT, used.max()) if opening < len(folds) else min(1e-9, used.max())
+    kept = {name: members[name] for name, w in zip(names, used, strict=True) if w >= least}
+    halved = folds[: covering(folds, ROWS_FOR_HALVES)]
+    halves = plan_blocks(data, halved, {2: 2}, generator(context.random_state, 7))
+    fits |= _fit(context, kept, folds, halves + wholes[opening:])
+    if _finished(fits, kept, halves + wholes) != list(kept) or not _paired(halves, len(halved)):
+        return first
 
-    # Where every fold has been run, idle members stay, so that choosing among them is paid for.
-    names = list(kept if opening < count else first)
-    wholes = [first[name] + second.get(name, [])[len(sets) :] for name in names]
-    halves = [
-        [
-            second[name][half : len(sets) : 2] if name in second else first[name][:halved]
-            for name in names
-        ]
-        for half in (0, 1)
+    # Where all were fitted on every fold, idle ones stay, so that choosing among them is paid for.
+    names = list(kept) if opening < len(folds) else names
+    whole = _joined(fits, names, wholes)
+    pair = np.stack([whole[:, : sum(len(fold.test) for fold in halved)]] * 2)
+    for place, name in enumerate(names):
+        if name in kept:
+            pair[:, place] = _halves_of(fits, name, halves, halved)
+    return ReferenceFits(names, folds, whole, pair)
+
+
+def _fit(
+    context: Context, members: dict[str, Member], folds: Sequence[Fold], blocks: Sequence[Block]
+) -> Predictions[tuple[str, Block]]:
+    form = "values" if context.data.classes is None else "probabilities"
+    requests = {}
+    for name, member in members.items():
+        spec = ModelSpec(member.model, (), (), thread_safe=True)
+        for block in blocks:
+            rng = generator(context.random_state, 7, block.folds[0])
+            train = sample(context.data, block.train, member.rows // block.count, rng)
+            requests[name, block] = Request(spec, train, block.test(folds), seed=0, forms=(form,))
+    return fit_predict(context, requests, "Estimating the noise")
+
+
+def _finished(
+    fits: Predictions[tuple[str, Block]], members: dict[str, Member], blocks: Sequence[Block]
+) -> list[str]:
+    return [name for name in members if all((name, block) in fits for block in blocks)]
+
+
+def _paired(halves: Sequence[Block], folds: int) -> bool:
+    return sum(len(block.folds) for block in halves) == 2 * folds
+
+
+def _only_form(fits: Predictions[tuple[str, Block]], name: str, block: Block) -> Array:
+    return next(iter(fits[name, block].validation.values()))
+
+
+def _joined(
+    fits: Predictions[tuple[str, Block]], names: Sequence[str], blocks: Sequence[Block]
+) -> Array:
+    return np.array([np.concatenate([_only_form(fits, n, block) for block in blocks]) for n in names])
+
+
+def _halves_of(
+    fits: Predictions[tuple[str, Block]], name: str, halves: Sequence[Block], folds: Sequence[Fold]
+) -> Array:
+    by_fold = [
+        [_only_form(fits, name, b)[b.in_fold(folds, index)] for b in halves if index in b.folds]
+        for index in range(len(folds))
     ]
-    return Race(names, track.rows(count), _joined(wholes), np.array([*map(_joined, halves)]))
-
-
-def _joined(by_member: list[list[Array]]) -> Array:
-    return np.array([np.concatenate(by_fold) for by_fold in by_member])
-
-
-@dataclass(frozen=True)
-class _Track:
-    context: Context
-    folds: list[Fold]
-
-    def rows(self, folds: int) -> Array:
-        return np.concatenate([fold.test for fold in self.folds[:folds]])
-
-    def run(
-        self, members: dict[str, Member], sets: Sequence[tuple[int, int]]
-    ) -> dict[str, list[Array]]:
-        """Fit each member on each (fold, part); part 0 is the whole. Return those that finish."""
-        data = self.context.data
-        output: Output = "values" if data.classes is None else "probabilities"
-        parts: dict[tuple[int, int], list[Array]] = {}
-        fits = []
-        for member in members.values():
-            spec = ModelSpec(member.model, (), (), thread_safe=True)
-            for index, part in sets:
-                fold = self.folds[index]
-                key = index, min(member.rows, len(fold.train))
-                if key not in parts:
-                    rng = generator(self.context.random_state, 7, index)
-                    train = sample(data, fold.train, member.rows, rng)
-                    parts[key] = [train, *make_blocks(data, train, 2, rng)]
-                fits.append(Fit(spec, parts[key][part], (fold.test,), output, 0))
-        outcomes = iter(self.context.runner.run(data, fits, STAGE))
-        own: dict[str, list[Outcome]] = {name: [next(outcomes) for _ in sets] for name in members}
-        return {
-            name: [outcome.predictions[0] for outcome in done]
-            for name, done in own.items()
-            if all(outcome.ok for outcome in done)
-        }
+    return np.hstack(by_fold)

@@ -5,10 +5,13 @@ from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
+from scipy.special import chdtri
 
 from biasvar.estimate import Array
 
 NEGLIGIBLE_WEIGHT = 0.01
+PAIRED_COLUMNS, PAIRED_ROWS = 500, 3000
+"""The most that are searched for pairs of columns that act together."""
 
 
 class Reference(ABC):
@@ -64,14 +67,35 @@ class Reference(ABC):
 
 
 def screen(X: Any, targets: Array, most: int) -> Array | None:
-    """Return the `most` columns that best follow the targets, alone or squared; None for all."""
+    """Return the `most` columns that best follow the targets, or None for all of them.
+
+    A dense column may follow them alone, squared, or in a product with another.
+    """
     if X.shape[1] <= most:
         return None
     squares = X.multiply(X) if sparse.issparse(X) else X * X
     strength = _squared_correlation(X, squares, targets)
     if not sparse.issparse(X):
         strength = np.maximum(strength, 0.8 * _squared_correlation(squares, squares**2, targets))
+        # The factors of a product spread the targets, even where they do not move their mean.
+        spread = (targets**2).sum(axis=1, keepdims=True)
+        spreading = _squared_correlation(squares, squares**2, spread - spread.mean())
+        likely = np.argsort(-spreading, kind="stable")[:PAIRED_COLUMNS]
+        some = X[:PAIRED_ROWS, likely].astype(np.float32)
+        pairs = strong_pairs(some, targets[:PAIRED_ROWS, :2].astype(np.float32), most // 8)
+        strength[likely[np.ravel(pairs)]] = np.inf
     return np.sort(np.argsort(-strength, kind="stable")[:most])
+
+
+def strong_pairs(X: Array, residuals: Array, most: int) -> tuple[Array, ...]:
+    """Return the two columns of each product that follows the residuals beyond chance."""
+    squares = X * X
+    chi_square = sum(((X.T * column) @ X) ** 2 for column in residuals.T)
+    chi_square /= np.maximum((squares.T * (residuals**2).mean(axis=1)) @ squares, 1e-9)
+    largest_by_chance = chdtri(residuals.shape[1], min(3 / chi_square.size, 0.3))
+    strong = np.flatnonzero(np.triu(chi_square > largest_by_chance))
+    strongest = strong[np.argsort(-chi_square.flat[strong], kind="stable")[:most]]
+    return np.unravel_index(strongest, chi_square.shape)
 
 
 def _squared_correlation(X: Any, squares: Any, targets: Array) -> Array:

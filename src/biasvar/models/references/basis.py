@@ -11,10 +11,10 @@ from scipy.special import chdtri
 from sklearn.linear_model import LogisticRegression
 
 from biasvar.estimate import Array
-from biasvar.models.references.base import Reference
+from biasvar.models.references.base import Reference, strong_pairs
 
 UPDATES = 12
-DOUBT = 0.45
+GROUP_COST = 0.45
 """Degrees of freedom charged to a group of terms for being there at all."""
 MAX_LOGISTIC_CELLS = 3_000_000
 
@@ -80,14 +80,7 @@ class Splines(SparseLinear):
         X, targets = self._bounded(X[:5000]), targets[:5000]
         gram = X.T @ X + 0.05 * len(X) * np.eye(X.shape[1])
         left = targets - X @ np.linalg.solve(gram, X.T @ targets)
-        # Each pair's chi-square, which must beat the largest that idle pairs would reach.
-        left, squares = left[:, :10], X * X
-        strength = sum(((X.T * column) @ X) ** 2 for column in left.T)
-        strength /= np.maximum((squares.T * (left**2).mean(axis=1)) @ squares, 1e-9)
-        bar = chdtri(left.shape[1], min(3 / strength.size, 0.3))
-        strength = np.triu(strength * (strength > bar))
-        count = min(self.PAIRS, len(X) // 8, np.count_nonzero(strength))
-        self.pairs_ = np.unravel_index(np.argsort(-strength, axis=None)[:count], strength.shape)
+        self.pairs_ = strong_pairs(X, left[:, :10], min(self.PAIRS, len(X) // 8))
 
     def _bounded(self, X: Array) -> Array:
         return np.asarray(np.clip(X, self.grid_[0], self.grid_[-1]))
@@ -132,7 +125,7 @@ def relevance_fit(terms: Array, targets: Array, groups: Array) -> tuple[Array, A
         residual = total - 2 * (coef * moments[used]).sum() + (coef * (block @ coef)).sum()
         noise = max(residual / outputs / max(rows - freedom.sum(), 1), 1e-9)
         member = groups[used]
-        charge = DOUBT / outputs * min(update / 3, 1)
+        charge = GROUP_COST / outputs * min(update / 3, 1)
         size = np.bincount(member, (coef**2).mean(axis=1))[member]
         prior = size / (np.bincount(member, freedom)[member] + charge)
         alive = np.bincount(member, prior * np.diag(block))[member] > 0.02 * noise

@@ -8,6 +8,7 @@ from scipy.special import logsumexp, softmax
 from sklearn import ensemble, linear_model, tree
 
 from biasvar.estimate import Array
+from biasvar.losses import Objective
 from biasvar.models.logistic import logistic
 from biasvar.models.references.base import Reference
 
@@ -43,16 +44,16 @@ class PrunedTree(Borrowed):
 
 
 class Boosting(Reference):
-    """Boosted trees under the loss being studied."""
+    """Boosted trees trained on the objective, or the nearest that scikit-learn has."""
 
-    def __init__(self, classify: bool, loss: str) -> None:
+    def __init__(self, classify: bool, objective: Objective) -> None:
         super().__init__(classify)
-        self.loss = loss
+        self.objective = objective
 
     def learn(self, X: Array, targets: Array, weights: Array) -> None:
         rows, outputs = targets.shape
         settings = {
-            # Too eager for a predictor: its variance is measured and removed, its bias is not.
+            # A high rate on purpose: the floor allows for variance, but cannot see bias.
             "max_iter": int(np.clip(2 * rows**0.5, 40, 100) / outputs**0.5),
             "learning_rate": 0.25,
             "max_leaf_nodes": int(np.clip(rows**0.5 / 6, 8, 48)),
@@ -66,13 +67,13 @@ class Boosting(Reference):
             self.model_ = ensemble.HistGradientBoostingClassifier(**settings)
             self.model_.fit(X, self.labels_, given)
             return
-        objective = {"absolute": "absolute_error", "poisson": "poisson"}.get(self.loss)
-        self.shift_ = self.mean_ / self.scale_ if self.loss == "poisson" else 0
+        quantile, power = self.objective.quantile, self.objective.power
+        self.shift_ = self.mean_ / self.scale_ if power else 0
+        values = np.maximum(targets[:, 0] + self.shift_, 1e-12 if power else -np.inf)
+        deviance = "gamma" if power >= 2 else "poisson" if power else "squared_error"
         self.model_ = ensemble.HistGradientBoostingRegressor(
-            objective or "squared_error", **settings
-        )
-        values = targets[:, 0] + self.shift_
-        self.model_.fit(X, np.maximum(values, 0) if self.loss == "poisson" else values, given)
+            "quantile" if quantile else deviance, quantile=quantile, **settings
+        ).fit(X, values, given)
 
     def apply(self, X: Array) -> Array:
         return np.asarray(self.model_.predict(X) - self.shift_)[:, None]
@@ -105,6 +106,24 @@ class Linear:
 
     def predict_proba(self, X: Any) -> Array:
         return np.asarray(self.model_.predict_proba(X))
+
+
+class LogLinear(Reference):
+    """A generalised linear model with a log link, for counts and amounts."""
+
+    def __init__(self, power: float) -> None:
+        super().__init__(classify=False)
+        self.power = power
+
+    def learn(self, X: Array, targets: Array, weights: Array) -> None:
+        self.bounds_ = X.min(axis=0), X.max(axis=0)
+        relative = np.maximum(1 + targets[:, 0] * self.scale_ / self.mean_, 1e-12)
+        self.model_ = linear_model.TweedieRegressor(power=self.power, alpha=10 / len(X), tol=1e-3)
+        self.model_.fit(X, relative, weights)
+
+    def apply(self, X: Array) -> Array:
+        relative = self.model_.predict(np.clip(X, *self.bounds_))
+        return np.asarray((relative - 1) * self.mean_ / self.scale_)[:, None]
 
 
 class NormalClasses(Reference):

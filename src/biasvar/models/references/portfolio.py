@@ -9,9 +9,13 @@ from biasvar.models.references.library import (
     Boosting,
     ExtraTrees,
     Linear,
+    LogLinear,
     NormalClasses,
     PrunedTree,
 )
+
+from biasvar.losses import Objective
+from biasvar.models.references.wrappers import LevelEffects, Quantile, Recent
 
 MAX_BOOSTED_CLASSES = 12
 
@@ -24,16 +28,28 @@ class Member:
     rows: int
 
 
-def portfolio(classes: int, loss: str) -> dict[str, Member]:
-    """Return unlike models, the cheapest first. `classes` is 0 in regression."""
-    classify = classes > 0
+def portfolio(
+    classes: int, objective: Objective | None = None, *, coded: int = 0, timed: bool = False
+) -> dict[str, Member]:
+    """Return unlike models, the cheapest first.
+
+    Parameters
+    ----------
+    classes
+        0 in regression.
+    objective
+        What those that can are trained on. The others predict the mean.
+    coded, timed
+        How many of the first columns number levels, and whether the last one is the time.
+    """
+    classify, objective = classes > 0, objective if isinstance(objective, Objective) else Objective()
     members = {
         "linear": Member(Linear(classify), 100_000),
         "sparse linear": Member(SparseLinear(classify), 100_000),
         "splines": Member(Splines(classify), 40_000),
         "pruned tree": Member(PrunedTree(classify), 20_000),
         "normal classes": Member(NormalClasses(classify), 40_000),
-        "boosting": Member(Boosting(classify, loss), 200_000 // max(classes - 1, 1)),
+        "boosting": Member(Boosting(classify, objective), 200_000 // max(classes - 1, 1)),
         "extra trees": Member(ExtraTrees(classify), min(30_000, 600_000 // max(classes, 1))),
         "kernel": Member(Kernel(classify), 20_000),
     }
@@ -41,4 +57,15 @@ def portfolio(classes: int, loss: str) -> dict[str, Member]:
         del members["normal classes"]
     if classes > MAX_BOOSTED_CLASSES:
         del members["boosting"]
-    return members
+    if objective.power:
+        members["log-linear"] = Member(LogLinear(objective.power), 100_000)
+    if objective.quantile:
+        members["quantile splines"] = Member(Quantile(Splines(False), objective.quantile), 40_000)
+    if timed:
+        members["recent splines"] = Member(Recent(Splines(classify)), 40_000)
+    if not coded:
+        return members
+    return {
+        name: Member(LevelEffects(member.model, coded, classify), member.rows)
+        for name, member in members.items()
+    }
