@@ -102,6 +102,11 @@ class Metric:
         offered = ("values",) if self.classes is None else ("labels", "probabilities", "margins")
         return round(self._on_truth(offered)[0], 6) + 0.0
 
+    def bound(self, scores: Array) -> float:
+        """Return `best`, unless one of `scores` shows that it is no bound; then a higher value."""
+        top = float(np.nanmax(scores))
+        return self.best if top <= self.best < np.inf else top + max(abs(top), 1.0)
+
     def score(self, predictions: Forms, rows: Array, folds: Array | None = None) -> float:
         """Return the score of predictions for `rows`; NaN if the scorer refuses them.
 
@@ -134,21 +139,25 @@ class Metric:
             DEPENDENCE * stdtrit(count - 1, tail) / ndtri(tail) * (count / (count - 1)) ** 0.5
         )
         normal = np.random.default_rng([self.random_state, 31]).standard_normal((DRAWS, count))
-        errors = widening * normal @ self._influence(predictions, rows, groups)
+        errors = widening * normal @ self._influence(predictions, rows, groups, value)
         return value + np.append(0.0, errors)
 
-    def _influence(self, predictions: Forms, rows: Array, groups: Array) -> Array:
+    def _influence(self, predictions: Forms, rows: Array, groups: Array, score: float) -> Array:
         """Return how far each group of rows moves the score."""
         masks = [groups == group for group in range(groups.max() + 1)]
         shares = np.array([self._weight(rows[mask]) for mask in masks]) / self._weight(rows)
         classes = np.zeros(len(rows), int) if self.classes is None else self.data.y[rows]
         width = max(self.data.n_classes, 1)
         fewest = np.bincount(groups * width + classes, minlength=len(masks) * width).min()
-        alone = fewest >= LARGE_GROUP
-        scores = np.array([self._among(predictions, rows, m if alone else ~m) for m in masks])
-        if np.isnan(scores).all():
+        if fewest >= LARGE_GROUP:
+            alone = np.array([self._among(predictions, rows, mask) for mask in masks])
+            # A total or a maximum depends on the number of rows, and so fails this test.
+            if abs(shares @ alone - score) <= alone.std():
+                return np.asarray((alone - shares @ alone) * shares)
+        without = np.array([self._among(predictions, rows, ~mask) for mask in masks])
+        if np.isnan(without).all():
             return np.zeros(len(masks))
-        return np.nan_to_num((scores - np.nanmean(scores)) * (shares if alone else shares - 1))
+        return np.nan_to_num((np.nanmean(without) - without) * (1 - shares))
 
     @cached_property
     def _buckets(self) -> Array:
