@@ -1,8 +1,9 @@
-"""The one validation path from what a user passes to what the studies work on."""
+"""The one validation path from what a user passes to a `Dataset`."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,9 @@ MIN_UNITS = 5
 MAX_ROWS = 50_000_000
 MAX_DENSE_COLUMNS = 200_000
 MAX_SPARSE_COLUMNS = 20_000_000
+EMBEDDED_COLUMNS = 50
+COLUMN_ARGUMENTS = ("feature_name", "feature_weights", "coef_init", "_feature", "_features")
+"""Arguments of ``fit`` that list columns, even if a table has as many of those as rows."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,6 +58,10 @@ class Dataset:
         Sentences on the rows that were left out.
     y_form
         An empty array with the type and shape in which the target came. Networks need both.
+    fit_params, row_params
+        The user's arguments of ``fit``, and the names of those with a value for each position.
+    kernel
+        A precomputed kernel or distances, by position. `X` then holds points that reproduce it.
     """
 
     X: Any
@@ -69,6 +77,9 @@ class Dataset:
     positions: Array
     notes: tuple[str, ...]
     y_form: Array | None = None
+    fit_params: Mapping[str, Any] = field(default_factory=dict)
+    row_params: frozenset[str] = frozenset()
+    kernel: Any = None
 
     @classmethod
     def trusted(cls, X: Any, y: Array, classes: Array | None) -> Dataset:
@@ -97,12 +108,39 @@ class Dataset:
             return y.astype(self.y_form.dtype).reshape(-1, *self.y_form.shape[1:])
         return y
 
+    def params_of(self, rows: Array) -> dict[str, Any]:
+        """Return the arguments of a fit on `rows`."""
+        return {
+            name: frames.take(value, self.positions[rows]) if name in self.row_params else value
+            for name, value in self.fit_params.items()
+        }
+
     def weights_of(self, rows: Array) -> Array | None:
         return None if self.weights is None else self.weights[rows]
 
     def mean(self, values: Array, rows: Array) -> float:
         """Return the weighted mean of one value for each of `rows`."""
         return float(np.average(values, weights=self.weights_of(rows)))
+
+    def subset(self, rows: Array) -> Dataset:
+        """Return some of the rows, with their groups, copies and times numbered afresh."""
+
+        def renumbered(codes: Array | None) -> Any:
+            return None if codes is None else np.unique(codes[rows], return_inverse=True)[1]
+
+        weights = self.weights_of(rows)
+        return replace(
+            self,
+            X=self.features(rows),
+            y=self.y[rows],
+            weights=None if weights is None else weights / weights.mean(),
+            fit_weights=None if self.fit_weights is None else self.fit_weights[rows],
+            groups=renumbered(self.groups),
+            copies=renumbered(self.copies),
+            time=renumbered(self.time),
+            units=renumbered(self.units),
+            positions=self.positions[rows],
+        )
 
     def output(self, index: int) -> Dataset:
         """Return the same rows with one of several targets."""
@@ -117,11 +155,13 @@ def make_dataset(
     groups: Any = None,
     time: Any = None,
     sample_weight: Any = None,
+    fit_params: Mapping[str, Any] | None = None,
+    pairwise: bool = False,
 ) -> Dataset:
     """Validate features and target, and leave out rows with no target or no weight.
 
     `groups`, `time` and `sample_weight` hold a value for each row, or name a column of `X`,
-    which then stops being a feature.
+    which then stops being a feature. With `pairwise`, `X` is a kernel or distances between rows.
     """
     X = frames.indexable(X)
     n = frames.count_rows(X)
@@ -130,6 +170,8 @@ def make_dataset(
         if isinstance(values, str):
             X, given[name] = frames.pop_column(X, values)
     _check_size(X, n)
+    kernel = _square(X) if pairwise else None
+    params, row_params = _fit_params(fit_params, n)
     target, extras, positions, notes = usable_rows(n, y, given, "X", MIN_ROWS)
     if len(positions) < n:
         X = frames.take(X, positions)
@@ -143,7 +185,7 @@ def make_dataset(
     grouped = group_codes(extras["groups"]) if "groups" in extras else None
     copies = find_copies(X, values)
     return Dataset(
-        X=X,
+        X=X if kernel is None else _embedding(kernel[np.ix_(positions, positions)]),
         y=values,
         classes=classes,
         outputs=tuple(map(str, target.columns)),
@@ -156,6 +198,9 @@ def make_dataset(
         positions=positions,
         notes=notes,
         y_form=np.asarray(target[:0]).reshape(0, *np.shape(y)[1:]),
+        fit_params=params,
+        row_params=row_params,
+        kernel=kernel,
     )
 
 
@@ -199,6 +244,49 @@ def _check_size(X: Any, rows: int) -> None:
         raise InputError(f"X has {columns:,} columns; the limit is {most:,}. Select fewer.")
     if columns == 0:
         raise InputError("There are no feature columns. Keep at least one beside the target.")
+
+
+def _fit_params(given: Any, rows: int) -> tuple[dict[str, Any], frozenset[str]]:
+    """Return the arguments, and the names of those that hold a value for each row."""
+    given = {} if given is None else given
+    if not (isinstance(given, Mapping) and all(isinstance(name, str) for name in given)):
+        raise InputError(
+            f"fit_params is a {type(given).__name__}. Pass a dict of fit's arguments, by name."
+        )
+    by_row = {
+        name: value if isinstance(value, list) else frames.indexable(value)
+        for name, value in given.items()
+        if (isinstance(value, list | tuple) or getattr(value, "shape", ()))
+        and frames.count_rows(value) == rows
+        and not name.endswith(COLUMN_ARGUMENTS)
+    }
+    return {**given, **by_row}, frozenset(by_row)
+
+
+def _square(X: Any) -> Any:
+    if getattr(X, "shape", ()) != (frames.count_rows(X),) * 2:
+        raise InputError(
+            f"The model takes a precomputed kernel or distances, but X has shape {np.shape(X)}. "
+            "Pass the square matrix between all the rows."
+        )
+    kernel = X if sparse.issparse(X) else np.asarray(X, dtype=float)
+    if not np.isfinite(kernel.sum()):
+        raise InputError("The precomputed matrix holds NaN or infinity. Fill in every pair.")
+    return kernel
+
+
+def _embedding(kernel: Any) -> Any:
+    """Return points with these inner products or distances, by kernel PCA. It reads no target."""
+    from sklearn.utils.extmath import randomized_svd
+
+    if sparse.issparse(kernel):
+        return kernel
+    if np.abs(kernel.diagonal()).max() <= 1e-6 * np.abs(kernel).max():
+        kernel = -(kernel**2) / 2
+    centred = kernel - kernel.mean(axis=0)
+    centred -= centred.mean(axis=1, keepdims=True)
+    axes, sizes, _ = randomized_svd(centred, min(EMBEDDED_COLUMNS, len(kernel)), random_state=0)
+    return (axes * np.sqrt(sizes))[:, sizes >= 1e-6 * sizes[0]]
 
 
 def _one_for_each_row(name: str, values: Any, rows: int) -> pd.Series:

@@ -1,13 +1,12 @@
-"""The knobs of each family. The first in a list is the family's main knob."""
+"""The knobs from which the built-in families choose."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
-from biasvar.exceptions import InputError
+from biasvar.models.family import family_name as family_name
+from biasvar.models.family import register_family as register_family
 from biasvar.models.knob import Knob, Shape, decades
 
 MOST_TERMS = 2_000
@@ -28,20 +27,6 @@ def _some_columns(shape: Shape) -> list[int]:
 
 def _times(unit: float, low: float, high: float, each: int = 2) -> list[float]:
     return decades(low * unit, high * unit, each)
-
-
-def _layers(setting: Any) -> tuple[int, ...]:
-    return tuple(np.atleast_1d(setting).tolist())
-
-
-def _with_width(width: int, setting: Any) -> tuple[int, ...]:
-    layers = _layers(setting) or (1,)
-    return tuple(max(round(width * units / max(layers)), 1) for units in layers)
-
-
-def _with_depth(depth: int, setting: Any) -> tuple[int, ...]:
-    layers = _layers(setting) or (100,)
-    return (layers + layers[-1:] * depth)[:depth]
 
 
 DEGREE = Knob("degree", range(1, 9), "lower", "polynomial degree", False, 1, highest_degree)
@@ -112,127 +97,3 @@ DECAY = Knob("alpha", decades(1e-5, 10, 1), "higher", "weight decay", low=1e-8)
 DROPOUT = Knob("dropout", (0.0, 0.1, 0.2, 0.35, 0.5), "higher", "dropout", False, 0, 0.9, "dropout")
 EPOCHS = Knob("max_epochs", COUNTS[:9], "lower", "epochs", True, 1, 300, "epochs")
 NETWORK_RATE = Knob("learning_rate_init", decades(1e-4, 0.1), "lower", "learning rate", high=1)
-
-# A torch module names its own arguments. These are the usual names.
-MODULE_ARGUMENTS = (
-    (DROPOUT, ("dropout", "dropout_rate", "dropout_p", "drop_rate", "p_dropout")),
-    (WIDTH, ("width", "hidden", "hidden_units", "hidden_size", "hidden_dim", "num_units")),
-    (WIDTH, ("n_hidden", "n_units", "units", "channels")),
-    (LAYERS, ("depth", "num_layers", "n_layers", "num_hidden_layers")),
-)
-
-_LISTED: dict[str, Sequence[Knob]] = {
-    "sklearn.PolynomialFeatures": [DEGREE],
-    "sklearn.SplineTransformer": [KNOTS],
-    "sklearn.SelectKBest": [FEATURES_KEPT],
-    "sklearn.RFE": [replace(FEATURES_KEPT, param="n_features_to_select")],
-    "sklearn.SequentialFeatureSelector": [
-        replace(FEATURES_KEPT, param="n_features_to_select", high=lambda s: s.columns - 1)
-    ],
-    "sklearn.SelectFromModel": [replace(FEATURES_KEPT, param="max_features")],
-    "sklearn.SelectPercentile": [
-        Knob("percentile", COUNTS[1:], "lower", "features kept (%)", low=1, high=100)
-    ],
-    "sklearn.PCA TruncatedSVD PLSRegression": [COMPONENTS],
-    "sklearn.Ridge RidgeClassifier": [RIDGE],
-    "sklearn.KernelRidge": [replace(RIDGE, values=decades(1e-4, 100)), GAMMA],
-    "sklearn.Lasso LassoLars": [LASSO],
-    "sklearn.ElasticNet": [replace(LASSO, title="penalty strength"), L1_SHARE],
-    "sklearn.PoissonRegressor GammaRegressor TweedieRegressor": [PENALTY],
-    "sklearn.HuberRegressor QuantileRegressor": [PENALTY],
-    "sklearn.LogisticRegression": [LOGISTIC_PENALTY, INVERSE_PENALTY, ITERATIONS, L1_SHARE],
-    "sklearn.SGDRegressor SGDClassifier": [PENALTY, STEP, ITERATIONS],
-    "sklearn.MultinomialNB BernoulliNB ComplementNB": [
-        Knob("alpha", decades(1e-3, 100), "higher", "smoothing")
-    ],
-    "sklearn.KNeighborsRegressor KNeighborsClassifier": [NEIGHBOURS],
-    "sklearn.SVR SVC": [MARGIN, GAMMA],
-    "sklearn.NuSVR NuSVC": [GAMMA],
-    "sklearn.LinearSVR LinearSVC": [replace(MARGIN, values=decades(1e-3, 30))],
-    "sklearn.BaseDecisionTree": TREE,
-    "sklearn.BaseForest": [*TREE, SIZE],
-    "sklearn.BaggingRegressor BaggingClassifier": [
-        replace(DEPTH, param="estimator__max_depth"),
-        SIZE,
-    ],
-    "sklearn.AdaBoostRegressor AdaBoostClassifier": [ROUNDS, RATE],
-    "sklearn.BaseGradientBoosting": [ROUNDS, BOOSTED_DEPTH, RATE, LEAF],
-    "sklearn.BaseHistGradientBoosting": [
-        replace(ROUNDS, param="max_iter"),
-        BOOSTED_LEAVES,
-        BOOSTED_DEPTH,
-        RATE,
-        LEAF,
-        replace(LEAF_PENALTY, param="l2_regularization"),
-    ],
-    "lightgbm.LGBMModel": [
-        ROUNDS,
-        replace(BOOSTED_LEAVES, param="num_leaves"),
-        replace(BOOSTED_DEPTH, read=lambda depth: depth if depth > 0 else math.inf),
-        RATE,
-        replace(LEAF, param="min_child_samples"),
-        LEAF_PENALTY,
-    ],
-    "xgboost.XGBModel": [ROUNDS, BOOSTED_DEPTH, RATE, LEAF_PENALTY],
-    "sklearn.MLPRegressor MLPClassifier": [
-        DECAY,
-        replace(
-            WIDTH, param="hidden_layer_sizes", write=_with_width, read=lambda s: max(_layers(s))
-        ),
-        replace(
-            LAYERS, param="hidden_layer_sizes", write=_with_depth, read=lambda s: len(_layers(s))
-        ),
-        ITERATIONS,
-        NETWORK_RATE,
-    ],
-    "skorch.NeuralNet": [
-        EPOCHS,
-        *(replace(k, param=f"module__{name}") for k, names in MODULE_ARGUMENTS for name in names),
-        replace(DECAY, param="optimizer__weight_decay", values=decades(1e-6, 0.1, 1)),
-        replace(NETWORK_RATE, param="lr"),
-    ],
-}
-
-FAMILIES: dict[type | str, tuple[Knob, ...]] = {
-    f"{classes.partition('.')[0]}.{name}": tuple(knobs)
-    for classes, knobs in _LISTED.items()
-    for name in classes.partition(".")[2].split()
-}
-"""Keyed by class, or by "package.Class" so that no optional package has to be imported."""
-
-
-def register_family(family: type | str, knobs: Sequence[Knob]) -> None:
-    """Say which parameters set the complexity of a class of models, and of its subclasses.
-
-    Curves then choose their own range for the family, and `improve` tunes it.
-
-    Parameters
-    ----------
-    family
-        The class, or its top-level package and name, as in "catboost.CatBoostRegressor".
-    knobs
-        The main knob first. They replace any that the class had.
-
-    Examples
-    --------
-    >>> from sklearn.neighbors import RadiusNeighborsRegressor
-    >>> radius = Knob("radius", [0.5, 1.0, 2.0, 4.0], simpler="higher")
-    >>> register_family(RadiusNeighborsRegressor, [radius])
-    """
-    if not (isinstance(family, type) or (isinstance(family, str) and "." in family)):
-        raise InputError(f"The family is {family!r}. Pass a class, or text like 'package.Class'.")
-    if not (isinstance(knobs, Sequence) and knobs and all(isinstance(k, Knob) for k in knobs)):
-        raise InputError(f"knobs is {knobs!r}. Pass a list of one Knob or more.")
-    if isinstance(family, str):
-        family = f"{family.partition('.')[0]}.{family.rpartition('.')[2]}"
-    FAMILIES[family] = tuple(knobs)
-
-
-def family_name(kind: type) -> str:
-    return f"{kind.__module__.partition('.')[0]}.{kind.__name__}"
-
-
-def knobs_of(model: Any) -> tuple[Knob, ...]:
-    """Return the knobs of the nearest registered class that the model is an instance of."""
-    keys = (key for kind in type(model).__mro__ for key in (kind, family_name(kind)))
-    return next((FAMILIES[key] for key in keys if key in FAMILIES), ())

@@ -10,6 +10,7 @@ from sklearn.preprocessing import PolynomialFeatures, StandardScaler
 from biasvar.data.target import Task
 from biasvar.exceptions import InputError, suggest
 from biasvar.models.encoder import TableEncoder
+from biasvar.models.family import family_of, parameters, parts, spelling
 from biasvar.models.logistic import logistic
 
 _ITERATIONS = 1000
@@ -88,19 +89,29 @@ def named_model(name: str, task: Task, /, **params: Any) -> Pipeline:
     return model
 
 
-def parameter_path(model: Any, name: str) -> str:
-    """Return the full name of a parameter, given its short one. Later steps come first."""
-    paths = list(model.get_params()) if hasattr(model, "get_params") else []
-    inner = [path for path in paths if path.endswith(f"__{name}")]
-    if name in paths and not (inner and isinstance(model, Pipeline)):
-        return name
+def find_parameter(model: Any, name: str) -> tuple[str, Any]:
+    """Return the full name under which to set a parameter, and its value. Later steps come first.
+
+    `name` may be a full name, a short one or an alias.
+    """
+    found = {}
+    for prefix, part in parts(model).items():
+        own, family = parameters(part), family_of(part)
+        known = [a for usual, all_ in family.aliases.items() if usual in own for a in all_]
+        for key in [*own, *known]:
+            in_force = spelling(part, family.usual_name(key))
+            found[prefix + key] = prefix + in_force, own.get(in_force)
+    found = {path: (path, value) for path, value in parameters(model, deep=True).items()} | found
+    inner = [path for path in found if path.endswith(f"__{name}")]
+    if name in found and not (inner and isinstance(model, Pipeline)):
+        return found[name]
     if not inner:
-        short = dict.fromkeys(path.rpartition("__")[2] for path in reversed(paths))
+        short = dict.fromkeys(path.rpartition("__")[2] for path in reversed(found))
         raise InputError(f"The model has no parameter {name!r}. {suggest(name, short)}")
-    return inner[-1]
+    return found[inner[-1]]
 
 
 def set_parameters(model: Any, params: dict[str, Any]) -> None:
     """Set parameters in place, by their short or full names."""
     for name, value in params.items():
-        model.set_params(**{parameter_path(model, name): value})
+        model.set_params(**{find_parameter(model, name)[0]: value})

@@ -1,19 +1,20 @@
 """Finds the knobs of a model, however deep in pipelines and wrappers they lie."""
 
-import inspect
 import math
 from dataclasses import dataclass
 from typing import Any
 
 from sklearn.base import is_classifier
 from sklearn.ensemble import BaggingClassifier, BaggingRegressor
+from sklearn.frozen import FrozenEstimator
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from biasvar.exceptions import InputError
-from biasvar.models.builtin import DEGREE, knobs_of
+from biasvar.models.builtin import DEGREE
+from biasvar.models.family import family_of, parameters, parts, searched, spelling
 from biasvar.models.knob import Knob, is_number
 from biasvar.models.logistic import overruled
-from biasvar.models.named_models import parameter_path
+from biasvar.models.named_models import find_parameter
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,45 +68,35 @@ def find_dial(model: Any, param: str | None) -> Dial | None:
         return next(iter(dials), None)
     if not isinstance(param, str):
         raise InputError(f"param is {param!r}. Pass the name of one parameter.")
-    params = _parameters(model)
+    listed = parameters(model, deep=True)
     for dial in dials:
-        alias = dial.knob and dial.knob.alias
-        if dial.path == param or (param not in params and param in (dial.name, alias)):
+        if param not in listed and param in (dial.name, dial.knob and dial.knob.alias):
             return dial
-    path = param if param in params else parameter_path(model, param)
-    return Dial(path, None, params[path])
+    path, current = find_parameter(model, param)
+    return next((dial for dial in dials if dial.path == path), Dial(path, None, current))
 
 
 def with_default_members(model: Any) -> Any:
     """Spell out the tree that bagging uses by default, in place, so that its knobs have names."""
-    for part in (model, *_parameters(model).values()):
-        if isinstance(part, BaggingRegressor | BaggingClassifier) and part.estimator is None:
+    for part in parts(model).values():
+        bagging = isinstance(part, BaggingRegressor | BaggingClassifier)
+        if bagging and family_of(part).kind == "forest" and part.estimator is None:
             tree = DecisionTreeClassifier if is_classifier(part) else DecisionTreeRegressor
             part.set_params(estimator=tree())
     return model
 
 
 def _dials(model: Any, prefix: str) -> list[Dial]:
-    params = _parameters(model)
-    if "param_grid" in params or "param_distributions" in params:
-        return []  # a search would overwrite whatever was set inside it
+    if searched(model) or isinstance(model, FrozenEstimator):
+        return []  # whatever was set inside would be overwritten or ignored
+    params = parameters(model, deep=True)
+    spelled = [(spelling(model, knob.param), knob) for knob in family_of(model).knobs]
     own = [
-        Dial(prefix + k.param, k, params[k.param])
-        for k in knobs_of(model)
-        if k.param in params and not overruled(k.param, params)
+        Dial(prefix + name, knob, params[name])
+        for name, knob in spelled
+        if name in params and not overruled(name, params)
     ]
-    parts = [name for name, part in params.items() if "__" not in name and hasattr(part, "fit")]
+    inner = [name for name, part in params.items() if "__" not in name and hasattr(part, "fit")]
     return own + [
-        dial for name in parts[::-1] for dial in _dials(params[name], f"{prefix}{name}__")
+        dial for name in inner[::-1] for dial in _dials(params[name], f"{prefix}{name}__")
     ]
-
-
-def _parameters(model: Any) -> dict[str, Any]:
-    """A skorch net lists only the arguments that were passed, so add its module's defaults."""
-    params = dict(model.get_params()) if hasattr(model, "get_params") else {}
-    for owner in ("module", "optimizer"):
-        if inspect.isclass(params.get(owner)):
-            for name, argument in inspect.signature(params[owner]).parameters.items():
-                if argument.default is not argument.empty:
-                    params.setdefault(f"{owner}__{name}", argument.default)
-    return params

@@ -1,27 +1,54 @@
 """The calls that fit a model and read its predictions in the form that a loss scores."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from copy import deepcopy
+from dataclasses import dataclass, field, replace
 from time import perf_counter
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
 import numpy as np
 import pandas as pd
+from sklearn.compose import TransformedTargetRegressor
+from sklearn.dummy import DummyRegressor
+from sklearn.pipeline import Pipeline
 
+from biasvar.data.dataset import Dataset
+from biasvar.data.frames import copied, take
 from biasvar.estimate import Array
 from biasvar.exceptions import FitError
 from biasvar.losses import Output
-from biasvar.models.spec import weight_parameter
+from biasvar.models import routing
+from biasvar.models.family import Settings, family_of, inner_model, last_estimator, settings
+from biasvar.resampling.splits import assign_folds, generator
+
+if TYPE_CHECKING:
+    from biasvar.models.spec import ModelSpec
 
 LARGEST_PREDICTION = 1e75
 """Beyond this, the variance of a squared error overflows."""
+EVALUATION_PARTS = 5
+"""Early stopping holds out one of this many parts of a training set."""
+
+Forms: TypeAlias = dict[str, Array]
+"""Predictions for some rows, by form: "values", "probabilities", "labels" or "margins"."""
 
 
 @dataclass(frozen=True, eq=False)
 class TrainingSet:
     """One training set, and the form in which predictions are wanted.
 
-    `y` holds the user's own labels or values; `classes` are those of the whole dataset.
+    Attributes
+    ----------
+    y, classes
+        The user's own labels or values, and the classes of the whole dataset.
+    params
+        The user's arguments of ``fit``, for these rows.
+    evaluation
+        Further rows, on which the model decides when to stop.
+    unsampled
+        The rows as they were before a sampler changed them, if one has.
     """
 
     X: Any
@@ -29,6 +56,82 @@ class TrainingSet:
     weights: Array | None
     classes: Array | None
     output: Output
+    params: Settings = field(default_factory=dict)
+    groups: Array | None = None
+    evaluation: TrainingSet | None = None
+    unsampled: TrainingSet | None = None
+
+    @property
+    def plain(self) -> bool:
+        """Whether features, target and weights are all that a fit is given."""
+        return not self.params and self.evaluation is None
+
+    @property
+    def arguments(self) -> dict[str, Any]:
+        weights = {} if self.weights is None else {"sample_weight": self.weights}
+        return {**weights, **self.params}
+
+
+def training_set(
+    data: Dataset, rows: Array, spec: ModelSpec, output: Output, gap: int = 0
+) -> TrainingSet:
+    """Return some rows as a model takes them, less an evaluation set if it stops early."""
+
+    def of(part: Array) -> TrainingSet:
+        y, classes = data.target(part, as_given=spec.target == "as given"), data.classes
+        if spec.target == "numbers" and classes is not None:
+            y, classes = data.y[part], np.arange(len(classes))
+        return TrainingSet(
+            query_features(data, part, rows, spec),
+            y,
+            None if data.fit_weights is None else data.fit_weights[part],
+            classes,
+            output,
+            data.params_of(part) if spec.takes_fit_params else {},
+            None if data.groups is None else data.groups[part],
+        )
+
+    whole = of(rows)
+    if not len(rows) or not stops_early(spec.example, whole.params):
+        return whole
+    kept, held = evaluation_split(data, rows, gap)
+    return replace(of(kept), evaluation=of(held))
+
+
+def query_features(data: Dataset, rows: Array, train: Array, spec: ModelSpec) -> Any:
+    """Return the features of `rows` for a model that is fitted on `train`."""
+    if spec.pairwise and data.kernel is not None:
+        return data.kernel[np.ix_(data.positions[rows], data.positions[train])]
+    return data.features(rows)
+
+
+def stops_early(model: Any, params: Settings) -> bool:
+    """Say whether the final estimator needs an evaluation set."""
+    last = last_estimator(model)
+    stopping = family_of(last).early_stopping
+    arguments = {routing.short(key): value for key, value in params.items()}
+    return bool(stopping and stopping.wanted(settings(last), arguments))
+
+
+def evaluation_split(data: Dataset, rows: Array, gap: int = 0) -> tuple[Array, Array]:
+    """Return the rows that train, and the whole groups or latest rows that say when to stop."""
+    if data.time is None:
+        held = assign_folds(data, rows, EVALUATION_PARTS, generator(len(rows))) == 0
+        kept = ~held
+    else:
+        time, units = data.time[rows], data.units[rows]
+        start = np.quantile(time, 1 - 1 / EVALUATION_PARTS, method="higher")
+        held = time >= start
+        kept = (time < start - gap) & ~np.isin(units, units[held])
+    if data.classes is not None and kept.any():  # the model must see every class
+        absent = ~np.isin(data.y[rows], data.y[rows[kept]])
+        kept, held = kept | absent, held & ~absent
+    if not (kept.any() and held.any()):
+        raise FitError(
+            f"Early stopping needs an evaluation set, but these {len(rows):,} training rows hold "
+            "too few groups or periods to split. Turn it off, or pass more rows."
+        )
+    return rows[kept], rows[held]
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,21 +156,143 @@ def fit_and_predict(model: Any, training: TrainingSet, queries: Sequence[Any]) -
     return Answers([predict(model, X, training) for X in queries], seconds)
 
 
-def fit(model: Any, training: TrainingSet) -> None:
-    """Fit in place, since not every ``fit`` returns its model."""
-    if training.weights is None:
-        model.fit(training.X, training.y)
-    else:
-        model.fit(training.X, training.y, **{str(weight_parameter(model)): training.weights})
+def fit(model: Any, training: TrainingSet, callbacks: Sequence[Any] = ()) -> None:
+    """Fit in place, since not every ``fit`` returns its model. `callbacks` join the user's."""
+    if not stops_early(model, training.params):
+        _call(model, "fit", training, training.arguments, callbacks)
+        return
+    if training.evaluation is None:
+        training = _with_evaluation(training)
+    if isinstance(model, Pipeline):
+        fit(model[-1], through(model.steps, training)[0], callbacks)
+        return
+    # The user's own evaluation set gives way, since it may hold validation rows.
+    own = {k: v for k, v in training.arguments.items() if not _describes_evaluation(k)}
+    _call(model, "fit", training, own | _evaluation_arguments(model, training), callbacks)
+
+
+def through(
+    steps: Sequence[tuple[str, Any]], training: TrainingSet, queries: Sequence[Any] = ()
+) -> tuple[TrainingSet, Sequence[Any]]:
+    """Fit all but the last of a pipeline's steps. Return what the last one would receive."""
+    for name, step in steps[:-1]:
+        if step is None or isinstance(step, str):
+            continue
+        arguments = routing.for_step(training.arguments, name)
+        if hasattr(step, "fit_resample"):
+            X, y = _call(step, "fit_resample", training, arguments)
+            unsampled = training.unsampled or training
+            training = replace(training, X=X, y=np.asarray(y), groups=None, unsampled=unsampled)
+            continue
+        if hasattr(step, "fit_transform"):
+            X = _call(step, "fit_transform", training, arguments)
+        else:
+            _call(step, "fit", training, arguments)
+            X = step.transform(training.X)
+        evaluation, unsampled = (
+            rows and replace(rows, X=step.transform(rows.X))
+            for rows in (training.evaluation, training.unsampled)
+        )
+        training = replace(training, X=X, evaluation=evaluation, unsampled=unsampled)
+        queries = [step.transform(query) for query in queries]
+    params = routing.for_last_step(training.params, [name for name, _ in steps])
+    return replace(training, params=params), queries
+
+
+def with_transformed_target(
+    model: TransformedTargetRegressor, training: TrainingSet
+) -> tuple[TrainingSet, Any]:
+    """Return the rows as the regressor inside would receive them, and the fitted transformer."""
+    alone = TransformedTargetRegressor(**model.get_params(deep=False))
+    transformer = (
+        alone.set_params(regressor=DummyRegressor()).fit(training.y, training.y).transformer_
+    )
+
+    def changed(rows: TrainingSet) -> TrainingSet:
+        y = np.reshape(transformer.transform(rows.y.reshape(len(rows.y), -1)), rows.y.shape)
+        return replace(rows, y=y, evaluation=rows.evaluation and changed(rows.evaluation))
+
+    return changed(training), transformer
+
+
+def _call(
+    model: Any, method: str, training: TrainingSet, params: Settings, callbacks: Sequence[Any] = ()
+) -> Any:
+    groups = next((v for k, v in params.items() if routing.short(k) == "groups"), training.groups)
+    if groups is not None and routing.routing_enabled():
+        params = {"groups": groups, **params}
+    elif groups is not None:
+        routing.split_by_groups(model, training.X, training.y, groups)
+        params = {k: v for k, v in params.items() if k != "groups" or not hasattr(model, "cv")}
+    arguments = routing.fit_arguments(model, params)
+    # A callback keeps the state of the fit that it watches.
+    arguments |= {k: deepcopy(v) for k, v in arguments.items() if routing.short(k) == "callbacks"}
+    if callbacks:
+        arguments["callbacks"] = [*(arguments.get("callbacks") or ()), *callbacks]
+    return getattr(model, method)(training.X, training.y, **arguments)
+
+
+def _describes_evaluation(key: str) -> bool:
+    name = routing.short(key)
+    return name.endswith("eval_set") or (name.startswith("eval_") and name != "eval_metric")
+
+
+def _with_evaluation(training: TrainingSet) -> TrainingSet:
+    """Hold out rows at random, for a model whose need was hidden when its rows were chosen."""
+    labels = None if training.classes is None else _positions(training.y, training.classes)
+    data = Dataset.trusted(training.X, training.y if labels is None else labels, training.classes)
+    data = data if training.groups is None else replace(data, units=training.groups)
+    kept, held = (
+        replace(
+            training,
+            X=take(training.X, rows),
+            y=training.y[rows],
+            weights=None if training.weights is None else training.weights[rows],
+            groups=None if training.groups is None else training.groups[rows],
+        )
+        for rows in evaluation_split(data, np.arange(len(data)))
+    )
+    return replace(kept, evaluation=held)
+
+
+def _evaluation_arguments(model: Any, training: TrainingSet) -> dict[str, Any]:
+    """Pass the evaluation set through copies of the steps that lead to the final estimator."""
+    while inner := inner_model(model):
+        if isinstance(model, Pipeline):
+            training = through(deepcopy(model.steps), deepcopy(training))[0]
+        elif isinstance(model, TransformedTargetRegressor):
+            training = with_transformed_target(model, training)[0]
+        model = inner[1]
+    stopping = family_of(model).early_stopping
+    assert stopping is not None and training.evaluation is not None
+    arguments = stopping.arguments(model, training.evaluation)
+    if routing.routing_enabled():
+        routing.request(model, "fit", **dict.fromkeys(arguments, True))
+    return arguments
+
+
+def predict_forms(model: Any, X: Any, training: TrainingSet, forms: Iterable[str]) -> Forms:
+    """Ask a fitted model for each form of prediction, leaving `X` as it was."""
+    found = {}
+    for form in forms:
+        features = copied(X)  # a step with copy=False overwrites them
+        if form == "margins":
+            found[form] = np.asarray(model.decision_function(features), dtype=float)
+        else:
+            output: Any = form
+            found[form] = predict(model, features, replace(training, output=output))
+        check_finite(found[form])
+    return found
 
 
 def predict(model: Any, X: Any, training: TrainingSet) -> Array:
     """Return values in the shape of the target, or a column for each class of the dataset."""
+    direct = isinstance(model, Pipeline) and not routing.routing_enabled()
+    arguments = family_of(model[-1] if direct else model).predict_params
     if training.output == "probabilities":
-        return from_probabilities(
-            model.predict_proba(X), getattr(model, "classes_", None), training
-        )
-    return from_predictions(model.predict(X), training)
+        seen = getattr(model, "classes_", None)
+        return from_probabilities(model.predict_proba(X, **arguments), seen, training)
+    return from_predictions(model.predict(X, **arguments), training)
 
 
 def check_finite(predictions: Array) -> None:

@@ -1,0 +1,56 @@
+"""imbalanced-learn's samplers and ensembles. Resampling a class is a way to weight it."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
+from numbers import Real
+
+import numpy as np
+
+from biasvar.estimate import Array
+from biasvar.models.families import sklearn
+from biasvar.models.family import Family, Settings, by_class
+
+
+def _sampled(settings: Settings, labels: Array, counts: Array, *, over: bool) -> Array:
+    """Return the factor by which ``sampling_strategy`` multiplies each class."""
+    strategy = settings.get("sampling_strategy")
+    rare, common = counts.argmin(), counts.argmax()
+    if callable(strategy):
+        strategy = strategy(np.repeat(labels, counts.round().astype(int)))
+    wanted = counts.astype(float)
+    if isinstance(strategy, Mapping):
+        wanted[:] = [
+            strategy.get(label, n) for label, n in zip(labels.tolist(), counts, strict=True)
+        ]
+    elif isinstance(strategy, Real) and over:
+        wanted[rare] = float(strategy) * counts[common]
+    elif isinstance(strategy, Real):
+        wanted[common] = counts[rare] / float(strategy)
+    else:
+        chosen = {"minority": rare, "majority": common}.get(str(strategy), slice(None))
+        wanted[chosen] = counts[common if over else rare]
+    return np.asarray(wanted / counts)
+
+
+OVER = Family(class_weights=partial(_sampled, over=True))
+UNDER = Family(class_weights=partial(_sampled, over=False))
+
+
+def _undersampling(family: Family) -> Family:
+    return replace(
+        family, class_weights=UNDER.class_weights, reweighting=(), paths={}, thread_safe=False
+    )
+
+
+FAMILIES = by_class(
+    "imblearn",
+    {
+        "BaseOverSampler SMOTEENN SMOTETomek": OVER,
+        "BaseSampler": UNDER,
+        "BalancedRandomForestClassifier": _undersampling(sklearn.FOREST),
+        "BalancedBaggingClassifier": _undersampling(sklearn.BAGGING),
+        "EasyEnsembleClassifier": replace(_undersampling(sklearn.BAGGING), kind="boosting"),
+        "RUSBoostClassifier": _undersampling(sklearn.ADABOOST),
+    },
+)

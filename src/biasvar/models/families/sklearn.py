@@ -1,0 +1,165 @@
+"""scikit-learn's estimators."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from biasvar.estimate import Array
+from biasvar.losses import Objective
+from biasvar.models import builtin as k
+from biasvar.models.family import Family, Kind, Objectives, Settings, by_class
+from biasvar.models.knob import Knob, decades
+
+
+def class_weight(settings: Settings, labels: Array, counts: Array) -> Array | None:
+    """Read ``class_weight``, as scikit-learn and the libraries that follow it write it."""
+    given = settings.get("class_weight")
+    if isinstance(given, Mapping):
+        return np.array([given.get(label, 1.0) for label in labels.tolist()], dtype=float)
+    return 1 / counts if isinstance(given, str) else None
+
+
+def _priors(settings: Settings, labels: Array, counts: Array) -> Array | None:
+    given = settings.get("priors", settings.get("class_prior"))
+    if given is not None and len(given) == len(counts):
+        return np.asarray(given / counts)
+    return 1 / counts if settings.get("fit_prior") is False else None
+
+
+def _layers(setting: Any) -> tuple[int, ...]:
+    return tuple(np.atleast_1d(setting).tolist())
+
+
+def _width(setting: Any) -> int:
+    return max(_layers(setting), default=0)
+
+
+def _depth(setting: Any) -> int:
+    return len(_layers(setting))
+
+
+def _with_width(width: int, setting: Any) -> tuple[int, ...]:
+    layers = _layers(setting) or (1,)
+    return tuple(max(round(width * units / max(layers)), 1) for units in layers)
+
+
+def _with_depth(depth: int, setting: Any) -> tuple[int, ...]:
+    layers = _layers(setting) or (100,)
+    return (layers + layers[-1:] * depth)[:depth]
+
+
+BASE = Family(thread_safe=True, class_weights=class_weight, reweighting=("class_weight",))
+PRIORS = replace(BASE, class_weights=_priors, reweighting=("priors", "class_prior", "fit_prior"))
+
+
+def _family(kind: Kind, *knobs: Knob, **more: Any) -> Family:
+    return replace(BASE, kind=kind, knobs=knobs, **more)
+
+
+def _only(objective: Objective) -> Objectives:
+    return Objectives(named={None: objective})
+
+
+MEDIAN, POISSON, GAMMA = Objective(quantile=0.5), Objective(power=1), Objective(power=2)
+LOSSES = {"squared_error": Objective(), "absolute_error": MEDIAN}
+CRITERIA = Objectives("criterion", LOSSES | {"poisson": POISSON})
+FEATURES_SELECTED = replace(k.FEATURES_KEPT, param="n_features_to_select")
+
+FOREST = _family("forest", *k.TREE, k.SIZE, objectives=CRITERIA)
+BAGGING = _family("forest", replace(k.DEPTH, param="estimator__max_depth"), k.SIZE)
+ADABOOST = _family("boosting", k.ROUNDS, k.RATE)
+
+FAMILIES = by_class(
+    "sklearn",
+    {
+        "BaseEstimator": BASE,
+        "GridSearchCV RandomizedSearchCV HalvingGridSearchCV HalvingRandomSearchCV": replace(
+            BASE, mostly_python=True
+        ),
+        "CalibratedClassifierCV": replace(BASE, recalibrates=True),
+        "DummyRegressor": replace(
+            BASE,
+            objectives=Objectives(
+                "strategy", {"mean": Objective(), "median": MEDIAN}, ("quantile", "quantile", 0.5)
+            ),
+        ),
+        "PolynomialFeatures": _family("", k.DEGREE),
+        "SplineTransformer": _family("", k.KNOTS),
+        "SelectKBest": _family("", k.FEATURES_KEPT),
+        "RFE": _family("", FEATURES_SELECTED),
+        "SequentialFeatureSelector": _family(
+            "", replace(FEATURES_SELECTED, high=lambda shape: shape.columns - 1)
+        ),
+        "SelectFromModel": _family("", replace(k.FEATURES_KEPT, param="max_features")),
+        "SelectPercentile": _family(
+            "", Knob("percentile", k.COUNTS[1:], "lower", "features kept (%)", low=1, high=100)
+        ),
+        "PCA TruncatedSVD": _family("", k.COMPONENTS),
+        "PLSRegression": _family("linear", k.COMPONENTS),
+        "LinearRegression RidgeCV RidgeClassifierCV LassoCV ElasticNetCV Lars BayesianRidge "
+        "ARDRegression OrthogonalMatchingPursuit TheilSenRegressor Perceptron": _family("linear"),
+        "Ridge RidgeClassifier": _family("linear", k.RIDGE),
+        "Lasso": _family("linear", k.LASSO),
+        "LassoLars": _family("linear", k.LASSO),
+        "ElasticNet": _family("linear", replace(k.LASSO, title="penalty strength"), k.L1_SHARE),
+        "HuberRegressor": _family("linear", k.PENALTY),
+        "PoissonRegressor": _family("linear", k.PENALTY, objectives=_only(POISSON)),
+        "GammaRegressor": _family("linear", k.PENALTY, objectives=_only(GAMMA)),
+        "TweedieRegressor": _family(
+            "linear", k.PENALTY, objectives=Objectives(named={}, tweedie=(None, "power", 0.0))
+        ),
+        "QuantileRegressor": _family(
+            "linear", k.PENALTY, objectives=Objectives(named={}, quantile=(None, "quantile", 0.5))
+        ),
+        "LogisticRegression": _family(
+            "linear", k.LOGISTIC_PENALTY, k.INVERSE_PENALTY, k.ITERATIONS, k.L1_SHARE
+        ),
+        "SGDRegressor SGDClassifier": _family("linear", k.PENALTY, k.STEP, k.ITERATIONS),
+        "LinearSVR LinearSVC": _family("linear", replace(k.MARGIN, values=decades(1e-3, 30))),
+        "GaussianNB LinearDiscriminantAnalysis QuadraticDiscriminantAnalysis": PRIORS,
+        "MultinomialNB BernoulliNB ComplementNB CategoricalNB": replace(
+            PRIORS, knobs=[Knob("alpha", decades(1e-3, 100), "higher", "smoothing")]
+        ),
+        "KNeighborsRegressor KNeighborsClassifier": _family("neighbors", k.NEIGHBOURS),
+        "RadiusNeighborsRegressor RadiusNeighborsClassifier": _family("neighbors"),
+        "KernelRidge": _family("kernel", replace(k.RIDGE, values=decades(1e-4, 100)), k.GAMMA),
+        "SVR SVC": _family("kernel", k.MARGIN, k.GAMMA),
+        "NuSVR NuSVC": _family("kernel", k.GAMMA),
+        "GaussianProcessRegressor GaussianProcessClassifier": _family("kernel"),
+        "DecisionTreeRegressor DecisionTreeClassifier ExtraTreeRegressor ExtraTreeClassifier": (
+            _family("tree", *k.TREE, objectives=CRITERIA)
+        ),
+        "RandomForestRegressor RandomForestClassifier ExtraTreesRegressor ExtraTreesClassifier": (
+            FOREST
+        ),
+        "BaggingRegressor BaggingClassifier": BAGGING,
+        "AdaBoostRegressor": ADABOOST,
+        "AdaBoostClassifier": ADABOOST,
+        "GradientBoostingRegressor GradientBoostingClassifier": _family(
+            "boosting",
+            *(k.ROUNDS, k.BOOSTED_DEPTH, k.RATE, k.LEAF),
+            objectives=Objectives("loss", LOSSES, ("quantile", "alpha", 0.9)),
+        ),
+        "HistGradientBoostingRegressor HistGradientBoostingClassifier": _family(
+            "boosting",
+            replace(k.ROUNDS, param="max_iter"),
+            *(k.BOOSTED_LEAVES, k.BOOSTED_DEPTH, k.RATE, k.LEAF),
+            replace(k.LEAF_PENALTY, param="l2_regularization"),
+            objectives=Objectives(
+                "loss", LOSSES | {"poisson": POISSON, "gamma": GAMMA}, ("quantile", "quantile", 0.5)
+            ),
+            mostly_python=True,
+        ),
+        "MLPRegressor MLPClassifier": _family(
+            "network",
+            k.DECAY,
+            replace(k.WIDTH, param="hidden_layer_sizes", write=_with_width, read=_width),
+            replace(k.LAYERS, param="hidden_layer_sizes", write=_with_depth, read=_depth),
+            *(k.ITERATIONS, k.NETWORK_RATE),
+            objectives=Objectives("loss", {"squared_error": Objective(), "poisson": POISSON}),
+            mostly_python=True,
+        ),
+    },
+)

@@ -1,0 +1,64 @@
+"""XGBoost's estimators."""
+
+from dataclasses import replace
+from typing import Any
+
+from biasvar.losses import Objective
+from biasvar.models import builtin as k
+from biasvar.models.families.lightgbm import positive_weight
+from biasvar.models.families.sklearn import GAMMA, MEDIAN, POISSON
+from biasvar.models.family import EarlyStopping, Family, Objectives, Settings, by_class
+from biasvar.models.training import TrainingSet
+
+OBJECTIVES = Objectives(
+    "objective",
+    {
+        "reg:squarederror": Objective(),
+        "reg:absoluteerror": MEDIAN,
+        "count:poisson": POISSON,
+        "reg:gamma": GAMMA,
+    },
+    quantile=("reg:quantileerror", "quantile_alpha", 0.5),
+    tweedie=("reg:tweedie", "tweedie_variance_power", 1.5),
+)
+
+
+def _stops_early(settings: Settings, arguments: Settings) -> bool:
+    callbacks = settings.get("callbacks") or ()
+    by_callback = any(hasattr(callback, "stopping_history") for callback in callbacks)
+    return by_callback or bool(settings.get("early_stopping_rounds"))
+
+
+def _evaluation(model: Any, rows: TrainingSet) -> dict[str, Any]:
+    weights = {} if rows.weights is None else {"sample_weight_eval_set": [rows.weights]}
+    return {"eval_set": [(rows.X, rows.y)], "verbose": False, **weights}
+
+
+BOOSTING = Family(
+    "boosting",
+    knobs=(k.ROUNDS, k.BOOSTED_DEPTH, k.RATE, k.LEAF_PENALTY),
+    objectives=OBJECTIVES,
+    aliases={
+        "learning_rate": ("eta", "learning_rate"),
+        "reg_lambda": ("lambda", "reg_lambda"),
+        "reg_alpha": ("alpha", "reg_alpha"),
+        "gamma": ("min_split_loss", "gamma"),
+        "random_state": ("seed", "random_state"),
+        "n_jobs": ("nthread", "n_jobs"),
+    },
+    early_stopping=EarlyStopping(_stops_early, _evaluation),
+    class_weights=positive_weight,
+    reweighting=("scale_pos_weight",),
+    offset="base_margin",
+    thread_safe=True,
+    target="numbers",
+)
+FAMILIES = by_class(
+    "xgboost",
+    {
+        "XGBRegressor XGBClassifier XGBModel": BOOSTING,
+        "XGBRFRegressor XGBRFClassifier": replace(
+            BOOSTING, kind="forest", knobs=(k.BOOSTED_DEPTH, k.SIZE), paths={}
+        ),
+    },
+)

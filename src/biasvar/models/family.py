@@ -1,0 +1,349 @@
+"""What is known about each kind of model, and how to find it inside pipelines and wrappers."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache
+from importlib import import_module
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+
+from sklearn.frozen import FrozenEstimator
+from sklearn.pipeline import Pipeline
+
+from biasvar.estimate import Array
+from biasvar.exceptions import InputError
+from biasvar.losses import Objective
+from biasvar.models.knob import Knob
+
+if TYPE_CHECKING:
+    from biasvar.models.training import TrainingSet
+
+PACKAGES = {
+    "sklearn": "sklearn",
+    "lightgbm": "lightgbm",
+    "xgboost": "xgboost",
+    "catboost": "catboost",
+    "imblearn": "imblearn",
+    "skorch": "networks",
+    "keras": "networks",
+    "scikeras": "networks",
+}
+"""The module of `biasvar.models.families` that lists each package's classes in ``FAMILIES``."""
+
+Settings: TypeAlias = Mapping[str, Any]
+Kind: TypeAlias = Literal[
+    "", "linear", "tree", "forest", "boosting", "neighbors", "kernel", "network"
+]
+
+
+@dataclass(frozen=True)
+class Objectives:
+    """How a regressor's settings state its objective. The default knows only squared error.
+
+    Attributes
+    ----------
+    param
+        The parameter that names the objective, or None if the family has only one kind.
+    named
+        The objectives that a name alone gives. The first name of each is the one to write.
+    quantile, tweedie
+        The objective's name, the parameter that holds its quantile or power, and its default.
+    """
+
+    param: str | None = None
+    named: Mapping[Any, Objective] = field(default_factory=lambda: {None: Objective()})
+    quantile: tuple[str | None, str, float] | None = None
+    tweedie: tuple[str | None, str, float] | None = None
+
+    def read(self, settings: Settings) -> Objective:
+        """Return the objective. One that no loss here matches, such as Huber's, aims at a mean."""
+        name = settings.get(self.param or "")
+        for what, stated in (("quantile", self.quantile), ("power", self.tweedie)):
+            if stated and name == stated[0]:
+                number = settings.get(stated[1])
+                return Objective(**{what: _one_number(stated[2] if number is None else number)})
+        return self.named.get(name if isinstance(name, str) else None, Objective())
+
+    def write(self, objective: Objective) -> dict[str, Any] | None:
+        """Return the settings that give an objective, or None if there are none."""
+        for name, known in self.named.items():
+            if known == objective:
+                return {self.param: name} if self.param else {}
+        mean = objective.quantile is None
+        stated = self.tweedie if mean else self.quantile
+        # The boosting libraries, which name their objective, take only powers between 1 and 2.
+        if stated is None or (mean and self.param and not 1 < objective.power < 2):
+            return None
+        number = {stated[1]: objective.power if mean else objective.quantile}
+        return {self.param: stated[0], **number} if self.param else number
+
+
+def _one_number(value: Any) -> float:
+    numbers = value.tolist() if hasattr(value, "tolist") else value
+    if isinstance(numbers, list | tuple) and len(numbers) != 1:
+        raise InputError(f"The model predicts the quantiles {numbers}. Pass a model for each.")
+    return float(numbers[0] if isinstance(numbers, list | tuple) else numbers)
+
+
+@dataclass(frozen=True)
+class EarlyStopping:
+    """How a family takes the rows on which it decides when to stop.
+
+    Attributes
+    ----------
+    wanted
+        Says, from the settings and the arguments of ``fit``, whether the model needs such rows.
+    arguments
+        Returns the arguments of ``fit`` that pass them, given the model and the rows.
+    """
+
+    wanted: Callable[[Settings, Settings], Any]
+    arguments: Callable[[Any, TrainingSet], dict[str, Any]]
+
+
+@dataclass(frozen=True)
+class Family:
+    """One kind of model. The defaults suit an estimator about which nothing is known.
+
+    Attributes
+    ----------
+    knobs
+        The parameters that set complexity, the main one first.
+    paths
+        By parameter, how one fit gives the predictions at many values.
+    aliases
+        Every spelling of a parameter, by its usual name. An earlier spelling overrules a later.
+    defaults
+        Returns the parameters that ``get_params`` lists only if the user passed them.
+    seed, threads
+        The names of those parameters.
+    quiet
+        Returns, from the settings, those that stop the model from printing or writing files.
+    class_weights
+        Returns, from the settings, the labels and their counts, the weight that training gives
+        to each class, or None if it gives none.
+    reweighting
+        The parameters that ask for such weights. If there are none, the class itself does.
+    recalibrates
+        Whether a wrapper undoes any reweighting inside it.
+    offset
+        The argument of ``fit`` for a value that each row's raw score starts from.
+    predict_params
+        Arguments for every prediction.
+    clone
+        Returns an unfitted copy, where scikit-learn's ``clone`` cannot.
+    built_network
+        Returns the network inside a wrapper, if copies of the wrapper would keep its weights.
+    thread_safe
+        Whether fits draw only on their own seed, and so can run side by side in threads.
+    mostly_python
+        Whether fitting holds Python's lock so often that threads gain nothing.
+    target
+        What the model needs: the labels, class numbers from 0, or the user's own type and shape.
+    """
+
+    kind: Kind = ""
+    knobs: Sequence[Knob] = ()
+    paths: Mapping[str, Any] = field(default_factory=dict)
+    objectives: Objectives = field(default_factory=Objectives)
+    aliases: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    defaults: Callable[[Any], Settings] | None = None
+    seed: str = "random_state"
+    threads: str = "n_jobs"
+    quiet: Callable[[Settings], Settings] | None = None
+    early_stopping: EarlyStopping | None = None
+    class_weights: Callable[[Settings, Array, Array], Array | None] | None = None
+    reweighting: Sequence[str] = ()
+    recalibrates: bool = False
+    offset: str | None = None
+    predict_params: Settings = field(default_factory=dict)
+    clone: Callable[[Any], Any] | None = None
+    built_network: Callable[[Any], Any] | None = None
+    thread_safe: bool = False
+    mostly_python: bool = False
+    target: Literal["labels", "numbers", "as given"] = "labels"
+
+    def usual_name(self, param: str) -> str:
+        return next((name for name, known in self.aliases.items() if param in known), param)
+
+
+REGISTERED: dict[type | str, tuple[Knob, ...]] = {}
+
+
+def register_family(family: type | str, knobs: Sequence[Knob]) -> None:
+    """Say which parameters set the complexity of a class of models, and of its subclasses.
+
+    Curves then choose their own range for the family, and `improve` tunes it.
+
+    Parameters
+    ----------
+    family
+        The class, or its top-level package and name, as in "ngboost.NGBRegressor".
+    knobs
+        The main knob first. They replace any that the class had.
+
+    Examples
+    --------
+    >>> from sklearn.neighbors import RadiusNeighborsRegressor
+    >>> radius = Knob("radius", [0.5, 1.0, 2.0, 4.0], simpler="higher")
+    >>> register_family(RadiusNeighborsRegressor, [radius])
+    """
+    if not (isinstance(family, type) or (isinstance(family, str) and "." in family)):
+        raise InputError(f"The family is {family!r}. Pass a class, or text like 'package.Class'.")
+    if not (isinstance(knobs, Sequence) and knobs and all(isinstance(k, Knob) for k in knobs)):
+        raise InputError(f"knobs is {knobs!r}. Pass a list of one Knob or more.")
+    if isinstance(family, str):
+        family = f"{family.partition('.')[0]}.{family.rpartition('.')[2]}"
+    REGISTERED[family] = tuple(knobs)
+
+
+def by_class(package: str, families: Mapping[str, Family]) -> dict[str, Family]:
+    """Key families by "package.Class", given keys that list class names."""
+    return {f"{package}.{name}": one for names, one in families.items() for name in names.split()}
+
+
+def package_of(kind: type) -> str:
+    return kind.__module__.partition(".")[0]
+
+
+def family_name(kind: type) -> str:
+    return f"{package_of(kind)}.{kind.__name__}"
+
+
+def family_of(estimator: Any) -> Family:
+    """Return the family of the nearest known class that one estimator is an instance of."""
+    family = _built_in(type(estimator))
+    for kind in type(estimator).__mro__ if REGISTERED else ():
+        if knobs := REGISTERED.get(kind) or REGISTERED.get(family_name(kind)):
+            return replace(family, knobs=knobs)
+        if (listed := _listed(kind)) and listed.knobs:
+            break
+    return family
+
+
+def _listed(kind: type) -> Family | None:
+    if (module := PACKAGES.get(package_of(kind))) is None:
+        return None
+    families: dict[str, Family] = import_module(f"biasvar.models.families.{module}").FAMILIES
+    return families.get(family_name(kind))
+
+
+@cache
+def _built_in(kind: type) -> Family:
+    for base in kind.__mro__:
+        if family := _listed(base):
+            if base is kind:
+                return family
+            # A subclass may fit in some other way.
+            trusted = package_of(kind) in (package_of(base), "biasvar")
+            return replace(family, paths={}, thread_safe=family.thread_safe and trusted)
+    return Family()
+
+
+def parameters(estimator: Any, *, deep: bool = False) -> dict[str, Any]:
+    """Return what ``get_params`` lists, and the defaults that it leaves out."""
+    if not hasattr(estimator, "get_params"):
+        return {}
+    params = estimator.get_params(deep=deep)
+    defaults = family_of(estimator).defaults
+    return {**defaults(estimator), **params} if defaults else params
+
+
+def spelling(estimator: Any, name: str) -> str:
+    """Return the name under which a parameter must be set, since an alias may overrule it."""
+    family = family_of(estimator)
+    known = family.aliases.get(family.usual_name(name), ())
+    passed = estimator.get_params(deep=False) if known else {}
+    return next((alias for alias in known if passed.get(alias) is not None), name)
+
+
+def settings(estimator: Any) -> dict[str, Any]:
+    """Return the settings in force, each under its usual name alone."""
+    params = parameters(estimator)
+    passed = estimator.get_params(deep=False) if family_of(estimator).aliases else {}
+    for name, known in family_of(estimator).aliases.items():
+        given = [passed[alias] for alias in known if passed.get(alias) is not None]
+        params = {key: value for key, value in params.items() if key == name or key not in known}
+        params |= {name: given[0]} if given else {}
+    return params
+
+
+def parts(model: Any) -> dict[str, Any]:
+    """Return the model and every estimator inside it, by the prefix of its parameters."""
+    params = model.get_params() if hasattr(model, "get_params") else {}
+    frozen = tuple(f"{key}__" for key, part in params.items() if isinstance(part, FrozenEstimator))
+    return {"": model} | {
+        f"{key}__": part
+        for key, part in params.items()
+        if hasattr(part, "fit") and not isinstance(part, type) and not key.startswith(frozen)
+    }
+
+
+def inner_model(model: Any) -> tuple[str, Any] | None:
+    """Return the name and the model to which a pipeline or wrapper leaves its predictions."""
+    if isinstance(model, Pipeline):
+        return tuple(model.steps[-1])
+    for name in () if isinstance(model, FrozenEstimator) else ("regressor", "estimator"):
+        if hasattr(inner := getattr(model, name, None), "fit"):
+            return name, inner
+    return None
+
+
+def last_estimator(model: Any) -> Any:
+    """Return the estimator at the end of any nest of pipelines, searches and wrappers."""
+    inner = inner_model(model)
+    return model if inner is None else last_estimator(inner[1])
+
+
+def searched(model: Any) -> list[Settings]:
+    """Return the grids of a search, or none if the model is not one."""
+    names = ("param_grid", "param_distributions", "search_spaces")
+    grids = next(
+        (vars(model)[name] for name in names if name in getattr(model, "__dict__", ())), []
+    )
+    return [grids] if isinstance(grids, Mapping) else list(grids)
+
+
+def objective_settings(estimator: Any, objective: Objective) -> dict[str, Any] | None:
+    """Return what ``set_params`` needs to make a regressor fit an objective, or None."""
+    written = family_of(estimator).objectives.write(objective)
+    return written and {spelling(estimator, name): value for name, value in written.items()}
+
+
+def objective_of(model: Any, overrides: Settings | None = None) -> Objective:
+    """Return what a regressor is trained to minimise. Members that disagree aim at a mean.
+
+    `overrides` are settings, by their full names, that a search would give the model.
+    """
+    overrides = overrides or {}
+    if grids := searched(model):
+        found = {objective_of(model.estimator, one) for grid in grids for one in _varied(grid)}
+    elif hasattr(model, "final_estimator"):
+        found = {_objective_within("final_estimator", model.final_estimator, overrides)}
+    elif inner := inner_model(model):
+        found = {_objective_within(*inner, overrides)}
+        if hasattr(model, "inverse_func"):  # only a quantile survives a change of the target
+            found = {objective for objective in found if objective.quantile is not None}
+    elif hasattr(type(model), "named_estimators"):
+        members = [member for member in model.estimators if member[1] != "drop"]
+        found = {_objective_within(*member, overrides) for member in members}
+    else:
+        family = family_of(model)
+        changed = {family.usual_name(name): value for name, value in overrides.items()}
+        found = {family.objectives.read(settings(model) | changed)}
+    objective = found.pop() if len(found) == 1 else Objective()
+    return objective if objective.power >= 1 else replace(objective, power=0.0)
+
+
+def _objective_within(name: str, inner: Any, overrides: Settings) -> Objective:
+    prefix = f"{name}__"
+    own = {key.removeprefix(prefix): v for key, v in overrides.items() if key.startswith(prefix)}
+    return objective_of(overrides.get(name, inner), own)
+
+
+def _varied(grid: Settings) -> list[Settings]:
+    """Return a grid's first point, and those that differ from it in one parameter."""
+    listed = {name: list(values) for name, values in grid.items() if hasattr(values, "__len__")}
+    first = {name: values[0] for name, values in listed.items() if values}
+    return [first, *({**first, name: v} for name, values in listed.items() for v in values[1:])]

@@ -1,0 +1,240 @@
+"""Takes out of a classifier's predictions the shift that weighting or resampling classes put in.
+
+Weights w turn the best probabilities p into q ∝ w p (Elkan, 2001), which q / w undoes. A model
+that fits its rows closely, such as a forest, takes up only part of that shift. So q is divided by
+w to the power s, between 0 and 1, at which the mean prediction matches the classes' shares.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+from scipy.optimize import brentq
+from sklearn.linear_model import LogisticRegression
+
+from biasvar.data.frames import take
+from biasvar.estimate import Array
+from biasvar.losses import most_likely
+from biasvar.models.family import Settings, family_of, inner_model, searched, settings, spelling
+from biasvar.models.routing import short
+from biasvar.models.training import Forms, TrainingSet, fit, from_probabilities, predict_forms
+
+ROWS_A_CLASS = 1000
+"""The most training rows of each class on which the shift is measured."""
+RAW = "raw "
+"""Begins the key under which `Forms` keeps a prediction as the model gave it."""
+
+Path: TypeAlias = Callable[
+    [Any, TrainingSet, Sequence[Any], Sequence[str]], Sequence[list[Forms] | Exception]
+]
+
+
+def raw(forms: Forms) -> Forms:
+    """Return predictions as the model gave them."""
+    kept = {key.removeprefix(RAW): found for key, found in forms.items() if key.startswith(RAW)}
+    return {key: found for key, found in forms.items() if not key.startswith(RAW)} | kept
+
+
+def described(model: Any) -> tuple[str, ...]:
+    """Return the settings and samplers that weight a model's classes, in words."""
+    words = []
+    for part in _deciding(model):
+        family, own = family_of(part), settings(part)
+        if family.class_weights and not family.reweighting:
+            words.append(type(part).__name__)
+        words += [f"{spelling(part, n)}={own[n]!r}" for n in family.reweighting if _asks(n, own)]
+        names = {name for inner in _deciding(part) for name in family_of(inner).reweighting}
+        tried = {short(key) for grid in searched(part) for key in grid} if names else set()
+        words += [f"a search over {name}" for name in sorted(names & tried)]
+    return tuple(dict.fromkeys(words))
+
+
+def class_weights(model: Any, labels: Array, counts: Array) -> Array:
+    """Return the weight that a model, fitted or not, gives to each class. The least is 1."""
+    weights = np.ones(len(labels))
+    if hasattr(model, "best_estimator_"):
+        return class_weights(model.best_estimator_, labels, counts)
+    read = family_of(model).class_weights
+    if read and (own := read(settings(model), labels, counts)) is not None:
+        weights = np.maximum(own, 1e-12 * np.max(own))
+    inside = _inside(model)
+    if hasattr(type(model), "named_estimators") and inside:  # a vote averages its members
+        logs = [np.log(class_weights(member, labels, counts)) for member in inside]
+        weights = np.exp(np.max(logs, axis=0))
+    else:
+        for part in inside:
+            weights = weights * class_weights(part, labels, counts * weights / weights.min())
+    return np.asarray(weights / weights.min())
+
+
+def samplers(model: Any) -> list[tuple[str, Any]]:
+    """Return the named steps of a pipeline that resample its rows."""
+    return [step for step in getattr(model, "steps", ()) if hasattr(step[1], "fit_resample")]
+
+
+def fit_and_read(
+    model: Any, training: TrainingSet, queries: Sequence[Any], forms: Sequence[str]
+) -> list[Forms]:
+    """Fit a model, and return its predictions for each query with any shift taken out."""
+    (found,) = unshifted(_refit, model, training, queries, forms)
+    assert not isinstance(found, Exception)
+    return found
+
+
+def read_fitted(
+    model: Any, training: TrainingSet, queries: Sequence[Any], forms: Sequence[str]
+) -> list[Forms]:
+    """Do the same for a model that has already been fitted on `training`."""
+    (found,) = unshifted(_read, model, training, queries, forms)
+    assert not isinstance(found, Exception)
+    return found
+
+
+def unshifted(
+    path: Path, model: Any, training: TrainingSet, queries: Sequence[Any], forms: Sequence[str]
+) -> Sequence[list[Forms] | Exception]:
+    """Call `path`, and take any shift out of the form that the loss scores. `raw` puts it back.
+
+    The first query must hold rows that the model has not seen.
+    """
+    output = training.output
+    if training.classes is None or output not in forms or not _is_reweighted(model, training):
+        return path(model, training, queries, forms)
+    scores = "probabilities" if hasattr(model, "predict_proba") else "margins"
+    if scores == "margins" and not hasattr(model, "decision_function"):
+        return path(model, training, queries, forms)
+    seen = _SeenRows(training)
+    asked = tuple(dict.fromkeys([*forms, scores]))
+    answers = path(model, training, [*queries, seen.X], asked)
+    weights = seen.class_weights(model)
+
+    def corrected(found: list[Forms]) -> list[Forms]:
+        if scores == "margins":
+            correct = seen.recalibration(found[-1][scores])
+        else:
+            correct = seen.correction(found[-1][scores], found[0][scores], weights)
+        finish = most_likely if output == "labels" else np.asarray
+        return [
+            {**one, RAW + output: one[output], output: finish(correct(one[scores]))}
+            for one in found[:-1]
+        ]
+
+    return [found if isinstance(found, Exception) else corrected(found) for found in answers]
+
+
+class _SeenRows:
+    """A sample of the training rows, from before any resampling, that keeps the rare classes."""
+
+    def __init__(self, training: TrainingSet) -> None:
+        self.training, self.original = training, training.unsampled or training
+        self.labels, codes, self.counts = np.unique(
+            np.ravel(self.original.y), return_inverse=True, return_counts=True
+        )
+        steps = -(-self.counts // ROWS_A_CLASS)
+        rows = np.concatenate([np.flatnonzero(codes == c)[::step] for c, step in enumerate(steps)])
+        self.codes, self.y = codes, codes[rows]
+        self.X = take(self.original.X, rows)
+        self.weights = (self.counts / np.bincount(self.y))[self.y]
+        if self.original.weights is not None:
+            self.weights = self.weights * self.original.weights[rows]
+
+    def aligned(self, values: Array) -> Array:
+        return from_probabilities(values, self.labels, self.training)
+
+    def class_weights(self, model: Any) -> Array:
+        """Return the whole weight of each class: from samplers, fit arguments and the model."""
+        counts = (np.ravel(self.training.y) == self.labels[:, None]).sum(axis=1).clip(1)
+        weights = counts / self.counts * class_weights(model, self.labels, counts)
+        if (by_row := _weights_for_fitting(self.original)) is not None:
+            weights = weights * np.bincount(self.codes, by_row).clip(1e-12) / self.counts
+        return np.asarray(self.aligned(np.log(weights)[None])[0])
+
+    def correction(self, seen: Array, unseen: Array, logs: Array) -> Callable[[Array], Array]:
+        """Return the function that divides probabilities by as much weight as they took up."""
+        truth = self.aligned(np.eye(len(self.labels))[self.y])
+        weights: Array | None = self.weights
+        if _memorised(seen, truth):
+            seen, target, weights = (
+                unseen,
+                self.aligned(self.counts[None] / self.counts.sum()),
+                None,
+            )
+        else:
+            target = np.average(truth, axis=0, weights=weights)
+
+        def divided(probabilities: Array, share: float) -> Array:
+            scaled = probabilities * np.exp(share * (logs.min() - logs))
+            return np.asarray(scaled / scaled.sum(axis=1, keepdims=True).clip(1e-300))
+
+        def excess(share: float) -> float:
+            mean = np.average(divided(seen, share), axis=0, weights=weights)
+            return float(np.sum((mean - target) * logs))
+
+        share = 0.0 if excess(0) <= 0 else 1.0 if excess(1) >= 0 else brentq(excess, 0, 1)
+        return lambda probabilities: divided(probabilities, share)
+
+    def recalibration(self, margins: Array) -> Callable[[Array], Array]:
+        """Margins have no scale on which to undo weights, so fit probabilities to them."""
+        spread = margins.std() or 1.0
+        model = LogisticRegression(max_iter=1000).fit(
+            margins.reshape(len(margins), -1) / spread,
+            self.y,
+            sample_weight=self.weights * (len(self.codes) / self.weights.sum()),
+        )
+        return lambda found: self.aligned(
+            model.predict_proba(found.reshape(len(found), -1) / spread)
+        )
+
+
+def _memorised(probabilities: Array, truth: Array) -> bool:
+    """Say whether most training rows of some class are predicted with certainty."""
+    certain = (truth * (probabilities > 0.99)).sum(axis=0) / truth.sum(axis=0).clip(1)
+    return bool(certain[np.where(truth.any(axis=0), truth.sum(axis=0), np.inf).argmin()] > 0.5)
+
+
+def _weights_for_fitting(training: TrainingSet) -> Array | None:
+    """Weights among the fit arguments do not enter the loss, so they too shift the classes."""
+    given = [value for key, value in training.params.items() if short(key) == "sample_weight"]
+    return np.asarray(given[-1], dtype=float) if given and np.ndim(given[-1]) == 1 else None
+
+
+def _is_reweighted(model: Any, training: TrainingSet) -> bool:
+    by_rows = training.unsampled is not None or _weights_for_fitting(training) is not None
+    return len(training.y) > 0 and (by_rows or bool(described(model)))
+
+
+def _asks(name: str, own: Settings) -> bool:
+    value = own.get(name)
+    neutral = {"fit_prior": True, "scale_pos_weight": 1}.get(name, False)
+    return value is not None and not (np.isscalar(value) and value in (neutral, "None"))
+
+
+def _inside(model: Any) -> list[Any]:
+    """Return the parts whose weighting of the classes reaches a model's predictions."""
+    if family_of(model).recalibrates:
+        return []
+    if hasattr(model, "final_estimator"):
+        return [] if model.final_estimator is None else [model.final_estimator]
+    if hasattr(type(model), "named_estimators"):
+        return [member for _, member in model.estimators if member != "drop"]
+    inner = inner_model(model)
+    return [step for _, step in samplers(model)] + ([inner[1]] if inner else [])
+
+
+def _deciding(model: Any) -> Iterator[Any]:
+    yield model
+    for part in _inside(model):
+        yield from _deciding(part)
+
+
+def _read(
+    model: Any, training: TrainingSet, queries: Sequence[Any], forms: Sequence[str]
+) -> list[list[Forms]]:
+    return [[predict_forms(model, X, training, forms) for X in queries]]
+
+
+def _refit(
+    model: Any, training: TrainingSet, queries: Sequence[Any], forms: Sequence[str]
+) -> list[list[Forms]]:
+    fit(model, training)
+    return _read(model, training, queries, forms)
