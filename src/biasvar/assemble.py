@@ -6,22 +6,16 @@ from platform import python_version
 
 import numpy as np
 
-from biasvar.checks.base import run_checks
-from biasvar.checks.case import Case
-from biasvar.checks.error_regions import Location
-from biasvar.checks.hotspots import Hotspots
-from biasvar.checks.probes import Probes, attempt
-from biasvar.checks.test_set import is_dev_overfit
+from biasvar.checks.run import Checked
 from biasvar.curves.learning import curve_of
 from biasvar.data.dataset import Dataset
 from biasvar.data.frames import column_keys, count_columns
 from biasvar.decomposition.parts import Assessment
 from biasvar.decomposition.verdict import judge
-from biasvar.error_ladder import ADVICE, DEV_OVERFIT, MISMATCH, Ladder, measured_ladder
-from biasvar.estimate import Estimate
 from biasvar.fitting.context import Context
 from biasvar.metrics import familiar_figures
 from biasvar.noise.floor import NoiseFloor
+from biasvar.rule import Verdict
 from biasvar.summary import Breakdown, Provenance, Summary
 from biasvar.words import quoted
 
@@ -101,44 +95,19 @@ def _references(floor: NoiseFloor | None) -> dict[str, float]:
     return weights
 
 
-def with_findings(summary: Summary, probes: Probes) -> Summary:
+def with_findings(summary: Summary, checked: Checked, fits: int) -> Summary:
     """Add the findings, the ladder, and where the bias and variance lie."""
-    location = Location(probes.samples)
-    findings, skipped = run_checks(Case(summary.verdict, probes, location))
-    runner = probes.samples.assessment.found.context.runner
+    if checked.doubt:
+        summary = replace(summary, verdict=Verdict.UNCLEAR, message=checked.doubt)
     return replace(
         summary,
-        findings=findings,
-        skipped=skipped,
-        ladder=_ladder(summary, probes),
-        dartboard=attempt(location.dartboard).value,
-        hotspots=attempt(location.hotspots).value or Hotspots(),
-        notes=summary.notes + probes.notes,
-        provenance=replace(summary.provenance, fits=runner.fits),
-    )
-
-
-def _ladder(summary: Summary, probes: Probes) -> Ladder | None:
-    if (scored := probes.scored.value) is None:
-        return None
-    ladder = measured_ladder(
-        noise=summary.noise,
-        bias=summary.bias,
-        variance=summary.variance,
-        error=summary.error,
-        test=Estimate.from_draws(scored.error),
-        verdict=summary.verdict,
-        confidence=summary.confidence,
-    )
-    if probes.mismatch.value is None or not is_dev_overfit(probes.mismatch.value):
-        return ladder
-    # The test rows are like the others, so the last gap has the other cause.
-    names = {name: DEV_OVERFIT if name == MISMATCH else name for name in ladder.gaps}
-    return replace(
-        ladder,
-        gaps={names[name]: gap for name, gap in ladder.gaps.items()},
-        advice={names[name]: ADVICE[names[name]] for name in ladder.advice},
-        message=ladder.message.replace(MISMATCH, DEV_OVERFIT),
+        findings=checked.findings,
+        skipped=checked.skipped,
+        ladder=checked.ladder,
+        dartboard=checked.dartboard,
+        hotspots=checked.hotspots,
+        notes=summary.notes + checked.notes,
+        provenance=replace(summary.provenance, fits=fits),
     )
 
 

@@ -2,9 +2,9 @@
 
 from typing import Any, Unpack
 
-from biasvar.assemble import summary_of, with_findings
-from biasvar.checks.holdout import read_test
-from biasvar.checks.probes import run_probes
+from biasvar.assemble import breakdown_of, summary_of, with_findings
+from biasvar.checks.run import check_assessment, check_codes
+from biasvar.checks.test_rows import read_test
 from biasvar.decomposition.measurement import measure
 from biasvar.decomposition.parts import Assessment
 from biasvar.fitting.context import Context, Options, open_context
@@ -68,12 +68,20 @@ def diagnose_in(
     context: Context, spec: ModelSpec, *, noise: Any, test: Any, loss_was_named: bool
 ) -> tuple[Assessment, Report]:
     """Diagnose within an open context, and return the measurements beside the report."""
+    check_codes(context.ignore)
     test_rows = None if test is None else read_test(context, test)
     context = with_dropped_columns(context, spec)
     with context.runner.share(ASSESSMENT_SHARE):
         assessment = assess(context, spec, noise, loss_was_named)
     summary = summary_of(assessment)
-    return assessment, Report(**vars(with_findings(summary, run_probes(assessment, test_rows))))
+    checked = check_assessment(
+        assessment,
+        summary.verdict,
+        summary.confidence,
+        test_rows,
+        rejudge=lambda other: breakdown_of(assess(other, spec, noise, loss_was_named)),
+    )
+    return assessment, Report(**vars(with_findings(summary, checked, context.runner.fits)))
 
 
 def assess(context: Context, spec: ModelSpec, noise: Any, loss_was_named: bool) -> Assessment:

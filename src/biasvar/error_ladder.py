@@ -148,10 +148,12 @@ def measured_ladder(
     test: Estimate,
     verdict: Verdict,
     confidence: float | None = None,
+    dev_overfit: bool = False,
 ) -> Ladder:
     """Return the ladder whose first two gaps and verdict were measured by refitting.
 
-    `error` is the cross-validated error, so what the test rows add to it is data mismatch.
+    `error` is the cross-validated error, so what the test rows add to it is data mismatch; or
+    `dev_overfit`, where they were found to be like the other rows.
     """
     rungs = {
         "floor": noise,
@@ -159,7 +161,8 @@ def measured_ladder(
         "validation": error,
         "test": test,
     }
-    gaps = {BIAS: bias, VARIANCE: variance, MISMATCH: _difference(test, error)}
+    last = DEV_OVERFIT if dev_overfit else MISMATCH
+    gaps = {BIAS: bias, VARIANCE: variance, last: _difference(test, error)}
     return _ladder(verdict, confidence, rungs, gaps, error.value, [])
 
 

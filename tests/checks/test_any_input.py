@@ -12,9 +12,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 from biasvar import InputError, Report, diagnose, lab, named_model
-from biasvar.checks import base as checks
-from biasvar.checks import probes as run
-from biasvar.diagnose import assess
+from biasvar.checks import run
+from biasvar.checks.base import Check
+from biasvar.checks.evidence import Evidence
 from biasvar.fitting.context import open_context
 from biasvar.models.spec import ModelSpec
 
@@ -32,7 +32,6 @@ CONTAINERS = {
 
 def sound(*arguments, **options):
     report = diagnose(*arguments, **{"noise": 0, "n_jobs": 1} | options)
-    assert not [reason for reason in report.skipped.values() if "failed" in reason]
     assert not [reason for reason in report.skipped.values() if "raised" in reason]
     assert report.dartboard is not None
     assert report.hotspots.variance_rows or report.variance.value < 0.02 * report.error.value
@@ -126,19 +125,29 @@ def test_named_weights_and_groups_are_dropped_from_the_test_rows():
 def test_a_spent_budget_skips_refits_and_keeps_screens():
     spec, target = ModelSpec.of(Ridge()), y + 5 * X[:, 3]
     with open_context([spec], X, target) as context:
-        assessment = assess(context, spec, 0, False)
-        fits = context.runner.fits
+        folds = context.folds()[:1]
+        rows = folds[0].test
         context.runner.cut_short = "interrupt"
-        probes = run.run_probes(assessment, None)
-    assert "budget" in probes.reliance.reason
-    assert (probes.leak.reason, context.runner.fits) == ("", fits)
+        evidence = Evidence(context, rows, 5 * X[rows, 3], folds, spec)
+        skipped = run.run_checks(evidence, [run.TARGET_LEAK, run.DOMINANT_FEATURE])[1]
+    assert list(skipped) == ["dominant-feature"]
+    assert "budget" in skipped["dominant-feature"]
+    assert context.runner.fits == 0
 
 
-def test_a_check_that_breaks_costs_only_itself(monkeypatch):
-    monkeypatch.setitem(checks.CHECKS, "drift", lambda case: 1 / 0)
-    report = diagnose(Ridge(), np.tile(X, (2, 1)), np.tile(y, 2), noise=0)
-    assert "ZeroDivisionError" in report.skipped["drift"]
-    assert "duplicate-rows" in codes(report)
+def test_a_bug_in_a_check_is_raised_and_not_passed_off_as_a_skip(monkeypatch):
+    monkeypatch.setattr(run, "CHECKS", [Check("broken", lambda evidence: 1 / 0)])
+    with pytest.raises(ZeroDivisionError):
+        diagnose(Ridge(), X, y, noise=0)
+
+
+def test_an_ignored_finding_is_left_out_and_a_misspelt_code_is_refused():
+    leaking = FRAME.assign(copy=y)
+    report = sound(Ridge(), leaking, y, ignore=["target-leak"])
+    assert "target-leak" not in codes(report)
+    assert "ignored" in report.skipped["target-leak"]
+    with pytest.raises(InputError, match="Did you mean 'target-leak'"):
+        diagnose(NeverFitted(), leaking, y > 0, ignore=["target_leek"])
 
 
 def test_the_ladder_has_the_reports_verdict_and_the_real_test_error(tmp_path):

@@ -7,11 +7,10 @@ from sklearn.linear_model import LinearRegression
 from sklearn.svm import LinearSVC
 
 from biasvar import diagnose, lab
-from biasvar.checks.association import level_effect
-from biasvar.checks.darts import scatter
-from biasvar.checks.mislabels import flipped_labels, wild_values
+from biasvar.checks.association import level_effect, shift
+from biasvar.checks.dartboard import lay_out
+from biasvar.checks.label_noise import flipped_labels, stray_values
 from biasvar.checks.regions import find_boxes
-from biasvar.checks.shift import shift
 
 
 @pytest.fixture(scope="module")
@@ -27,7 +26,7 @@ def stepped():
 def test_the_darts_centre_is_the_bias_and_their_scatter_the_variance(stepped):
     report = stepped[2]
     points = report.dartboard.points
-    assert points.shape == (20, 2)
+    assert points.shape == (40, 2)
     assert (points.mean(axis=0) ** 2).sum() == pytest.approx(report.bias.value)
     assert points.var(axis=0).sum() == pytest.approx(report.variance.value)
 
@@ -55,7 +54,7 @@ def test_predicted_labels_have_hotspots_and_a_missed_interaction():
 
 def test_fits_that_predict_alike_land_together():
     fits = np.random.default_rng(0).normal(size=(3, 50))[[0, 0, 1, 2]]
-    points = scatter([fits], 1.0)
+    points = lay_out([fits], 1.0)
     assert points[0] == pytest.approx(points[1])
     ratios = [
         np.linalg.norm(points[i] - points[j]) / np.linalg.norm(fits[i] - fits[j])
@@ -87,7 +86,7 @@ def test_a_level_effect_is_scipys_analysis_of_variance():
     levels = rng.choice([0, 2, 5], 90)
     values = rng.normal(size=90) + 0.1 * levels
     expected = f_oneway(*(values[levels == level] for level in (0, 2, 5))).pvalue
-    assert level_effect(levels, values[:, None]).chance == pytest.approx(expected)
+    assert level_effect(levels, values[:, None]).p_value == pytest.approx(expected)
 
 
 def test_overlapping_classes_are_not_flipped_labels():
@@ -100,9 +99,9 @@ def test_wild_values_are_told_from_heavy_tails():
     rng = np.random.default_rng(0)
     truth = rng.normal(size=2000)
     y = truth + 0.5 * rng.standard_t(5, 2000)
-    assert wild_values(y, truth) is None
+    assert stray_values(y, truth) is None
     y[:20] += 30
-    assert sorted(wild_values(y, truth).rows[:20]) == list(range(20))
+    assert sorted(stray_values(y, truth).rows[:20]) == list(range(20))
 
 
 @pytest.mark.parametrize(("rows", "others"), [(20, 10), (300, 30), (100, 500)])

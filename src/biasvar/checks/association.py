@@ -1,16 +1,16 @@
-"""How much of a target one column explains, without fitting a model."""
+"""Tests of association that the screens share. None fits a model."""
 
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import fdtrc
+from scipy.special import chdtrc, fdtrc
 
 from biasvar.estimate import Array
 
 FEWEST_CHANCE_CHANGES = 10
 """With fewer changes of class expected by chance, seeing none proves nothing."""
-EXACT = 1e-5
-"""The share of variance that rounding to about three digits leaves unexplained."""
+FEWEST_EXPECTED = 5
+"""Neighbouring bins are merged until the smaller set expects about this many rows in each."""
 
 
 def unexplained(column: Array, target: Array, units: Array, *, classes: bool = False) -> float:
@@ -41,24 +41,6 @@ def unexplained(column: Array, target: Array, units: Array, *, classes: bool = F
     return float(((first - second) ** 2).sum() / expected)
 
 
-def exact_sum(columns: Array, target: Array, most: int = 3) -> list[int]:
-    """Return up to `most` columns of which the target is a weighted sum, or none."""
-    left, rest = columns - columns.mean(axis=0), target - target.mean()
-    total, sizes = rest @ rest, (left**2).sum(axis=0)
-    chosen: list[int] = []
-    for _ in range(min(most, left.shape[1])):
-        lengths = (left**2).sum(axis=0)
-        gains = (rest @ left) ** 2 / np.where(lengths > EXACT * sizes, lengths, np.inf)
-        if not gains.max() > 0:
-            break
-        chosen.append(best := int(gains.argmax()))
-        axis = left[:, best] / np.sqrt(lengths[best])
-        left, rest = left - np.outer(axis, axis @ left), rest - axis * (axis @ rest)
-        if rest @ rest < EXACT * total:
-            return chosen
-    return []
-
-
 @dataclass(frozen=True, eq=False)
 class LevelEffect:
     """A one-way analysis of variance. Variances are summed over the target's columns.
@@ -69,7 +51,7 @@ class LevelEffect:
         For each level that occurs, in order.
     between
         The variance of the levels' true means: their sampling error has been taken out.
-    chance
+    p_value
         The p-value of there being no effect.
     """
 
@@ -77,7 +59,7 @@ class LevelEffect:
     sizes: Array
     between: float
     within: float
-    chance: float
+    p_value: float
 
     @property
     def share(self) -> float:
@@ -104,5 +86,27 @@ def level_effect(levels: Array, values: Array) -> LevelEffect:
         return LevelEffect(means + centre, sizes, 0.0, total / rows, 1.0)
     within = max(total - explained, 1e-12 * total) / (rows - count)
     between = max(explained - (count - 1) * within, 0) / rows
-    chance = float(fdtrc(count - 1, rows - count, explained / (count - 1) / within))
-    return LevelEffect(means + centre, sizes, between, within, chance)
+    p_value = float(fdtrc(count - 1, rows - count, explained / (count - 1) / within))
+    return LevelEffect(means + centre, sizes, between, within, p_value)
+
+
+def shift(first: Array, second: Array) -> tuple[float, float]:
+    """Return the total variation distance between two sets of bin numbers, and its p-value.
+
+    Examples
+    --------
+    >>> distance, p_value = shift(np.repeat([0, 1], [50, 50]), np.repeat([0, 1], [90, 10]))
+    >>> round(distance, 2), p_value < 1e-6
+    (0.4, True)
+    """
+    width = max(first.max(), second.max()) + 1
+    counts = np.array([np.bincount(bins, minlength=width) for bins in (first, second)])
+    sizes = counts.sum(axis=1, keepdims=True)
+    shares = counts.sum(axis=0) / sizes.sum()
+    merged = ((shares.cumsum() - shares / 2) * sizes.min() / FEWEST_EXPECTED).astype(int)
+    counts = np.array([np.bincount(merged, row) for row in counts])
+    expected = sizes * counts.sum(axis=0) / sizes.sum()
+    distance = float(np.abs(np.diff(counts / sizes, axis=0)).sum() / 2)
+    freedom = np.count_nonzero(expected[0]) - 1
+    statistic = ((counts - expected) ** 2 / np.maximum(expected, 1)).sum()
+    return distance, float(chdtrc(freedom, statistic)) if freedom else 1.0

@@ -1,50 +1,97 @@
-"""The checks in the order in which their findings are shown."""
+"""What a check is, what it may need, and the phrases that findings share."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TypeAlias
 
-from biasvar.checks import label_noise as labels
-from biasvar.checks import leak_findings as leaks
-from biasvar.checks import residuals as fitting
-from biasvar.checks import split_findings as splits
-from biasvar.checks import test_set as holdout
-from biasvar.checks.case import Case
-from biasvar.checks.probes import attempt
+from scipy import sparse
+
+from biasvar.checks.evidence import Evidence
+from biasvar.data.frames import is_table
+from biasvar.exceptions import BiasvarError
 from biasvar.finding import Finding
+from biasvar.words import option
 
-CHECKS: dict[str, Callable[[Case], Finding | None]] = {
-    "target-leak": leaks.target_leak,
-    "duplicate-rows": leaks.duplicate_rows,
-    "hidden-groups": splits.hidden_groups,
-    "hidden-time": splits.hidden_time,
-    "data-mismatch": holdout.data_mismatch,
-    "dev-overfit": holdout.dev_overfit,
-    "drift": splits.drift,
-    "not-converged": fitting.not_converged,
-    "label-noise": labels.label_noise,
-    "dominant-feature": leaks.dominant_feature,
-    "missed-pattern": fitting.missed_pattern,
-    "unstable-region": fitting.unstable_region,
-    "harmless-gap": fitting.harmless_gap,
-}
-EXPLAINED_BY = {
-    "hidden-groups": {"target-leak"},
-    "missed-pattern": {"drift"},
-    "unstable-region": {"drift"},
-    "harmless-gap": {"hidden-groups", "hidden-time", "dev-overfit"},
-}
-"""Findings whose advice would mislead beside these earlier ones."""
+MOST_NAMED = 3
+MOST_ROWS = 50
+"""How many row positions a finding's evidence lists."""
+
+Need: TypeAlias = Callable[[Evidence], str | None]
+"""Returns the reason that a check cannot run, or None if it has what it needs."""
 
 
-def run_checks(case: Case) -> tuple[tuple[Finding, ...], dict[str, str]]:
-    """Return the findings, those that lead first, and the reason for each skipped check."""
-    findings: dict[str, Finding] = {}
-    skipped = {}
-    for code, check in CHECKS.items():
-        outcome = attempt(check, case)
-        if outcome.reason:
-            skipped[code] = outcome.reason
-        elif outcome.value and (causes := EXPLAINED_BY.get(code, set()) & findings.keys()):
-            skipped[code] = f"It would mislead until {min(causes)} is settled."
-        elif outcome.value:
-            findings[code] = outcome.value
-    return tuple(sorted(findings.values(), key=lambda finding: not finding.leads)), skipped
+class Skipped(BiasvarError):
+    """A check cannot finish, as when a refit fails. The message says why."""
+
+
+@dataclass(frozen=True)
+class Check:
+    """One cause to look for.
+
+    Attributes
+    ----------
+    needs
+        The first that is not met is the reason for skipping the check.
+    explained_by
+        The codes of earlier findings beside which this one's advice would mislead.
+    leading
+        Whether it doubts the validation error itself, so that every call that fits runs it.
+    """
+
+    code: str
+    run: Callable[[Evidence], Finding | None]
+    needs: tuple[Need, ...] = ()
+    explained_by: tuple[str, ...] = ()
+    leading: bool = False
+
+    def unmet(self, evidence: Evidence) -> str | None:
+        return next((reason for need in self.needs if (reason := need(evidence))), None)
+
+
+def has_columns(evidence: Evidence) -> str | None:
+    if not is_table(evidence.data.X):
+        return "X is not a table of columns, and this check reads columns."
+    if not evidence.features:
+        return "X holds only free text or objects, and this check reads columns."
+    return None
+
+
+def is_dense(evidence: Evidence) -> str | None:
+    if sparse.issparse(evidence.data.X):
+        return "X is a sparse matrix, and this check reads dense columns."
+    return None
+
+
+def can_refit(evidence: Evidence) -> str | None:
+    return None if evidence.spec else "It needs to refit the model."
+
+
+def has_floor(evidence: Evidence) -> str | None:
+    return (
+        None if evidence.floor_known else "Without a noise floor, bias cannot be told from noise."
+    )
+
+
+def has_reference(evidence: Evidence) -> str | None:
+    if evidence.reference is None:
+        return "It needs the reference models' predictions for these rows, and none ran."
+    return None
+
+
+def has_test_rows(evidence: Evidence) -> str | None:
+    if evidence.test is None:
+        return f"It needs test rows. Pass {option('test')}."
+    return evidence.test.failure
+
+
+def listed(names: Sequence[str]) -> str:
+    """Join the first few names.
+
+    Examples
+    --------
+    >>> listed("abcde")
+    'a, b, c and 2 more'
+    """
+    shown = list(names[:MOST_NAMED])
+    shown += [f"{len(names) - MOST_NAMED} more"] * (len(names) > MOST_NAMED)
+    return " and ".join(filter(None, [", ".join(shown[:-1]), shown[-1]]))

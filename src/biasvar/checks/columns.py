@@ -13,6 +13,7 @@ from scipy import sparse
 from biasvar.data import frames
 from biasvar.estimate import Array
 from biasvar.models.references.base import screen
+from biasvar.words import option
 
 MOST_COLUMNS = 100
 """A wider table is cut to the columns that follow the target best, and its other-typed ones."""
@@ -32,6 +33,12 @@ class Column:
     @property
     def title(self) -> str:
         return repr(self.name) if isinstance(self.name, str) else f"column {self.name}"
+
+    def as_option(self, name: str) -> str:
+        """Write the argument that passes this column as `groups` or `time`."""
+        if isinstance(self.name, str):
+            return option(name, column=self.name)
+        return f"{self.title} as {option(name)}"
 
     @cached_property
     def words(self) -> set[str]:

@@ -1,8 +1,15 @@
 """A model's refits as darts thrown at the best prediction known."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
+from biasvar.checks.evidence import Evidence
 from biasvar.estimate import Array
+
+MOST_DARTS = 40
+GOLDEN_ANGLE = np.pi * (3 - np.sqrt(5))
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,3 +35,49 @@ class Dartboard:
     centre: tuple[float, float]
     radius: float
     block_rows: int
+
+    @property
+    def offset(self) -> float:
+        """The distance of the darts' centre from the bullseye: the square root of the bias."""
+        return float(np.hypot(*self.centre))
+
+    @property
+    def scatter(self) -> float:
+        """Their root mean squared distance from that centre: the square root of the variance."""
+        return float(np.sqrt(np.mean(np.sum((self.points - self.centre) ** 2, axis=1))))
+
+
+def make_dartboard(evidence: Evidence) -> Dartboard | None:
+    """Return the darts, or None without refits or where bias cannot be told from noise."""
+    blocks, parts = evidence.blocks, evidence.parts
+    if blocks is None or parts is None or not evidence.floor_known:
+        return None
+    folds = blocks.smallest[: MOST_DARTS // len(blocks.smallest[0])]
+    centre = _aim(evidence.misses, parts.bias[0])
+    points = lay_out(folds, max(parts.variance[0], 0)) + centre
+    return Dartboard(points, centre, float(np.sqrt(parts.error[0])), blocks.size)
+
+
+def lay_out(folds: Sequence[Array], variance: float) -> Array:
+    """Return a point for each fit, with mean zero and mean squared length `variance`.
+
+    Each of `folds` has the fits along its first axis. They are placed by classical scaling, so
+    fits that predict alike lie close. That fixes no orientation, so each fold gets its own rotation.
+    """
+    points = []
+    for index, predictions in enumerate(folds):
+        deviations = (predictions - predictions.mean(axis=0)).reshape(len(predictions), -1)
+        lengths, axes = np.linalg.eigh(deviations @ deviations.T / deviations.shape[1])
+        plane = axes[:, -2:] * np.sqrt(np.maximum(lengths[-2:], 0))
+        points.append((plane - plane.mean(axis=0)) @ [1j, 1] * np.exp(1j * GOLDEN_ANGLE * index))
+    darts = np.concatenate(points)
+    if spread := np.mean(np.abs(darts) ** 2):
+        darts *= np.sqrt(variance / spread)
+    return np.column_stack([darts.real, darts.imag])
+
+
+def _aim(misses: Array, bias: float) -> tuple[float, float]:
+    """Return a point whose squared length is `bias`. Its height is the part that is an offset."""
+    size = np.sqrt(np.mean(misses**2))
+    upward = float(np.clip(misses.mean() / size, -1, 1)) if size else 0.0
+    return float(np.sqrt(bias * (1 - upward**2))), float(np.sqrt(bias) * upward)

@@ -1,19 +1,22 @@
-"""Columns that look like identifiers, and the error when their groups are kept whole."""
+"""`hidden-groups`: a column marks groups of like rows, which a random split divides."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
 from biasvar.checks.association import level_effect
-from biasvar.checks.clocks import STAMPS, UNITS
+from biasvar.checks.base import Check, Skipped, can_refit, has_columns, is_dense
 from biasvar.checks.columns import Column, whole_column
-from biasvar.checks.refits import REFIT_ROWS, Contrast, Skipped, narrowed, refit, usual_losses
-from biasvar.checks.samples import Samples
+from biasvar.checks.evidence import Evidence
+from biasvar.checks.refits import REFIT_ROWS, Contrast, under_stricter_split
+from biasvar.checks.time import STAMPS, UNITS
 from biasvar.estimate import Array
+from biasvar.finding import Finding
 from biasvar.resampling.splits import sample
+from biasvar.words import capital, option
 
 IDENTIFIERS = {
     *("id", "uid", "uuid", "guid", "#", "subject", "patient", "participant", "person", "user"),
@@ -43,45 +46,68 @@ _CODE = re.compile(rf"(?:{_PREFIX})[-_ #]?\d+|[0-9a-f-]{{8,}}", re.IGNORECASE)
 
 
 @dataclass(frozen=True, eq=False)
-class HiddenGroups:
-    """The error on unseen groups, against a random split's.
+class _Suspect:
+    """A column whose values have targets of their own, and a sample of its whole groups.
 
     `labelled` says whether the column's name or values call it an identifier. Otherwise it only
     acts as one, as age does among a few dozen patients.
     """
 
     column: Column
-    groups: int
-    labelled: bool
-    errors: Contrast
-
-
-@dataclass(frozen=True, eq=False)
-class _Suspect:
-    column: Column
     labelled: bool
     share: float
-    count: int
-    rows: Array
     groups: Array
+    rows: Array
 
 
-def probe_groups(samples: Samples) -> HiddenGroups | None:
-    found, data = samples.assessment.found, samples.data
-    if data.groups is not None or data.time is not None:
-        given = "time" if data.groups is None else "groups"
-        raise Skipped(f"{given}= was given, which says what the new rows will be.")
-    if sparse.issparse(data.X):
-        raise Skipped("A sparse matrix has no column that could be recognised as an identifier.")
-    suspects = [suspect for column in samples.columns if (suspect := _screen(samples, column))]
+def _split_is_random(evidence: Evidence) -> str | None:
+    data = evidence.data
+    if data.groups is None and data.time is None:
+        return None
+    given = option("time" if data.groups is None else "groups")
+    return f"{given} was given, which says what the new rows will be."
+
+
+def hidden_groups(evidence: Evidence) -> Finding | None:
+    if (found := evidence.once(_flattering_groups)) is None:
+        return None
+    suspect, errors = found
+    column, count = suspect.column, int(suspect.groups.max()) + 1
+    if suspect.labelled:
+        seen = f"{column.title} looks like an identifier of {count:,} groups"
+        step = f"pass {column.as_option('groups')}"
+    else:
+        seen = (
+            f"{column.title} acts as an identifier: each of its {count:,} values marks rows with "
+            "a target of their own, as a person or a site would"
+        )
+        step = f"pass {option('groups')} with the real one, or else {column.as_option('groups')}"
+    return Finding(
+        HIDDEN_GROUPS.code,
+        f"{capital(seen)}. A random split puts each group on both sides. If new rows will come "
+        f"from new groups, {errors.in_words(len(evidence.data))}.",
+        f"Will the model predict for groups that it has not seen? If so, {step}. If they will be "
+        "the same groups, the figures here stand.",
+        {"column": column.name, "groups": count} | errors.figures("grouped_error", "random_error"),
+    )
+
+
+def is_flattering_identifier(evidence: Evidence, column: Column) -> bool:
+    """Say whether a column is an identifier for which `hidden-groups` fires."""
+    if is_labelled(column) and not HIDDEN_GROUPS.unmet(evidence):
+        with suppress(Skipped):
+            found = evidence.once(_flattering_groups)
+            return found is not None and found[0].column is column
+    return False
+
+
+def _flattering_groups(evidence: Evidence) -> tuple[_Suspect, Contrast] | None:
+    suspects = [suspect for column in evidence.columns if (suspect := _screen(evidence, column))]
     if not suspects:
         return None
     top = max(suspects, key=lambda suspect: (suspect.labelled, suspect.share))
-    grouped = narrowed(found.context, top.rows, groups=top.groups, units=top.groups)
-    mean = grouped.resampler.mean
-    strict = mean(*refit(grouped, found.spec))
-    errors = Contrast(strict, mean(*usual_losses(found, top.rows)), len(top.rows))
-    return HiddenGroups(top.column, top.count, top.labelled, errors)
+    errors = under_stricter_split(evidence, top.rows, groups=top.groups, units=top.groups)
+    return (top, errors) if errors.worse() else None
 
 
 def is_labelled(column: Column) -> bool:
@@ -92,69 +118,80 @@ def is_labelled(column: Column) -> bool:
     return len(head) > 0 and all(_CODE.fullmatch(str(cell)) for cell in head)
 
 
-def _screen(samples: Samples, column: Column) -> _Suspect | None:
-    data, parts = samples.data, samples.assessment.parts
+def _screen(evidence: Evidence, column: Column) -> _Suspect | None:
+    data = evidence.data
     if column.kind == "date" or (column.words & ORDINARY and not column.words & IDENTIFIERS):
         return None
     sizes = np.unique(column.values, return_counts=True)[1]
     sampled, labelled = len(column.values), is_labelled(column)
-    twins = (sizes * (sizes - 1)).sum() / sampled * len(data) / sampled
+    others_in_group = (sizes * (sizes - 1)).sum() / sampled * len(data) / sampled
     fewest = FEWEST_GROUPS if column.words & IDENTIFIERS else FEWEST_UNNAMED_GROUPS
-    if len(sizes) < fewest or twins < 0.8 or sizes.max() > LARGEST_GROUP * sampled:
+    if len(sizes) < fewest or others_in_group < 0.8 or sizes.max() > LARGEST_GROUP * sampled:
         return None
-    if column.kind == "category" and not (labelled or _has_attributes(samples, column)):
+    if column.kind == "category" and not (labelled or _has_attributes(evidence, column)):
         return None
 
     codes = pd.factorize(whole_column(data.X, column), sort=True, use_na_sentinel=False)[0]
-    rows = _whole_groups(samples, codes)
+    rows = _whole_groups(evidence, codes)
     distinct = rows[np.unique(data.units[rows], return_index=True)[1]]
-    effect = level_effect(codes[distinct], samples.targets(distinct))
-    if effect.chance > BY_CHANCE:
+    effect = level_effect(codes[distinct], evidence.targets(distinct))
+    if effect.p_value > BY_CHANCE:
         return None
-    if effect.share < WORTH_A_REFIT * min(parts.error[0] / parts.baseline[0], 1):
+    error, baseline = evidence.losses.mean(), evidence.constant_losses.mean()
+    if effect.share * baseline < WORTH_A_REFIT * min(error, baseline):
         return None
     unnamed = column.kind == "number" and not labelled
-    if unnamed and (effect.roughness < ROUGH or _is_coded_category(samples, column, codes)):
+    if unnamed and (effect.roughness < ROUGH or _is_coded_category(evidence, column, codes)):
         return None
-    groups = pd.factorize(codes[rows])[0]
-    return _Suspect(column, labelled, effect.share, int(codes.max()) + 1, rows, groups)
+    return _Suspect(column, labelled, effect.share, codes, rows)
 
 
-def _has_attributes(samples: Samples, column: Column) -> bool:
+def _has_attributes(evidence: Evidence, column: Column) -> bool:
     """Say whether two other columns never vary within a level, as a person's age and sex do not."""
     order = np.argsort(column.values, kind="stable")
     same = np.diff(column.values[order]) == 0
     fixed = (
         np.bincount(other.bins).max() < 0.9 * len(order)
         and not np.diff(other.bins[order])[same].any()
-        for other in samples.columns
+        for other in evidence.columns
         if other is not column
     )
     return sum(fixed) >= 2
 
 
-def _is_coded_category(samples: Samples, column: Column, codes: Array) -> bool:
-    """Whole numbers whose rows do not lie together in the file, and that either are spread as a
-    measurement is or mark rows that do not resemble each other.
+def _is_coded_category(evidence: Evidence, column: Column, codes: Array) -> bool:
+    """Say whether a column of whole numbers is a count or a category, not an identifier.
+
+    Its values are scattered through the file, and either their frequencies vary smoothly, as a
+    measurement's do, or the rows that share one are no more alike than any others.
     """
     if (column.values % 1 > 0).any() or np.mean(codes[1:] == codes[:-1]) >= 0.5:
         return False
     counts = np.bincount(codes)
     if np.mean(np.diff(counts) ** 2) < SMOOTH_COUNTS * 2 * counts.var():
         return True
-    levels = codes[samples.rows]
+    levels = codes[evidence.sample]
     alike = (
         level_effect(levels, other.bins[:, None]).share >= ALIKE
-        for other in samples.columns
+        for other in evidence.columns
         if other is not column
     )
     return sum(alike) < 2
 
 
-def _whole_groups(samples: Samples, codes: Array) -> Array:
+def _whole_groups(evidence: Evidence, codes: Array) -> Array:
     """Sample groups, and rows within them only where a few groups would fill the sample."""
     if len(codes) <= REFIT_ROWS:
         return np.arange(len(codes))
-    rng, count = samples.rng(2), codes.max() + 1
+    rng, count = evidence.rng(2), codes.max() + 1
     chosen = rng.permutation(count) < max(SAMPLED_GROUPS, count * REFIT_ROWS / len(codes))
-    return np.sort(sample(samples.data, np.flatnonzero(chosen[codes]), REFIT_ROWS, rng))
+    return np.sort(sample(evidence.data, np.flatnonzero(chosen[codes]), REFIT_ROWS, rng))
+
+
+HIDDEN_GROUPS = Check(
+    "hidden-groups",
+    hidden_groups,
+    (_split_is_random, has_columns, is_dense, can_refit),
+    explained_by=("target-leak",),
+    leading=True,
+)

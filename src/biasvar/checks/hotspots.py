@@ -1,6 +1,21 @@
-"""The rows and regions with the most bias, and with the most variance."""
+"""The rows and regions with the most bias and the most variance, and `unstable-region`."""
 
 from dataclasses import dataclass
+
+import numpy as np
+
+from biasvar.checks.base import Check, can_refit, has_columns
+from biasvar.checks.evidence import Evidence
+from biasvar.checks.regions import find_boxes
+from biasvar.estimate import Array, figure
+from biasvar.finding import Finding
+from biasvar.rule import Verdict
+
+HOT_ROWS = 10
+NEGLIGIBLE = 0.02
+"""A part below this share of the error has no place worth showing."""
+CONCENTRATED, MUCH = 2.0, 0.3
+"""An unstable region has this many times its share of the variance, and this much of it."""
 
 
 @dataclass(frozen=True)
@@ -56,3 +71,118 @@ class Hotspots:
     variance_rows: tuple[HotRow, ...] = ()
     bias_regions: tuple[Region, ...] = ()
     variance_regions: tuple[Region, ...] = ()
+
+
+def unstable_region(evidence: Evidence) -> Finding | None:
+    if evidence.verdict not in (Verdict.OVERFIT, Verdict.BOTH):
+        return None
+    for region in evidence.once(find_hotspots).variance_regions:
+        if region.part_share >= max(CONCENTRATED * region.row_share, MUCH):
+            return Finding(
+                UNSTABLE_REGION.code,
+                f"Refits disagree most where {region}: {region.row_share:.0%} of the rows hold "
+                f"{region.part_share:.0%} of the variance.",
+                "Collect more rows there, or smooth the model by averaging or a stronger penalty. "
+                "Until then, trust its predictions there least.",
+                {
+                    "conditions": list(region.conditions),
+                    "row_share": region.row_share,
+                    "variance_share": region.part_share,
+                },
+            )
+    return None
+
+
+def find_hotspots(evidence: Evidence) -> Hotspots:
+    """Locate each part. Its pattern is that of the fits, and its mean is the reported part."""
+    parts = evidence.parts
+    assert parts is not None
+    rows, first, repeats = np.unique(evidence.rows, return_index=True, return_inverse=True)
+
+    def scaled(by_row: Array, part: float) -> Array:
+        by_row = np.maximum(by_row, 0)
+        mean = evidence.data.mean(by_row, rows)
+        shown = mean > 0 and part >= NEGLIGIBLE * parts.error[0]
+        return np.asarray(by_row * part / mean) if shown else np.zeros(len(rows))
+
+    bias, variance = scaled(_bias(evidence, rows, first), parts.bias[0]), np.zeros(len(rows))
+    if evidence.blocks is not None:
+        spread = np.bincount(repeats, evidence.blocks.spread) / np.bincount(repeats)
+        variance = scaled(spread, parts.variance[0])
+    return Hotspots(
+        _hot_rows(evidence, first, bias),
+        _hot_rows(evidence, first, variance),
+        _regions(evidence, rows, bias),
+        _regions(evidence, rows, variance),
+    )
+
+
+def _bias(evidence: Evidence, rows: Array, entries: Array) -> Array:
+    """Two independent fits miss the best prediction the same way only through bias."""
+    by_row = np.zeros(len(rows))
+    if evidence.reference is None or evidence.blocks is None:
+        return by_row
+    if (known := np.isin(rows, evidence.reference.rows)).any():
+        halves, best = evidence.blocks.halves[:, entries[known]], evidence.reference.at(rows[known])
+        if evidence.context.loss.output == "labels":
+            by_row[known] = (best.max(axis=1) - (halves * best).sum(axis=2)).min(axis=0)
+        else:
+            by_row[known] = (halves - best).prod(axis=0).reshape(len(best), -1).sum(axis=1)
+    return by_row
+
+
+def _hot_rows(evidence: Evidence, entries: Array, amounts: Array) -> tuple[HotRow, ...]:
+    data, reference, found = evidence.data, evidence.reference, []
+    top = np.argsort(-amounts, kind="stable")[:HOT_ROWS]
+    for index in top[amounts[top] > 0]:
+        row = evidence.rows[entries[index]]
+        y = data.y[row]
+        found.append(
+            HotRow(
+                int(data.positions[row]),
+                float(amounts[index]),
+                _shown(evidence, y) if data.classes is None else str(data.classes[y]),
+                _shown(evidence, evidence.predictions[entries[index]]),
+                _shown(evidence, reference.at(row)) if reference and row in reference.rows else "",
+            )
+        )
+    return tuple(found)
+
+
+def _shown(evidence: Evidence, prediction: Array) -> str:
+    """Write the values, or the likeliest class with its probability, of one row's prediction."""
+    classes = evidence.data.classes
+    if classes is None:
+        return ", ".join(map(figure, np.ravel(prediction)))
+    label = str(classes[prediction.argmax()])
+    return (
+        label if evidence.context.loss.output == "labels" else f"{label} ({prediction.max():.0%})"
+    )
+
+
+def _regions(evidence: Evidence, rows: Array, amounts: Array) -> tuple[Region, ...]:
+    if not (amounts.any() and evidence.features):
+        return ()
+    columns, units = evidence.validated_columns, evidence.data.units
+    boxes = find_boxes(
+        np.column_stack([column.bins for column in columns]),
+        np.array([column.spans() for column in columns]),
+        amounts[np.searchsorted(rows, evidence.validated)],
+        evidence.weights,
+        evidence.rng(4).permutation(units.max() + 1)[units[evidence.validated]] % 2 == 0,
+    )
+    mean = evidence.data.mean(amounts, rows)
+    return tuple(
+        Region(
+            tuple(columns[s.column].condition(s.first, s.last) for s in box.spans),
+            box.row_share,
+            box.amount_share,
+            mean * box.amount_share / box.row_share,
+        )
+        for box in boxes
+    )
+
+
+UNSTABLE_REGION = Check(
+    "unstable-region", unstable_region, (has_columns, can_refit), explained_by=("drift",)
+)

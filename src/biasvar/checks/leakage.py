@@ -1,20 +1,25 @@
-"""Columns that give the target away."""
+"""`target-leak`: columns that give the target away."""
 
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.stats import rankdata
 
-from biasvar.checks.association import exact_sum, unexplained
-from biasvar.checks.clocks import find_clock
+from biasvar.checks.association import unexplained
+from biasvar.checks.base import Check, has_columns, listed
 from biasvar.checks.columns import Column
-from biasvar.checks.refits import Skipped
-from biasvar.checks.samples import Samples
+from biasvar.checks.evidence import Evidence
+from biasvar.checks.groups import is_flattering_identifier
+from biasvar.checks.time import find_clock
 from biasvar.data.frames import count_columns
 from biasvar.estimate import Array
+from biasvar.finding import Finding
+from biasvar.words import capital, option
 
 LEAK = {"regression": 0.015, "classification": 0.05}
 """The most that a leak leaves unexplained: noise of a tenth of the spread, or 1% wrong labels."""
+EXACT = 1e-5
+"""The share of variance that rounding to about three digits leaves unexplained."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,12 +32,48 @@ class Leak:
     together: bool = False
 
 
-def probe_leak(samples: Samples) -> Leak | None:
-    data, columns, rows = samples.data, samples.features, samples.rows
-    if count_columns(data.X) - len(samples.assessment.found.context.dropped) == 1:
-        raise Skipped("With one column, a leak cannot be told from a good feature.")
+def _has_several_columns(evidence: Evidence) -> str | None:
+    if count_columns(evidence.data.X) - len(evidence.context.dropped) == 1:
+        return "With one column, a leak cannot be told from a good feature."
+    return None
+
+
+def target_leak(evidence: Evidence) -> Finding | None:
+    if (leak := _find_leak(evidence)) is None:
+        return None
+    # An identifier gives the target away only for groups that were seen; that has its own finding.
+    if any(is_flattering_identifier(evidence, column) for column in leak.columns):
+        return None
+    names, several = listed([column.title for column in leak.columns]), len(leak.columns) > 1
+    target = f"target {leak.output!r}" if len(evidence.data.outputs) > 1 else "the target"
+    if leak.together:
+        seen = f"{target} is exactly a weighted sum of {names}."
+    else:
+        explained = f"{1 - leak.unexplained:.1%}" if leak.unexplained >= 0.0005 else "all"
+        verb, which = ("each give", "the first") if several else ("gives", "it")
+        seen = f"{names} {verb} {target} away: alone, {which} explains {explained} of it."
+    return Finding(
+        TARGET_LEAK.code,
+        f"{capital(seen)} If that is not known at the time of predicting, every figure here is "
+        "too good.",
+        f"Check when {names} {'are' if several else 'is'} recorded. Drop what is recorded with or "
+        "after the target, and diagnose again. If it will be known in time, pass "
+        f"{option('ignore', [TARGET_LEAK.code])}.",
+        {
+            "column": leak.columns[0].name,
+            "columns": [column.name for column in leak.columns],
+            "column_positions": [column.place for column in leak.columns],
+            "explained": 1 - leak.unexplained,
+        },
+        leads=True,
+        voids=True,
+    )
+
+
+def _find_leak(evidence: Evidence) -> Leak | None:
+    data, columns, rows = evidence.data, evidence.features, evidence.sample
     classes, units = data.classes is not None, data.units[rows]
-    time = _time(samples)
+    time = _time(evidence)
     for name, y in zip(data.outputs, data.y[rows].reshape(len(rows), -1).T, strict=True):
         # Ranks, so that the gaps in a long tail do not read as noise.
         target = y if classes else rankdata(y)
@@ -47,10 +88,10 @@ def probe_leak(samples: Samples) -> Leak | None:
     return None
 
 
-def _time(samples: Samples) -> Array | None:
-    if samples.data.time is not None:
-        return np.asarray(samples.data.time[samples.rows])
-    clock = find_clock(samples)
+def _time(evidence: Evidence) -> Array | None:
+    if evidence.data.time is not None:
+        return np.asarray(evidence.data.time[evidence.sample])
+    clock = evidence.once(find_clock)
     return None if clock is None else clock.values
 
 
@@ -61,3 +102,24 @@ def _terms(columns: list[Column], y: Array) -> list[Column]:
     terms = exact_sum(np.column_stack([column.values for column in numbers]), y)
     # A formula of all the columns is a problem without noise.
     return [numbers[i] for i in terms] if len(terms) < len(columns) else []
+
+
+def exact_sum(columns: Array, target: Array, most: int = 3) -> list[int]:
+    """Return up to `most` columns of which the target is a weighted sum, or none."""
+    left, rest = columns - columns.mean(axis=0), target - target.mean()
+    total, sizes = rest @ rest, (left**2).sum(axis=0)
+    chosen: list[int] = []
+    for _ in range(min(most, left.shape[1])):
+        lengths = (left**2).sum(axis=0)
+        gains = (rest @ left) ** 2 / np.where(lengths > EXACT * sizes, lengths, np.inf)
+        if not gains.max() > 0:
+            break
+        chosen.append(best := int(gains.argmax()))
+        axis = left[:, best] / np.sqrt(lengths[best])
+        left, rest = left - np.outer(axis, axis @ left), rest - axis * (axis @ rest)
+        if rest @ rest < EXACT * total:
+            return chosen
+    return []
+
+
+TARGET_LEAK = Check("target-leak", target_leak, (has_columns, _has_several_columns), leading=True)

@@ -1,27 +1,27 @@
-"""How the test rows differ from the training rows, and how many are copies of them."""
+"""`data-mismatch` and `dev-overfit`: why the error on the test rows differs, and the ladder."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from biasvar.checks.clocks import find_clock
+from biasvar.checks.association import shift
+from biasvar.checks.base import Check, Skipped, has_test_rows, listed
 from biasvar.checks.columns import Column, read_columns
+from biasvar.checks.evidence import Evidence, HeldOut
 from biasvar.checks.groups import IDENTIFIERS
-from biasvar.checks.holdout import Scored
-from biasvar.checks.refits import REFIT_ROWS, Contrast, Skipped, narrowed, refit
-from biasvar.checks.samples import Samples
-from biasvar.checks.shift import shift
+from biasvar.checks.refits import REFIT_ROWS, Contrast, folds_within, refit
+from biasvar.checks.time import find_clock
 from biasvar.data.dataset import Dataset
-from biasvar.data.duplicates import comparable
-from biasvar.data.frames import row_hashes
-from biasvar.estimate import Array
-from biasvar.resampling.splits import make_folds
+from biasvar.estimate import Array, Estimate, figure
+from biasvar.finding import Finding
+from biasvar.resampling.bootstrap import Resampler, make_buckets
 
 BY_CHANCE = 0.01
 """For all the columns together."""
-FELT = 0.08
+LEAST_DISTANCE = 0.08
 """The least total variation distance: about that of moving a normal column by a fifth of its sd."""
 BETWEEN_FOLDS = 1.5
 """Groups and periods differ by nature, so a shift must exceed that of any fold by this factor."""
@@ -52,72 +52,114 @@ class Mismatch:
 
     @property
     def another_rule(self) -> bool:
-        test, usual = self.errors.strict[0], self.errors.kind[0]
+        test, usual = self.errors.strict[0], self.errors.lenient[0]
         return self.own_error is not None and test - self.own_error > RECOVERED * (test - usual)
 
-
-def probe_mismatch(samples: Samples, scored: Scored) -> Mismatch:
-    found, test = samples.assessment.found, scored.data
-    losses = found.by_size[1][0]
-    # The test rows have no weights, so neither must the error that they are set against.
-    unweighted = losses.mean() / (samples.data.mean(losses, found.rows) or 1)
-    errors = Contrast(scored.error, unweighted * samples.assessment.parts.error, len(test))
-    # The folds' own error is the higher, and owes nothing to extrapolation.
-    worse = replace(errors, kind=unweighted * found.draws(losses)).worse(WORSE, SURE)
-    mismatch = Mismatch(_shifts(samples, scored), errors, worse)
-    if mismatch.shifts or not mismatch.worse or len(test) < FEWEST_TO_REFIT:
-        return mismatch
-    context = narrowed(replace(found.context, data=test), np.arange(min(len(test), REFIT_ROWS)))
-    try:
-        losses = refit(context, found.spec, make_folds(context.data, context.random_state))[1]
-    except Skipped:  # too few rows for this model, or no time; the gap itself still stands
-        return mismatch
-    return replace(mismatch, own_error=float(losses.mean()))
+    @property
+    def dev_overfit(self) -> bool:
+        return self.worse and not self.shifts and not self.another_rule
 
 
-def copied_test_rows(data: Dataset, test: Dataset) -> int:
-    """Count the test rows that repeat a training row, if far more do than chance would explain."""
-    own, theirs = (row_hashes(comparable(rows.X)) ^ row_hashes(rows.y) for rows in (data, test))
-    by_chance = pd.Series(own).duplicated(keep=False).mean() if data.copies is None else 0.0
-    copied = int(pd.Series(theirs).isin(own).sum())
-    expected = by_chance * len(test)
-    return copied if copied > 1.5 * expected + 3 * np.sqrt(expected) + 0.01 * len(test) else 0
-
-
-def _shifts(samples: Samples, scored: Scored) -> dict[str, float]:
-    found, test = samples.assessment.found, scored.data
-    pairs = _column_bins(samples, test)
-    rows, classes = samples.validated, samples.data.classes is not None
-    if classes:
-        pairs["the target"] = samples.data.y[rows], test.y
+def data_mismatch(evidence: Evidence) -> Finding | None:
+    mismatch = evidence.once(measure_mismatch)
+    if not (mismatch.shifts or mismatch.another_rule):
+        return None
+    shifted = {"shifted": list(mismatch.shifts), "distances": list(mismatch.shifts.values())}
+    step = "Train on rows like the test rows: collect some, or give more weight to those you have."
+    if mismatch.shifts:
+        seen = f"The test rows differ from the training rows in {listed(list(mismatch.shifts))}."
     else:
-        pairs["the target"] = _bins(samples.targets(rows)[:, 0], samples.as_matrix(test.y)[:, 0])
+        seen = (
+            "The test rows look like the training rows, but their target follows another rule: "
+            f"refitted on them, the model reaches {figure(mismatch.own_error or 0)}."
+        )
+        step = "Check that the target is defined alike in both. Train on rows from the same source."
+    if not mismatch.worse:
+        step = (
+            "The error has not clearly suffered. Check that the difference is meant, and watch it."
+        )
+    return Finding(
+        DATA_MISMATCH.code,
+        f"{seen} {_errors(mismatch)}",
+        step,
+        shifted | mismatch.errors.figures("test_error", "validation_error"),
+    )
+
+
+def dev_overfit(evidence: Evidence) -> Finding | None:
+    mismatch = evidence.once(measure_mismatch)
+    if not mismatch.dev_overfit:
+        return None
+    return Finding(
+        DEV_OVERFIT.code,
+        f"{_errors(mismatch)} No column differs, so the likely cause is that features or settings "
+        "were chosen on these training rows, which makes their validation error too good.",
+        "Trust the test error. Put selection and tuning inside the model, as a Pipeline or a "
+        "GridSearchCV, so that each fold repeats them. If none was done, check the test labels.",
+        mismatch.errors.figures("test_error", "validation_error"),
+    )
+
+
+def _errors(mismatch: Mismatch) -> str:
+    test, usual = Estimate.from_draws(mismatch.errors.strict), mismatch.errors.lenient[0]
+    return f"The test error is {test}, against {figure(usual)} in validation."
+
+
+def measure_mismatch(evidence: Evidence) -> Mismatch:
+    context, test, parts, losses = evidence.context, evidence.test, evidence.parts, evidence.losses
+    assert test is not None and parts is not None
+    rows, seed = np.arange(len(test.data)), context.random_state
+    # Another seed, since these rows' sampling error is independent of the training rows'.
+    resampler = Resampler(make_buckets(test.data.units, None, seed), None, seed + 1)
+    test_error = resampler.mean(rows, context.loss.score(test.data.y, test.predictions))
+    # The test rows have no weights, so neither must the error that they are set against.
+    unweighted = losses.mean() / (evidence.data.mean(losses, evidence.rows) or 1)
+    errors = Contrast(test_error, unweighted * parts.error, len(rows))
+    # The folds' own error is the higher, and owes nothing to extrapolation.
+    in_folds = unweighted * context.resampler.mean(evidence.rows, losses)
+    worse = replace(errors, lenient=in_folds).worse(WORSE, SURE)
+    shifts, own_error = _shifts(evidence, test), None
+    if worse and not shifts and len(rows) >= FEWEST_TO_REFIT and evidence.spec:
+        on_test = replace(evidence, context=replace(context, data=test.data, gap=0))
+        with suppress(Skipped):  # too few rows for this model, or no time; the gap still stands
+            folds = folds_within(on_test.context, rows[:REFIT_ROWS])
+            own_error = float(refit(on_test, folds)[1].mean())
+    return Mismatch(shifts, errors, worse, own_error)
+
+
+def _shifts(evidence: Evidence, scored: HeldOut) -> dict[str, float]:
+    test = scored.data
+    pairs = _column_bins(evidence, test)
+    rows, classes = evidence.validated, evidence.data.classes is not None
+    if classes:
+        pairs["the target"] = evidence.data.y[rows], test.y
+    else:
+        pairs["the target"] = _bins(evidence.targets(rows)[:, 0], evidence.as_matrix(test.y)[:, 0])
     if not pairs.keys() - {"the target"}:
         # Without columns, the kind of row shows in what the model says of it.
-        own, theirs = found.predictions[samples.entries], scored.predictions
+        own, theirs = evidence.predictions[evidence.entries], scored.predictions
         pairs["the predictions"] = (
             (own.argmax(axis=1), theirs.argmax(axis=1))
             if classes
-            else _bins(samples.as_matrix(own)[:, 0], samples.as_matrix(theirs)[:, 0])
+            else _bins(evidence.as_matrix(own)[:, 0], evidence.as_matrix(theirs)[:, 0])
         )
     folds = []
-    if samples.data.groups is not None or samples.data.time is not None:
-        folds = [np.isin(rows, trial.fold.test) for trial in found.folds]
+    if evidence.data.groups is not None or evidence.data.time is not None:
+        folds = [np.isin(rows, fold.test) for fold in evidence.folds]
     shifts = {}
     for name, (own, theirs) in pairs.items():
-        distance, chance = shift(own, theirs)
-        if chance < BY_CHANCE / len(pairs) and distance > FELT:
+        distance, p_value = shift(own, theirs)
+        if p_value < BY_CHANCE / len(pairs) and distance > LEAST_DISTANCE:
             usual = [shift(own[fold], own[~fold])[0] for fold in folds if 0 < fold.mean() < 1]
             if distance > min(BETWEEN_FOLDS * max(usual, default=0), 0.95):
                 shifts[name] = distance
     return dict(sorted(shifts.items(), key=lambda item: -item[1]))
 
 
-def _column_bins(samples: Samples, test: Dataset) -> dict[str, tuple[Array, Array]]:
+def _column_bins(evidence: Evidence, test: Dataset) -> dict[str, tuple[Array, Array]]:
     """Clocks and identifiers are left out: new rows are bound to have new ones."""
-    try:
-        columns, clock = samples.validated_columns, find_clock(samples)
-    except Skipped:
+    columns, clock = evidence.validated_columns, evidence.once(find_clock)
+    if not columns:
         return {}
     places = np.array([column.place for column in columns])
     theirs = read_columns(test.X, np.arange(min(len(test), REFIT_ROWS)), places)
@@ -133,3 +175,7 @@ def _bins(own: Any, theirs: Any) -> tuple[Array, Array]:
     cells = pd.concat([pd.Series(own), pd.Series(theirs)], ignore_index=True)
     bins = Column("", 0, cells).bins
     return bins[: len(own)], bins[len(own) :]
+
+
+DATA_MISMATCH = Check("data-mismatch", data_mismatch, (has_test_rows,))
+DEV_OVERFIT = Check("dev-overfit", dev_overfit, (has_test_rows,))

@@ -1,4 +1,4 @@
-"""Refits of the user's model on a capped part of the table."""
+"""Refits of the user's model under other splits, on a capped part of the table."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -7,87 +7,107 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from biasvar.data.dataset import Dataset
-from biasvar.decomposition.measurement import Measurement
-from biasvar.estimate import Array, Estimate
-from biasvar.exceptions import BiasvarError, describe
+from biasvar.checks.base import Skipped
+from biasvar.checks.evidence import Evidence
+from biasvar.estimate import Array, Estimate, figure
+from biasvar.exceptions import InputError, describe
 from biasvar.fitting.context import Context
-from biasvar.fitting.worker import Fit, Outcome
+from biasvar.fitting.predictions import Predictor, Request, fit_predict
 from biasvar.models.spec import ModelSpec
-from biasvar.models.training import Procedure, fit_and_predict
+from biasvar.resampling.bootstrap import Resampler, make_buckets
 from biasvar.resampling.splits import Fold, make_folds
 
 REFIT_ROWS = 6000
 """Enough to show a fifth more error, and few enough to add little on a large table."""
-NO_TIME = "The budget ran out before the model could be refitted."
-
-
-class Skipped(BiasvarError):
-    """A check cannot run. The message says why."""
+FLATTERING = 1.2
+"""How many times larger the error must be under a stricter split."""
 
 
 @dataclass(frozen=True, eq=False)
 class Contrast:
-    """Draws of the error under a stricter test and under a kinder one, from `rows` rows."""
+    """Draws of the error under a stricter test and under a more lenient one, from `rows` rows."""
 
     strict: Array
-    kind: Array
+    lenient: Array
     rows: int
 
-    def worse(self, ratio: float, sure: float = 0.95) -> bool:
-        """Say whether the strict error is `ratio` times the kind one, and surely above it."""
-        above = np.mean(self.strict[1:] > self.kind[1:]) >= sure
-        return bool(above and self.strict[0] > ratio * self.kind[0])
+    def worse(self, ratio: float = FLATTERING, sure: float = 0.95) -> bool:
+        """Say whether the strict error is `ratio` times the lenient one, and surely above it."""
+        above = np.mean(self.strict[1:] > self.lenient[1:]) >= sure
+        return bool(above and self.strict[0] > ratio * self.lenient[0])
 
-    def estimates(self) -> tuple[Estimate, Estimate]:
-        return Estimate.from_draws(self.strict), Estimate.from_draws(self.kind)
+    def in_words(self, all_rows: int) -> str:
+        """Write "the error is X, not Y", and say so if that was measured on a sample."""
+        sample = f" (both on a sample of {self.rows:,} rows)" if self.rows < all_rows else ""
+        strict = Estimate.from_draws(self.strict)
+        return f"the error is {strict}, not {figure(self.lenient[0])}{sample}"
+
+    def figures(self, strict_name: str, lenient_name: str) -> dict[str, Any]:
+        """Return both errors as a finding's evidence."""
+        strict = Estimate.from_draws(self.strict)
+        return {
+            strict_name: strict.value,
+            f"{strict_name}_interval": [strict.low, strict.high],
+            lenient_name: float(self.lenient[0]),
+            "rows_used": self.rows,
+        }
 
 
-def narrowed(context: Context, rows: Array, **changes: Any) -> Context:
-    """Return the context of some rows. `changes` give fields of the dataset for those rows."""
-    data = context.data
-    fields: dict[str, Any] = {
-        name: None if (values := getattr(data, name)) is None else values[rows]
-        for name in ("y", "weights", "fit_weights", "groups", "copies", "time", "positions")
+def predict_folds(
+    context: Context, spec: ModelSpec, folds: Sequence[Fold], predictor: Predictor | None = None
+) -> Array:
+    """Return the predictions for the folds' validation rows, or skip the check if a fit fails."""
+    form = context.loss.output
+    requests = {
+        index: Request(spec, fold.train, fold.test, forms=(form,), predictor=predictor)
+        for index, fold in enumerate(folds)
     }
-    fields |= {"X": data.features(rows), "units": pd.factorize(data.units[rows])[0]}
-    return replace(context, data=replace(data, **(fields | changes)))
-
-
-def run(context: Context, data: Dataset, fits: Sequence[Fit]) -> list[Outcome]:
-    """Run fits that are of no use unless all succeed."""
-    if not context.runner.remaining:
-        raise Skipped(NO_TIME)
-    outcomes = context.runner.run(data, fits, "Checking the findings")
-    for outcome in outcomes:
-        if outcome.error is not None:
-            raise Skipped(f"A refit of the model raised {describe(outcome.error)}")
-        if not outcome.ok:
-            raise Skipped(NO_TIME)
-        if not all(np.isfinite(predicted).all() for predicted in outcome.predictions):
-            raise Skipped("A refit of the model predicted NaN or infinity.")
-    return outcomes
+    found = fit_predict(context, requests, "Checking the findings")
+    for error in found.errors.values():
+        raise Skipped(f"A refit of the model raised {describe(error)}")
+    if len(found) < len(folds):
+        raise Skipped("The budget ran out before the model could be refitted.")
+    return found.joined(requests)[form]
 
 
 def refit(
-    context: Context,
-    spec: ModelSpec,
-    folds: Sequence[Fold] | None = None,
-    procedure: Procedure = fit_and_predict,
+    evidence: Evidence, folds: Sequence[Fold], predictor: Predictor | None = None
 ) -> tuple[Array, Array]:
-    """Return the validation rows of the folds, by default the usual ones, and their losses."""
-    folds = folds or make_folds(context.data, context.random_state)
-    fits = [
-        Fit(spec, fold.train, (fold.test,), context.loss.output, context.random_state, procedure)
-        for fold in folds
-    ]
-    predictions = np.concatenate([o.predictions[0] for o in run(context, context.data, fits)])
+    """Return the validation rows of the folds, and the refitted model's losses on them."""
+    assert evidence.spec is not None
+    predictions = predict_folds(evidence.context, evidence.spec, folds, predictor)
     rows = np.concatenate([fold.test for fold in folds])
-    return rows, context.loss.score(context.data.y[rows], predictions)
+    return rows, evidence.context.loss.score(evidence.data.y[rows], predictions)
 
 
-def usual_losses(found: Measurement, rows: Array) -> tuple[Array, Array]:
-    """Return what `refit` would on the sorted `rows`, with no fit if they are the whole table."""
-    if len(rows) == len(found.context.data):
-        return found.rows, found.by_size[1][0]
-    return refit(narrowed(found.context, rows), found.spec)
+def folds_within(context: Context, rows: Array, **structure: Array) -> list[Fold]:
+    """Split some of the rows. `structure` replaces the whole table's groups, units or time."""
+    data = replace(context.data, **structure)  # type: ignore[arg-type]
+    taken: dict[str, Any] = {
+        name: values[rows]
+        for name in ("y", "weights", "groups", "time")
+        if (values := getattr(data, name)) is not None
+    }
+    part = replace(data, X=None, units=pd.factorize(data.units[rows])[0], **taken)
+    try:
+        folds = make_folds(part, context.random_state, gap=context.gap)
+    except InputError as error:
+        raise Skipped("Too few rows or groups are left to train on under that split.") from error
+    return [Fold(rows[fold.train], rows[fold.test]) for fold in folds]
+
+
+def usual_losses(evidence: Evidence, rows: Array) -> tuple[Array, Array]:
+    """Cross-validate on `rows` as the report did, with no new fit if they are the whole table."""
+    if len(rows) == len(evidence.data):
+        return evidence.rows, evidence.losses
+    return refit(evidence, folds_within(evidence.context, rows))
+
+
+def under_stricter_split(evidence: Evidence, rows: Array, **structure: Array) -> Contrast:
+    """Set the error on `rows` under other groups or time against the error as they were split."""
+    context, data = evidence.context, evidence.data
+    units, time = structure.get("units", data.units), structure.get("time", data.time)
+    seed = context.random_state
+    mean = Resampler(make_buckets(units, time, seed), data.weights, seed).mean
+    strict = mean(*refit(evidence, folds_within(context, rows, **structure)))
+    return Contrast(strict, mean(*usual_losses(evidence, rows)), len(rows))

@@ -1,20 +1,24 @@
-"""Whether one column, or one rare level, carries the model."""
+"""`dominant-feature`: one column, or one rare level, carries the model."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from biasvar.checks.association import unexplained
+from biasvar.checks.base import Check, Skipped, can_refit, has_columns
 from biasvar.checks.columns import BINS, Column
-from biasvar.checks.refits import REFIT_ROWS, Contrast, Skipped, refit
-from biasvar.checks.samples import Samples
+from biasvar.checks.evidence import Evidence
+from biasvar.checks.refits import REFIT_ROWS, Contrast, refit
 from biasvar.data.frames import count_columns, with_column_reordered
-from biasvar.estimate import Array
-from biasvar.models.training import Answers, TrainingSet, fit_and_predict
+from biasvar.estimate import Array, figure
+from biasvar.finding import Finding
+from biasvar.fitting.predictions import Forms, predict_forms
+from biasvar.models.training import TrainingSet, fit
 from biasvar.resampling.splits import Fold, generator, sample
+from biasvar.words import capital
 
 FEWEST_COLUMNS = 4
 SOME_GAIN = 0.1
@@ -23,57 +27,55 @@ FOLLOWS = 0.65
 """A column that explains this much of what the model learnt is worth a refit."""
 RARE, FEWEST_ROWS, MOST_OF_THE_GAIN = 0.05, 5, 0.7
 ENOUGH_VALIDATION = 300
+CARRIES = 0.8
+"""The share of its gain over a constant that the model must lose with the column."""
 
 
-@dataclass(frozen=True, eq=False)
-class Reliance:
-    """The error with a column shuffled before fitting, against the error with it intact."""
-
-    column: Column
-    errors: Contrast
-    baseline: float
-
-
-@dataclass(frozen=True, eq=False)
-class RareLevel:
-    """A level with a small share of the rows, and a large share of the gain over a constant."""
-
-    column: Column
-    level: str
-    row_share: float
-    gain_share: float
-
-
-def probe_reliance(samples: Samples) -> Reliance | RareLevel | None:
-    found, data, columns = samples.assessment.found, samples.data, samples.validated_columns
-    rows, entries = samples.validated, samples.entries
-    constant = found.context.constant_losses(rows, rows)
-    gains = samples.weights * (constant - found.by_size[1][0][entries])
-    if gains.sum() < SOME_GAIN * (samples.weights @ constant):
+def dominant_feature(evidence: Evidence) -> Finding | None:
+    columns, entries, weights = evidence.validated_columns, evidence.entries, evidence.weights
+    constant = evidence.constant_losses[entries]
+    gains = weights * (constant - evidence.losses[entries])
+    if gains.sum() <= SOME_GAIN * (weights @ constant):
         return None
-    levels = [level for column in columns if (level := _rare_level(column, gains, samples.weights))]
-    if levels:
-        return max(levels, key=lambda level: level.gain_share)
-    if count_columns(data.X) < FEWEST_COLUMNS:
+    if levels := [found for column in columns if (found := _rare_level(column, gains, weights))]:
+        return max(levels, key=lambda finding: finding.evidence["gain_share"])
+    if count_columns(evidence.data.X) < FEWEST_COLUMNS:
         raise Skipped(f"With fewer than {FEWEST_COLUMNS} columns, it is no surprise if one leads.")
 
     # A noisy model's predictions follow no column, so the references' are screened too.
-    predicted = [p for p in (found.predictions[entries], samples.best) if p is not None]
+    predicted = [p for p in (evidence.predictions[entries], evidence.best) if p is not None]
+    units = evidence.data.units[evidence.validated]
     left = [
-        [unexplained(column.values, matrix, data.units[rows]) for column in columns]
-        for matrix in map(samples.as_matrix, predicted)
+        [unexplained(column.values, matrix, units) for column in columns]
+        for matrix in map(evidence.as_matrix, predicted)
     ]
     if 1 - np.min(left) < FOLLOWS:
         return None
-    column, folds = columns[np.min(left, axis=0).argmin()], _few_folds(samples)
-    context, shuffled = found.context, partial(_fit_without, column.place)
-    tested, losses = refit(context, found.spec, folds)
-    without = context.resampler.mean(*refit(context, found.spec, folds, shuffled))
-    errors = Contrast(without, context.resampler.mean(tested, losses), len(folds[0].train))
-    return Reliance(column, errors, data.mean(context.constant_losses(tested, tested), tested))
+    return _carrying_column(evidence, columns[np.min(left, axis=0).argmin()])
 
 
-def _rare_level(column: Column, gains: Array, weights: Array) -> RareLevel | None:
+def _carrying_column(evidence: Evidence, column: Column) -> Finding | None:
+    context, folds = evidence.context, _few_folds(evidence)
+    tested, losses = refit(evidence, folds)
+    shuffled = refit(evidence, folds, partial(_fit_with_shuffled, column.place))
+    mean = context.resampler.mean
+    errors = Contrast(mean(*shuffled), mean(tested, losses), len(folds[0].train))
+    baseline = evidence.data.mean(context.constant_losses(tested, tested), tested)
+    without, intact = errors.strict[0], errors.lenient[0]
+    if not (0 < CARRIES * (baseline - intact) <= without - intact and errors.worse(1)):
+        return None
+    return Finding(
+        DOMINANT_FEATURE.code,
+        f"{capital(column.title)} carries the model. Refitted on {errors.rows:,} rows with it "
+        f"shuffled, the error goes from {figure(intact)} to {figure(without)}; a constant's is "
+        f"{figure(baseline)}.",
+        _next_step(column),
+        {"column": column.name, "baseline": baseline}
+        | errors.figures("error_without", "error_with"),
+    )
+
+
+def _rare_level(column: Column, gains: Array, weights: Array) -> Finding | None:
     if column.kind != "category" and len(column.edges) >= BINS // 2:
         return None
     _, first, levels, sizes = np.unique(column.values, True, True, True)
@@ -83,15 +85,29 @@ def _rare_level(column: Column, gains: Array, weights: Array) -> RareLevel | Non
     if shares[top := shares.argmax()] < MOST_OF_THE_GAIN:
         return None
     level = str(column.cells.iloc[first[top]])
-    return RareLevel(column, level, float(row_shares[top]), float(shares[top]))
+    row_share, gain_share = float(row_shares[top]), float(shares[top])
+    return Finding(
+        DOMINANT_FEATURE.code,
+        f"The {row_share:.1%} of rows where {column.title} is {level} give "
+        f"{min(gain_share, 1):.0%} of the model's gain over a constant.",
+        f"{_next_step(column)} Score the other rows apart.",
+        {"column": column.name, "level": level, "row_share": row_share, "gain_share": gain_share},
+    )
 
 
-def _few_folds(samples: Samples) -> list[Fold]:
+def _next_step(column: Column) -> str:
+    return (
+        f"Check that {column.title} will be known, and will mean the same, when the model is used. "
+        "If so this is no fault, but watch that column."
+    )
+
+
+def _few_folds(evidence: Evidence) -> list[Fold]:
     """Half-size training sets keep the two refits to the cost of one."""
     folds: list[Fold] = []
-    data, rng = samples.data, samples.rng(3)
-    for trial in samples.assessment.found.folds:
-        train, test = trial.fold.train, trial.fold.test
+    data, rng = evidence.data, evidence.rng(3)
+    for usual in evidence.folds:
+        train, test = usual.train, usual.test
         size = min(max(len(train) // 2, ENOUGH_VALIDATION), REFIT_ROWS // 2)
         folds.append(Fold(sample(data, train, size, rng), sample(data, test, REFIT_ROWS // 4, rng)))
         if sum(len(fold.test) for fold in folds) >= ENOUGH_VALIDATION:
@@ -99,11 +115,19 @@ def _few_folds(samples: Samples) -> list[Fold]:
     return folds
 
 
-def _fit_without(place: int, model: Any, training: TrainingSet, queries: Sequence[Any]) -> Answers:
+def _fit_with_shuffled(
+    place: int, model: Any, training: TrainingSet, queries: Sequence[Any], forms: Sequence[str]
+) -> list[Forms]:
     """Shuffle the column rather than drop it: the model may ask for it by name."""
     rng = generator(0, place)
     X, *asked = (
         with_column_reordered(table, place, rng.permutation(table.shape[0]))
         for table in (training.X, *queries)
     )
-    return fit_and_predict(model, TrainingSet(**vars(training) | {"X": X}), asked)
+    fit(model, replace(training, X=X))
+    return [predict_forms(model, table, training, forms) for table in asked]
+
+
+DOMINANT_FEATURE = Check(
+    "dominant-feature", dominant_feature, (has_columns, can_refit), explained_by=("target-leak",)
+)

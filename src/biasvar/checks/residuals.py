@@ -1,64 +1,42 @@
-"""Findings on the fit itself: whether it finished, and where its bias and variance lie."""
+"""`missed-pattern`: the column, or pair of columns, along which a model's misses line up."""
 
-import re
+from dataclasses import dataclass
+from itertools import combinations
 
 import numpy as np
 
 from biasvar.checks.association import level_effect
-from biasvar.checks.case import Case
+from biasvar.checks.base import Check, Skipped, has_columns, has_floor
 from biasvar.checks.columns import BINS, Column
-from biasvar.checks.patterns import find_pattern, moves
-from biasvar.checks.refits import Skipped
-from biasvar.decomposition.verdict import has_large_gap
+from biasvar.checks.evidence import Evidence
 from biasvar.estimate import Array, figure
 from biasvar.finding import Finding
 from biasvar.rule import Verdict
 from biasvar.words import capital
 
-UNFINISHED = 0.2
-"""The share of fits that must warn. A few of the smallest blocks may do so harmlessly."""
-CONCENTRATED, MUCH = 2.0, 0.3
-"""An unstable region has this many times its share of the variance, and this much of it."""
-_CONVERGENCE = re.compile(r"ConvergenceWarning|(not|n't|failed to) converge", re.IGNORECASE)
+WORTH_NAMING = 0.12
+"""The least share of the squared misses that a pattern must explain."""
+BY_CHANCE = 0.001
+TAIL = 0.005
+MOST_PAIRED = 16
+TURN = 0.25
+"""A curve turns when it comes back by this share of its range."""
 
 
-def not_converged(case: Case) -> Finding | None:
-    fits = [outcome for outcome in case.found.trials.outcomes if outcome.error is None]
-    warned = [heard for fit in fits if (heard := list(filter(_CONVERGENCE.search, fit.warnings)))]
-    if len(warned) < UNFINISHED * len(fits):
+@dataclass(frozen=True)
+class Pattern:
+    """One column or two, and the share of the misses' variance that they explain."""
+
+    columns: tuple[int, ...]
+    share: float
+
+
+def missed_pattern(evidence: Evidence) -> Finding | None:
+    if evidence.verdict not in (Verdict.UNDERFIT, Verdict.BOTH):
         return None
-    return Finding(
-        "not-converged",
-        f"{len(warned)} of {len(fits)} fits stopped before they converged, so some of the error "
-        f"may come from the optimiser and not from the model. {warned[0][0].rstrip(':.')}.",
-        "Scale the features, or raise max_iter, and diagnose again.",
-        {"fits": len(fits), "unconverged": len(warned), "warning": warned[0][0]},
-    )
-
-
-def harmless_gap(case: Case) -> Finding | None:
-    error, train = float(case.parts.error[0]), case.found.train_error()
-    if case.verdict != Verdict.GOOD or not has_large_gap(error, train):
-        return None
-    noise = float(case.parts.noise[0])
-    return Finding(
-        "harmless-gap",
-        f"The training error, {figure(train)}, is far below the validation error, {figure(error)}. "
-        f"The gap is harmless: no model seems able to get below {figure(noise)}.",
-        "Leave it. Closing the gap would raise the training error and gain little on new rows.",
-        {"train_error": train, "error": error, "noise": noise},
-    )
-
-
-def missed_pattern(case: Case) -> Finding | None:
-    samples = case.probes.samples
-    if samples.assessment.floor is None:
-        raise Skipped("Without a noise floor, bias cannot be told from noise.")
-    if case.verdict not in (Verdict.UNDERFIT, Verdict.BOTH):
-        return None
-    if samples.best is None and case.found.context.loss.output == "labels":
+    if evidence.best is None and evidence.context.loss.output == "labels":
         raise Skipped("For predicted labels it needs the reference models, and none ran.")
-    columns, missed = samples.validated_columns, -case.location.misses
+    columns, missed = evidence.validated_columns, -evidence.misses
     pattern = find_pattern(np.column_stack([column.bins for column in columns]), missed)
     if pattern is None:
         return None
@@ -70,10 +48,10 @@ def missed_pattern(case: Case) -> Finding | None:
         )
         step = "Add their product as a feature, or use boosting, which finds interactions."
     else:
-        shape, seen, step = _along(case, first, missed)
-    whole = "its error" if samples.best is None else "its distance from the best predictions known"
+        shape, seen, step = _along(evidence, first, missed)
+    whole = "its error" if evidence.best is None else "its distance from the best predictions known"
     return Finding(
-        "missed-pattern",
+        MISSED_PATTERN.code,
         f"{capital(seen)}. This accounts for {pattern.share:.0%} of {whole}.",
         step,
         {
@@ -85,16 +63,16 @@ def missed_pattern(case: Case) -> Finding | None:
     )
 
 
-def _along(case: Case, column: Column, missed: Array) -> tuple[str, str, str]:
+def _along(evidence: Evidence, column: Column, missed: Array) -> tuple[str, str, str]:
     """Return the shape of what is missed along one column, that in words, and the next step."""
     effect, bins = level_effect(column.bins, missed), np.unique(column.bins)
     output = int((effect.sizes @ effect.means**2).argmax())
     curve, subject = effect.means[:, output], "its prediction"
-    kept = case.probes.samples.kept[output]
-    if case.data.classes is not None:
-        subject = f"its chance of {str(case.data.classes[kept])!r}"
-    elif len(case.data.outputs) > 1:
-        subject = f"its prediction of {case.data.outputs[kept]!r}"
+    kept = evidence.screened_outputs[output]
+    if evidence.data.classes is not None:
+        subject = f"its probability of {str(evidence.data.classes[kept])!r}"
+    elif len(evidence.data.outputs) > 1:
+        subject = f"its prediction of {evidence.data.outputs[kept]!r}"
     worst = int((effect.sizes * curve**2).argmax())
     where = (
         f"{subject} is {figure(abs(curve[worst]))} too {'low' if curve[worst] > 0 else 'high'} "
@@ -114,21 +92,55 @@ def _along(case: Case, column: Column, missed: Array) -> tuple[str, str, str]:
     return shape, f"the model misses an effect that {shape} along {column.title}: {where}", step
 
 
-def unstable_region(case: Case) -> Finding | None:
-    if case.verdict not in (Verdict.OVERFIT, Verdict.BOTH):
-        return None
-    for region in case.location.variance_regions:
-        if region.part_share >= max(CONCENTRATED * region.row_share, MUCH):
-            return Finding(
-                "unstable-region",
-                f"Refits disagree most where {region}: {region.row_share:.0%} of the rows hold "
-                f"{region.part_share:.0%} of the variance.",
-                "Collect more rows there, or smooth the model by averaging or a stronger penalty. "
-                "Until then, trust its predictions there least.",
-                {
-                    "conditions": list(region.conditions),
-                    "row_share": region.row_share,
-                    "variance_share": region.part_share,
-                },
-            )
-    return None
+def find_pattern(bins: Array, misses: Array) -> Pattern | None:
+    """Search `bins`, shape (rows, columns), for what best explains `misses`, (rows, outputs)."""
+    # A few wild rows would make a pattern of any rare level that they share.
+    misses = np.clip(misses, *np.quantile(misses, [TAIL, 1 - TAIL], axis=0))
+    shares = np.array([_share(column, misses, bins.shape[1]) for column in bins.T])
+    best = Pattern((int(shares.argmax()),), float(shares.max()))
+    if best.share < 0.4:
+        # In a product, each column sets the size of the misses though not their mean.
+        sizes = np.abs(misses)
+        likely = np.argsort([level_effect(column, sizes).p_value for column in bins.T], stable=True)
+        coarse = {int(i): _quarters(bins[:, i]) for i in np.sort(likely[:MOST_PAIRED])}
+        for first, second in combinations(coarse, 2):
+            share = _share(4 * coarse[first] + coarse[second], misses, bins.shape[1] ** 2)
+            if share > max(best.share, 2 * shares.max(), 1.5 * (shares[first] + shares[second])):
+                best = Pattern((first, second), share)
+    return best if best.share >= WORTH_NAMING else None
+
+
+def moves(curve: Array) -> list[int]:
+    """Return the direction, 1 or -1, of each long stretch of a curve.
+
+    Examples
+    --------
+    >>> moves(np.array([0, 3, 5, 4.9, 5.2, 2, 0]))
+    [1, -1]
+    """
+    found: list[int] = []
+    least = TURN * np.ptp(curve)
+    low = high = curve[0]
+    for value in curve[1:]:
+        low, high = min(low, value), max(high, value)
+        direction = 1 if value - low > least else -1 if high - value > least else 0
+        if direction:
+            low = high = value
+            found += [direction] * (found[-1:] != [direction])
+    return found
+
+
+def _share(levels: Array, misses: Array, tried: int) -> float:
+    effect = level_effect(levels, misses)
+    return effect.share if effect.p_value < BY_CHANCE / tried else 0.0
+
+
+def _quarters(bins: Array) -> Array:
+    counts = np.bincount(bins)
+    middles = (counts.cumsum() - counts / 2) / len(bins)
+    return np.asarray(np.minimum(4 * middles, 3).astype(int)[bins])
+
+
+MISSED_PATTERN = Check(
+    "missed-pattern", missed_pattern, (has_floor, has_columns), explained_by=("drift",)
+)

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -11,29 +11,27 @@ import pandas as pd
 from narwhals.dependencies import is_into_dataframe
 from scipy import sparse
 
-from biasvar.checks.refits import run
+from biasvar.checks.base import Skipped
+from biasvar.checks.evidence import HeldOut
+from biasvar.checks.refits import predict_folds
 from biasvar.data import frames
 from biasvar.data.dataset import Dataset, usable_rows
 from biasvar.data.target import encode_values
-from biasvar.decomposition.measurement import Measurement
 from biasvar.estimate import Array
 from biasvar.exceptions import InputError, suggest
 from biasvar.fitting.context import Context
-from biasvar.fitting.worker import Fit
-from biasvar.models.training import Answers, TrainingSet, fit_and_predict
-from biasvar.resampling.bootstrap import Resampler, make_buckets
-from biasvar.resampling.splits import MAX_TRAINING_ROWS, MAX_VALIDATION_ROWS, generator, sample
+from biasvar.fitting.predictions import Forms, predict_forms
+from biasvar.models.spec import ModelSpec
+from biasvar.models.training import TrainingSet, fit
+from biasvar.resampling.splits import (
+    MAX_TRAINING_ROWS,
+    MAX_VALIDATION_ROWS,
+    Fold,
+    generator,
+    sample,
+)
 
 FEWEST_TEST_ROWS = 10
-
-
-@dataclass(frozen=True, eq=False)
-class Scored:
-    """Test rows, the model's predictions for them, and draws of its error there."""
-
-    data: Dataset
-    predictions: Array
-    error: Array
 
 
 def read_test(context: Context, test: Any) -> Dataset:
@@ -51,30 +49,33 @@ def read_test(context: Context, test: Any) -> Dataset:
             "Pass the same targets in both."
         )
     y = _values(target) if data.classes is None else _positions(target, data.classes)
-    if context.loss.name == "poisson" and y.min() < 0:
-        raise InputError(f"The test y goes down to {y.min():g}; loss 'poisson' needs 0 or more.")
+    try:
+        context.loss.check_target(y)
+    except InputError as error:
+        raise InputError(f"The test y cannot be used. {error}") from None
     kept = generator(context.random_state, 41).permutation(len(y))[:MAX_VALIDATION_ROWS]
     rows = Dataset.trusted(frames.take(X, positions[kept]), y[kept], data.classes)
     notes = tuple(note.replace(" row", " test row", 1) for note in notes)
     return replace(rows, outputs=data.outputs, positions=positions[kept], notes=notes)
 
 
-def score_test(found: Measurement, test: Dataset) -> Scored:
-    context, data, seed = found.context, found.context.data, found.context.random_state
-    rng = generator(seed, 42)
+def predict_test(context: Context, spec: ModelSpec, test: Dataset) -> HeldOut:
+    data, rng = context.data, generator(context.random_state, 42)
     train = rng.permutation(sample(data, np.arange(len(data)), MAX_TRAINING_ROWS, rng))
     if data.time is not None:
         train = train[np.lexsort((train, data.time[train]))]
-    fit = Fit(found.spec, train, (), context.loss.output, seed, partial(_predict, test.X))
-    predictions = run(context, data, [fit])[0].predictions[0]
-    # Another seed, since these rows' sampling error is independent of the training rows'.
-    resampler = Resampler(make_buckets(test.units, None, seed), None, seed + 1)
-    losses = context.loss.score(test.y, predictions)
-    return Scored(test, predictions, resampler.mean(np.arange(len(test)), losses))
+    try:
+        folds = [Fold(train, train[:1])]
+        return HeldOut(test, predict_folds(context, spec, folds, partial(_predict, test.X)))
+    except Skipped as reason:
+        return HeldOut(test, np.empty(0), str(reason))
 
 
-def _predict(X: Any, model: Any, training: TrainingSet, queries: Sequence[Any]) -> Answers:
-    return fit_and_predict(model, training, [X])
+def _predict(
+    X: Any, model: Any, training: TrainingSet, queries: Sequence[Any], forms: Sequence[str]
+) -> list[Forms]:
+    fit(model, training)
+    return [predict_forms(model, frames.copied(X), training, forms)]
 
 
 def _like(train: Any, X: Any) -> Any:

@@ -1,0 +1,177 @@
+"""The list of checks, and the calls that run them."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from biasvar.checks.base import Check, Skipped
+from biasvar.checks.copies import DUPLICATE_ROWS
+from biasvar.checks.dartboard import Dartboard, make_dartboard
+from biasvar.checks.evidence import Blocks, Evidence, Reference
+from biasvar.checks.groups import HIDDEN_GROUPS
+from biasvar.checks.hotspots import UNSTABLE_REGION, Hotspots, find_hotspots
+from biasvar.checks.label_noise import LABEL_NOISE
+from biasvar.checks.leakage import TARGET_LEAK
+from biasvar.checks.mismatch import DATA_MISMATCH, DEV_OVERFIT, measure_mismatch
+from biasvar.checks.reliance import DOMINANT_FEATURE
+from biasvar.checks.residuals import MISSED_PATTERN
+from biasvar.checks.test_rows import predict_test
+from biasvar.checks.time import DRIFT, HIDDEN_TIME
+from biasvar.checks.training import HARMLESS_GAP, NOT_CONVERGED
+from biasvar.data.dataset import Dataset
+from biasvar.decomposition.measurement import Measurement
+from biasvar.decomposition.parts import Assessment
+from biasvar.error_ladder import Ladder, measured_ladder
+from biasvar.estimate import Array, Estimate
+from biasvar.exceptions import InputError, suggest
+from biasvar.finding import Finding
+from biasvar.fitting.context import Context
+from biasvar.models.spec import ModelSpec
+from biasvar.rule import Verdict
+
+CHECKS = (
+    TARGET_LEAK,
+    DUPLICATE_ROWS,
+    HIDDEN_GROUPS,
+    HIDDEN_TIME,
+    DATA_MISMATCH,
+    DEV_OVERFIT,
+    DRIFT,
+    NOT_CONVERGED,
+    LABEL_NOISE,
+    DOMINANT_FEATURE,
+    MISSED_PATTERN,
+    UNSTABLE_REGION,
+    HARMLESS_GAP,
+)
+"""In the order in which they run and are shown: a budget may run out before the last."""
+CODES = tuple(check.code for check in CHECKS)
+
+
+@dataclass(frozen=True, eq=False)
+class Checked:
+    """What the checks add to a report.
+
+    Attributes
+    ----------
+    skipped
+        For each check that did not run, the reason.
+    doubt
+        If a finding leaves the verdict unclear, the message to give in its place.
+    """
+
+    findings: tuple[Finding, ...]
+    skipped: dict[str, str]
+    ladder: Ladder | None
+    dartboard: Dartboard | None
+    hotspots: Hotspots
+    notes: tuple[str, ...]
+    doubt: str = ""
+
+
+def check_codes(codes: Iterable[str]) -> None:
+    """Refuse a code that no finding has."""
+    for code in sorted(set(codes) - set(CODES), key=str):
+        raise InputError(f"No finding has the code {code!r}. {suggest(code, CODES)}")
+
+
+def leading_findings(
+    context: Context, spec: ModelSpec, rows: Array, predictions: Array
+) -> tuple[Finding, ...]:
+    """Return what puts a validation error in doubt, given held-out predictions for `rows`."""
+    evidence = Evidence(context, rows, predictions, spec=spec)
+    return run_checks(evidence, [check for check in CHECKS if check.leading])[0]
+
+
+def check_assessment(
+    assessment: Assessment,
+    verdict: Verdict,
+    confidence: float,
+    test: Dataset | None,
+    rejudge: Callable[[Context], Any] | None = None,
+) -> Checked:
+    """Check a model that was measured by refitting."""
+    found = assessment.found
+    log = found.blocks.log
+    evidence = Evidence(
+        found.context,
+        found.rows,
+        found.predictions,
+        folds=[fits.fold for fits in found.folds],
+        spec=found.spec,
+        name=found.spec.name,
+        verdict=verdict,
+        parts=assessment.parts,
+        floor_known=assessment.floor is not None,
+        train_error=found.train_error(),
+        reference=Reference.of(assessment.floor),
+        blocks=_blocks(found),
+        fits=log.fits - len(log.errors),
+        warnings=log.warnings,
+        test=None if test is None else predict_test(found.context, found.spec, test),
+    )
+    return check_evidence(evidence, confidence)
+
+
+def check_evidence(evidence: Evidence, confidence: float) -> Checked:
+    """Run every check, and locate the bias and the variance."""
+    findings, skipped = run_checks(evidence, CHECKS)
+    test, ladder = evidence.test, None
+    notes: tuple[str, ...] = ()
+    if test and test.failure:
+        notes = (f"The test rows were not scored. {test.failure}",)
+    elif test:
+        notes, ladder = test.data.notes, _ladder(evidence, confidence)
+    hotspots = evidence.once(find_hotspots)
+    return Checked(findings, skipped, ladder, make_dartboard(evidence), hotspots, notes)
+
+
+def run_checks(
+    evidence: Evidence, checks: Sequence[Check]
+) -> tuple[tuple[Finding, ...], dict[str, str]]:
+    """Return the findings, those that lead first, and the reason for each skipped check."""
+    findings: dict[str, Finding] = {}
+    skipped = {}
+    for check in checks:
+        if check.code in evidence.context.ignore:
+            skipped[check.code] = "It was ignored, as asked."
+        elif reason := check.unmet(evidence):
+            skipped[check.code] = reason
+        elif cause := next((code for code in check.explained_by if code in findings), None):
+            skipped[check.code] = f"It would mislead until {cause} is settled."
+        else:
+            try:
+                if finding := check.run(evidence):
+                    findings[check.code] = finding
+            except Skipped as why:
+                skipped[check.code] = str(why)
+    return tuple(sorted(findings.values(), key=lambda finding: not finding.leads)), skipped
+
+
+def _blocks(found: Measurement) -> Blocks:
+    count, spread = 2, found.spread_by_row
+    if 4 in found.by_size and len(found.fits(4)) > 2:
+        # Two fits alone often agree by luck.
+        labels = found.context.loss.output == "labels"
+        count, finer = 4, found.disagreement(4) if labels else found.by_size[4][1]
+        spread = spread / (spread.mean() or 1) + 2 * finer / (finer.mean() or 1)
+    smallest = [fits.levels[count].predictions for fits in found.folds]
+    halves = np.concatenate([fits.levels[2].predictions for fits in found.folds], axis=1)
+    return Blocks(halves, smallest, round(found.size(count)), spread)
+
+
+def _ladder(evidence: Evidence, confidence: float) -> Ladder:
+    parts, mismatch = evidence.parts, evidence.once(measure_mismatch)
+    assert parts is not None and evidence.verdict is not None
+    return measured_ladder(
+        noise=Estimate.from_draws(parts.noise),
+        bias=Estimate.from_draws(parts.bias),
+        variance=Estimate.from_draws(parts.variance),
+        error=Estimate.from_draws(parts.error),
+        test=Estimate.from_draws(mismatch.errors.strict),
+        verdict=evidence.verdict,
+        confidence=confidence,
+        dev_overfit=mismatch.dev_overfit,
+    )

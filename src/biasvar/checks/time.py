@@ -1,0 +1,207 @@
+"""`hidden-time` and `drift`: what the order of the rows does to the error."""
+
+import re
+
+import numpy as np
+
+from biasvar.checks.association import level_effect
+from biasvar.checks.base import Check, can_refit, has_columns, is_dense
+from biasvar.checks.columns import Column, whole_column
+from biasvar.checks.evidence import Evidence
+from biasvar.checks.refits import REFIT_ROWS, Contrast, refit, under_stricter_split, usual_losses
+from biasvar.estimate import Array, figure
+from biasvar.finding import Finding
+from biasvar.resampling.splits import Fold, assign_folds
+from biasvar.words import capital, option
+
+FEWEST_TICKS = 10
+STAMPS = {"date", "datetime", "timestamp"}
+UNITS = {"time", "t", "ts", "year", "yr", "quarter", "month", "week", "day", "period", "step"}
+NOT_THE_ROWS_TIME = {"birth", "born", "dob", "built"}
+UNIX_SECONDS = 6e8, 2.5e9
+PERIODS = 8
+BY_CHANCE = 0.002
+RUNS = 60
+"""A large table is sampled in runs of neighbours, since it is neighbours that flatter a model."""
+TREND = 0.5
+"""The least correlation of the target with time, in a series that rises or falls."""
+LAGGING = 0.1
+"""The least share of the squared error that comes from trailing the trend."""
+_TREES = re.compile("Tree|Forest|GradientBoosting|LGBM|XGB|CatBoost|AdaBoost")
+
+
+def _has_no_time(evidence: Evidence) -> str | None:
+    if evidence.data.time is not None:
+        return f"{option('time')} was given, so the split is already in time order."
+    return None
+
+
+def _has_time(evidence: Evidence) -> str | None:
+    if evidence.data.time is None:
+        return f"It needs the order of the rows. Pass {option('time')}."
+    return None
+
+
+def hidden_time(evidence: Evidence) -> Finding | None:
+    clock = evidence.once(find_clock)
+    if clock is None or not _changes_along(evidence, clock.values):
+        return None
+    values = np.nan_to_num(whole_column(evidence.data.X, clock), nan=-np.inf)
+    time = np.unique(values, return_inverse=True)[1]
+    errors = under_stricter_split(evidence, _runs(time), time=time)
+    if not errors.worse():
+        return None
+    return Finding(
+        HIDDEN_TIME.code,
+        f"{capital(clock.title)} looks like a clock, and a random split lets the model train on "
+        "rows later than those it predicts. If new rows will come after these, "
+        f"{errors.in_words(len(evidence.data))}.",
+        f"Will the model predict the future? If so, pass {clock.as_option('time')}. If it will "
+        "fill gaps within this period, the figures here stand.",
+        {"column": clock.name} | errors.figures("forward_error", "random_error"),
+    )
+
+
+def drift(evidence: Evidence) -> Finding | None:
+    data, time = evidence.data, evidence.data.time
+    assert time is not None
+    if finding := _cannot_extrapolate(evidence, time):
+        return finding
+    if not _changes_along(evidence, time[evidence.sample]):
+        return None
+    rows, mean = _runs(time), evidence.context.resampler.mean
+    latest, losses = usual_losses(evidence, rows)
+    forward = mean(latest, losses)
+    labels = assign_folds(data, latest, 5, evidence.rng(5))
+    tests = [latest[labels == label] for label in np.unique(labels)]
+    only_recent, with_recent = (
+        Contrast(
+            forward,
+            mean(*refit(evidence, [Fold(np.setdiff1d(pool, t), t) for t in tests])),
+            len(rows),
+        )
+        for pool in (latest, rows)
+    )
+    errors = min(with_recent, only_recent, key=lambda errors: errors.lenient[0])
+    if not errors.worse():
+        return None
+    recent = errors is only_recent
+    return Finding(
+        DRIFT.code,
+        f"The data changes over time. On the latest rows the error is {figure(forward[0])} when "
+        f"the model learns from the past, but {figure(errors.lenient[0])} when it "
+        f"{'learns only' if recent else 'also learns'} from their own period. The difference "
+        "counts as bias.",
+        ("Train on a recent window or weight recent rows more, and " if recent else "Try to ")
+        + "add features that explain the change, such as lags of the target. Refit often.",
+        {"cause": "change"} | errors.figures("forward_error", "same_period_error"),
+    )
+
+
+def _cannot_extrapolate(evidence: Evidence, time: Array) -> Finding | None:
+    """The target trends, and the predictions trail it without ever leaving its past range."""
+    data, rows = evidence.data, evidence.rows
+    if data.classes is not None:
+        return None
+    trees = bool(_TREES.search(evidence.name))
+    outputs = zip(
+        data.y.reshape(len(data), -1).T,
+        evidence.predictions.reshape(len(rows), -1).T,
+        strict=True,
+    )
+    for y, predictions in outputs:
+        trend = np.corrcoef(time, y)[0, 1]
+        y, predictions = np.sign(trend) * y, np.sign(trend) * predictions
+        lag = y[rows] - predictions
+        trailing = np.quantile(evidence.context.resampler.mean(rows, lag), 0.02) > 0
+        if not (abs(trend) >= TREND and trailing and lag.mean() ** 2 > LAGGING * np.mean(lag**2)):
+            continue
+        highest = np.concatenate(
+            [np.full(len(fold.test), y[fold.train].max()) for fold in evidence.folds]
+        )
+        beyond = float(np.mean(y[rows] > highest))
+        if not trees and (beyond < 0.2 or (predictions > highest).any()):
+            continue
+        rises = trend > 0
+        cause = "Trees do not extrapolate" if trees else "The model does not extrapolate"
+        return Finding(
+            DRIFT.code,
+            f"The target {'rises' if rises else 'falls'} over time. {cause}: predictions stay at "
+            f"the levels seen in training, and are {figure(lag.mean())} too "
+            f"{'low' if rises else 'high'} on average on the latest rows. That miss is bias.",
+            "Predict the change from the previous value, or fit a linear trend and let this model "
+            "predict what is left. No setting of the model will cure it.",
+            {
+                "cause": "extrapolation",
+                "trend": float(trend),
+                "mean_miss": float(lag.mean()),
+                "share_beyond_training_range": beyond,
+            },
+        )
+    return None
+
+
+def find_clock(evidence: Evidence) -> Column | None:
+    """Return the column most like a clock: by its type, then its name, then its order."""
+    ranked = [(_likeness(evidence, column), column) for column in evidence.columns]
+    likeness, column = max(ranked, key=lambda pair: pair[0], default=(0, None))
+    return column if likeness else None
+
+
+def _likeness(evidence: Evidence, column: Column) -> int:
+    if column.kind == "category" or column.words & NOT_THE_ROWS_TIME:
+        return 0
+    values = column.values
+    known = values[~np.isnan(values)]
+    whole = bool((known == np.floor(known)).all())
+    if len(known) < 0.9 * len(values):
+        return 0
+    if column.kind == "number" and not (whole or column.words & (STAMPS | UNITS)):
+        return 0
+    if (ticks := len(np.unique(known))) < FEWEST_TICKS:
+        return 0
+    in_file_order = np.argsort(evidence.sample)
+    ordered = _is_sorted(values[in_file_order])
+    if column.kind == "date" or column.words & STAMPS:
+        return 4 + ordered
+    if column.words & UNITS and ordered:
+        return 3
+    unix = whole and UNIX_SECONDS[0] < known.min() and known.max() < UNIX_SECONDS[1]
+    if unix or (column.words in ({"time"}, {"t"}, {"year"}) and ticks >= 2 * FEWEST_TICKS):
+        return 2
+    # A row number in a table sorted by its target is a leak, not a clock.
+    target = evidence.targets(evidence.sample[in_file_order])[:, 0]
+    by_target = _is_sorted(target) or np.count_nonzero(np.diff(target)) <= 2
+    return int(ordered and ticks > 0.9 * len(known) and not by_target)
+
+
+def _is_sorted(values: Array) -> bool:
+    steps = np.diff(values)
+    return not ((steps < 0).any() and (steps > 0).any())
+
+
+def _changes_along(evidence: Evidence, time: Array) -> bool:
+    """Say whether the target, or its link with a column, differs between periods of the sample."""
+    columns = evidence.columns
+    targets = evidence.targets(evidence.sample)
+    targets = targets - targets.mean(axis=0)
+    shares = np.argsort(np.argsort(time, kind="stable")) / len(time)
+    periods, moments = (shares * PERIODS).astype(int), (shares * len(time) / 5).astype(int)
+    if min(level_effect(levels, targets).p_value for levels in (periods, moments)) < BY_CHANCE:
+        return True
+    links = (targets * (column.bins - column.bins.mean())[:, None] for column in columns)
+    return any(level_effect(periods, link).p_value < BY_CHANCE / len(columns) for link in links)
+
+
+def _runs(time: Array) -> Array:
+    if len(time) <= REFIT_ROWS:
+        return np.arange(len(time))
+    length = REFIT_ROWS // RUNS
+    starts = np.linspace(0, len(time) - length, RUNS).astype(int)
+    return np.unique(np.argsort(time, kind="stable")[starts[:, None] + np.arange(length)])
+
+
+HIDDEN_TIME = Check(
+    "hidden-time", hidden_time, (_has_no_time, has_columns, is_dense, can_refit), leading=True
+)
+DRIFT = Check("drift", drift, (_has_time, can_refit))
