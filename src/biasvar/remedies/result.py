@@ -1,6 +1,7 @@
 """What one change did to a model."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import pandas as pd
 
@@ -32,6 +33,10 @@ class Remedy(Result):
         forecast.
     code
         Python that turns `model`, the user's own, into the changed one. Empty for a forecast.
+    params
+        A change of settings alone, as a dict for the user's ``set_params``. None for any other.
+    needs_biasvar
+        Whether the code imports biasvar.
     broken_limits
         A phrase for each of the user's limits that the change does not meet.
     chosen
@@ -58,6 +63,8 @@ class Remedy(Result):
     fit_seconds: float | None = None
     predict_seconds: float | None = None
     code: str = ""
+    params: dict[str, Any] | None = None
+    needs_biasvar: bool = False
     broken_limits: tuple[str, ...] = ()
     chosen: bool = False
     forecast: bool = False

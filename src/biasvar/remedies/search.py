@@ -116,6 +116,7 @@ def _remedy(final: Ranking, choice: Choice, gain: Gain, variance: float | None) 
         fit_seconds=seconds.get("fit_time"),
         predict_seconds=seconds.get("predict_time"),
         code=candidate.code,
+        needs_biasvar="from biasvar" in candidate.code,
         broken_limits=final.broken(choice),
     )
 
