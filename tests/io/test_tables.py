@@ -90,7 +90,7 @@ def test_each_form_gives_the_clean_table(load, form, target):
         ("export details", "Skipped 2 rows above the table"),
         ("units", "row of units"),
         ("totals", "'Total', '3950'"),
-        ("footnote", "land registry"),
+        ("footnote", "1 line of plain text"),
         ("repeated header", "1 repeat of the header"),
         ("spellings", "'KÖLN' became 'Köln'"),
         ("R row names", "Left out column 'Unnamed: 0'"),

@@ -67,6 +67,7 @@ def gather(rows: Iterable[tuple[int, Row]], layout: Layout, name: str) -> Grid:
 def data_rows(grid: Grid, name: str) -> Grid:
     """Leave out empty rows, repeats of the header, and totals or footnotes at the end."""
     length = len(next(iter(grid.columns.values())))
+    check_size(name, length, len(grid.columns))
     empty = _rows_that_read(grid, dict.fromkeys(grid.columns, ""))
     headers = _rows_that_read(grid, {c: c for c in grid.columns if isinstance(c, str)})
     keep = ~(empty | headers)

@@ -1,5 +1,6 @@
 """Read a table from a file as people have it, and say what was read."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from os import PathLike
@@ -17,7 +18,7 @@ from biasvar.io.labels import label_kind
 from biasvar.io.names import UNNAMED, find_column
 from biasvar.io.options import Column, Options, option
 from biasvar.io.row_numbers import counts_rows, why_left_out
-from biasvar.io.source import read_bytes, source_name
+from biasvar.io.source import not_text, read_bytes, source_name, text_stream
 
 
 @dataclass(frozen=True, eq=False)
@@ -135,8 +136,18 @@ def load_table(
 
 def read_grid(content: bytes, name: str, options: Options) -> Grid:
     """Return the rows of data in a text file or a workbook, with every cell as text."""
-    read = workbook.read_workbook if content.startswith(workbook.SIGNATURES) else read_delimited
-    return data_rows(read(content, name, options), name)
+    if content.startswith(workbook.SIGNATURES):
+        return data_rows(workbook.read_workbook(content, name, options), name)
+    try:
+        text = text_stream(content, name, options.encoding).read()
+    except UnicodeError as error:
+        raise not_text(name) from error
+    if re.search(r"[\x01-\x08]", text[:10_000]):
+        raise not_text(name)
+    if re.match(r'(?i)\s*(\[\s*[\[{]|\{\s*"|<\?xml|<!doctype|<html)', text):
+        raise InputError(f"{name} looks like JSON, XML or HTML. Save its table as CSV.")
+    text = text.replace("\ufeff", "").replace("\0", "")
+    return data_rows(read_delimited(text.encode(), name, options), name)
 
 
 def _load(

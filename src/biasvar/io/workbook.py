@@ -21,7 +21,7 @@ def read_workbook(content: bytes, name: str, options: Options) -> Grid:
     """Return the cells of the sheet that holds the table."""
     try:
         book = pd.read_excel(
-            io.BytesIO(content), None, header=None, dtype=object, na_filter=False, runner="calamine"
+            io.BytesIO(content), None, header=None, dtype=object, na_filter=False, engine="calamine"
         )
     except CalamineError as error:
         raise InputError(
