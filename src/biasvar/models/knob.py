@@ -19,6 +19,8 @@ class Shape:
     ----------
     feature_variance, target_variance
         The mean variance of a column, and the variance or Gini impurity of the target.
+    plain
+        Whether the features are all numbers, with none missing.
     """
 
     rows: int
@@ -26,6 +28,7 @@ class Shape:
     feature_variance: float = 1.0
     target_variance: float = 1.0
     sparse: bool = False
+    plain: bool = True
 
 
 @dataclass(frozen=True)
