@@ -80,3 +80,34 @@ def test_a_measured_ladder_keeps_its_verdict_and_doubts_a_noisy_test_set(width, 
     assert (ladder.verdict, list(ladder.advice)) == ("overfit", advice)
     assert [rung.value for rung in ladder.rungs.values()] == [1, 1.25, 3, 6]
     assert ladder.gaps["data mismatch"].low == pytest.approx(3 - np.hypot(width, 0.4))
+
+
+@pytest.mark.parametrize(
+    ("floor", "train", "dev", "verdict"),
+    [
+        (0.99, 0.99, 0.80, "overfit"),
+        (0.95, 0.72, 0.70, "underfit"),
+        (0.86, 0.85, 0.84, "good"),
+        (0.9, 0.9, -0.4, "overfit"),
+        (-1.0, -1.05, -1.1, "good"),
+        (-1.0, -3.0, -3.1, "underfit"),
+        (95, 94, 80, "overfit"),
+        ("86%", "85%", "84%", "good"),
+        (32, 32, 28, "unclear"),
+        (0.7, 0.9, 0.85, "unclear"),
+    ],
+)
+def test_scores_are_judged_by_their_distance_from_a_perfect_one(floor, train, dev, verdict):
+    assert error_ladder(floor=floor, train=train, dev=dev, higher_is_better=True).verdict == verdict
+
+
+def test_accuracies_give_the_gaps_and_intervals_of_their_error_rates():
+    scores = error_ladder(floor=0.99, train=0.97, dev=0.9, sizes=500, higher_is_better=True)
+    errors = error_ladder(floor=0.01, train=0.03, dev=0.1, sizes=500)
+    assert scores.to_frame().to_numpy() == pytest.approx(errors.to_frame().to_numpy())
+    assert scores.rungs["dev"].low == pytest.approx(1 - errors.rungs["dev"].high)
+    assert scores.message == f"Overfit (99% sure). {scores.explanation}"
+
+
+def test_scores_passed_as_errors_are_pointed_out():
+    assert "higher_is_better=True" in error_ladder(floor=0, train=0.99, dev=0.8).message

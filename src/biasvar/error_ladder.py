@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import TYPE_CHECKING
 
@@ -12,6 +12,7 @@ import numpy as np
 from biasvar.estimate import Array, Estimate, Result, estimates_frame, figure
 from biasvar.exceptions import InputError, suggest
 from biasvar.rule import TOLERATED_SHARE, Verdict, rule
+from biasvar.words import by_interface, option
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -55,6 +56,11 @@ class Ladder(Result):
         What to do about each gap that matters, largest first.
     message
         The answer in words.
+    explanation
+        The message without the verdict that opens it. Empty if a later gap opens it instead.
+    higher_is_better
+        Whether the rungs are scores. They then fall from the "floor", the best attainable score,
+        and each gap is the score lost.
     """
 
     verdict: Verdict
@@ -63,6 +69,8 @@ class Ladder(Result):
     gaps: dict[str, Estimate]
     advice: dict[str, str]
     message: str
+    explanation: str = ""
+    higher_is_better: bool = False
 
     def to_frame(self) -> pd.DataFrame:
         return estimates_frame(self.gaps)
@@ -79,9 +87,10 @@ def error_ladder(
     train_dev: float | str | None = None,
     test: float | str | None = None,
     sizes: int | Mapping[str, int] | None = None,
+    higher_is_better: bool = False,
     random_state: int = 0,
 ) -> Ladder:
-    """Say what holds a model back, from its errors alone.
+    """Say what holds a model back, from its errors or scores alone.
 
     Avoidable bias is ``train - floor``. Variance is ``train_dev - train``, or ``dev - train``.
     The larger decides, unless the smaller is at least half of it ("both") or together they are
@@ -100,6 +109,10 @@ def error_ladder(
     sizes : int or dict, optional
         The rows behind each error rate, as in ``{"dev": 2000}``, or one number for every
         held-out set. They give intervals, from each rate's Jeffreys posterior.
+    higher_is_better : bool
+        Whether the figures are scores, such as accuracy, AUC or R², with the best attainable one
+        as `floor`. The error is then the distance from a perfect score: 1; or 100 where a figure
+        is above 1; or 0 where none is above 0, as with scikit-learn's negated losses.
     random_state : int
         Seeds the draws behind the intervals.
 
@@ -109,12 +122,16 @@ def error_ladder(
     underfit
     >>> print(error_ladder(floor=0.01, train=0.02, dev=0.10, sizes=2000).verdict)
     overfit
+    >>> print(error_ladder(floor=0.99, train=0.99, dev=0.80, higher_is_better=True).verdict)
+    overfit
     """
     given = {"floor": floor, "train": train, "dev": dev}
     optional = {"train_dev": train_dev, "test": test}
     given |= {name: value for name, value in optional.items() if value is not None}
     order = [name for name in ("floor", "train", "train_dev", "dev", "test") if name in given]
-    errors: dict[str, float] = {name: as_error(name, given[name]) for name in order}
+    figures = {name: as_error(name, given[name], score=higher_is_better) for name in order}
+    perfect = _perfect_score(figures) if higher_is_better else 0
+    errors = {name: abs(value - perfect) for name, value in figures.items()}
     draws = _draws(errors, sizes, np.random.default_rng(random_state))
 
     names = (
@@ -122,21 +139,34 @@ def error_ladder(
     )
     steps = zip(names, pairwise(draws.values()), strict=True)
     gaps = {name: Estimate.from_draws(upper - lower) for name, (lower, upper) in steps}
-    rungs = {name: Estimate.from_draws(values) for name, values in draws.items()}
+    rungs = {
+        name: Estimate.from_draws(perfect - values if higher_is_better else values)
+        for name, values in draws.items()
+    }
 
     verdicts = _verdicts(draws["floor"], draws["train"], draws[order[2]], draws["dev"])
     verdict = Verdict(verdicts[0])
     confidence = None if sizes is None else float(np.mean(verdicts[1:] == verdict.value))
     remarks = [ROUGH_GUIDE]
-    if rungs["dev"].high < rungs["floor"].low:
+    if Estimate.from_draws(draws["dev"]).high < Estimate.from_draws(draws["floor"]).low:
         verdict, confidence = Verdict.UNCLEAR, None
-        remarks = ["The dev error is below the floor, so the true floor is lower. Check its units."]
+        remarks = ["The dev figure beats the floor, so that is no limit. Check its units."]
+    elif perfect == 100 and verdict == Verdict.GOOD:
+        verdict, confidence = Verdict.UNCLEAR, None
+        remarks = [
+            "Whether gaps this small matter depends on the perfect score. If the figures are "
+            "percentages, write them as '93%'."
+        ]
     elif confidence is not None and confidence < 0.5:
         remarks.insert(0, f"The figures point to {verdict.value!r}, but the sets are too small.")
         verdict, confidence = Verdict.UNCLEAR, None
     elif errors["train"] < errors["floor"]:
-        remarks.insert(0, "The part of the variance gap that lies below the floor is harmless.")
-    return _ladder(verdict, confidence, rungs, gaps, errors["dev"], remarks)
+        remarks.insert(0, "The part of the variance gap that lies beyond the floor is harmless.")
+    if not higher_is_better and 0.5 < errors["dev"] < errors["train"] <= 1:
+        flag = by_interface("higher_is_better=True", option("higher_is_better"))
+        remarks.insert(0, f"These look like scores, not errors. If they are, pass {flag}.")
+    ladder = _ladder(verdict, confidence, rungs, gaps, errors["dev"], remarks)
+    return replace(ladder, higher_is_better=higher_is_better)
 
 
 def measured_ladder(
@@ -166,16 +196,28 @@ def measured_ladder(
     return _ladder(verdict, confidence, rungs, gaps, error.value, [])
 
 
-def as_error(name: str, given: object) -> float:
-    """Return a number of zero or more, which may be written as a percentage."""
+def as_error(name: str, given: object, *, score: bool = False) -> float:
+    """Return a number, which may be written as a percentage. Only a score may be negative."""
     try:
         percent = isinstance(given, str) and given.strip().endswith("%")
         value = float(str(given).strip()[:-1]) / 100 if percent else float(given)  # type: ignore[arg-type]
     except (TypeError, ValueError):
         value = np.nan
-    if not 0 <= value < np.inf:
-        raise InputError(f"{name} is {given!r}. Give an error of 0 or more, such as 0.15 or '15%'.")
+    if not np.isfinite(value) or (value < 0 and not score):
+        wanted = "a score" if score else "an error of 0 or more"
+        raise InputError(f"{name} is {given!r}. Give {wanted}, such as 0.15 or '15%'.")
     return value
+
+
+def _perfect_score(scores: dict[str, float]) -> float:
+    name = max(scores, key=scores.__getitem__)
+    for perfect in (0, 1, 100):
+        if scores[name] <= perfect:
+            return perfect
+    raise InputError(
+        f"{name} is {scores[name]:g}, so the perfect score is not known. Subtract each score from "
+        "the perfect one, and pass the differences as errors."
+    )
 
 
 def _draws(
@@ -238,7 +280,9 @@ def _ladder(
         f"{name} {figure(gap.value) if gap.low == gap.high else gap}" for name, gap in gaps.items()
     )
     opening = f"{verdict.value.capitalize()}{sure}."
+    explanation = rest = " ".join([f"The gaps are: {listed}.", *remarks])
     if ranked and ranked[0] in others:
         opening = f"The largest gap is {ranked[0]}. The first two say {verdict.value!r}{sure}."
-    message = " ".join([opening, f"The gaps are: {listed}.", *remarks])
-    return Ladder(verdict, confidence, rungs, gaps, {k: ADVICE[k] for k in ranked}, message)
+        explanation = ""
+    advice = {name: ADVICE[name] for name in ranked}
+    return Ladder(verdict, confidence, rungs, gaps, advice, f"{opening} {rest}", explanation)
