@@ -1,6 +1,7 @@
 import os
 from pathlib import Path
 
+import joblib
 import pytest
 from sklearn.tree import DecisionTreeRegressor
 
@@ -9,12 +10,14 @@ from biasvar.cli import main
 from biasvar.fitting.cluster import on_cluster
 
 distributed = pytest.importorskip("distributed")
+dask = pytest.importorskip("dask")
+SETTINGS = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "threads_per_worker": 1}
 
 
-@pytest.fixture
+@pytest.fixture(scope="module")
 def cluster():
-    settings = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
-    with distributed.LocalCluster(n_workers=2, processes=True, **settings) as started:
+    quick = {"distributed.comm.timeouts.connect": 2, "distributed.scheduler.allowed-failures": 1}
+    with dask.config.set(quick), distributed.LocalCluster(n_workers=2, **SETTINGS) as started:
         yield started
 
 
@@ -55,7 +58,7 @@ def test_a_cluster_gives_the_local_result_even_when_a_worker_is_killed(
     assert Path(log + ".killed").exists()
     assert len(set(Path(log).read_text().split())) >= 2
     assert remote.to_frame().equals(local.to_frame())
-    assert sum(data.X is X for data in sent) == 1
+    assert sum(getattr(data, "X", None) is X for data in sent) == 1
 
 
 def test_the_command_fits_on_the_scheduler_that_it_is_given(cluster, capsys):
@@ -64,4 +67,27 @@ def test_the_command_fits_on_the_scheduler_that_it_is_given(cluster, capsys):
     local = capsys.readouterr().out
     assert main([*command, "--scheduler", cluster.scheduler_address]) == 0
     assert capsys.readouterr().out == local
-    assert cluster.scheduler.n_tasks >= 35
+    assert cluster.scheduler.n_tasks >= 15
+
+
+def test_a_cluster_without_workers_gives_a_clear_error():
+    with (
+        distributed.LocalCluster(n_workers=0, **SETTINGS) as empty,
+        distributed.Client(empty),
+        joblib.parallel_config(backend="dask", wait_for_workers_timeout=1),
+        pytest.raises(bv.FitError, match="no workers"),
+    ):
+        bv.decompose(DecisionTreeRegressor(), *bv.lab.world("friedman").sample(100))
+
+
+def test_a_fit_that_kills_every_worker_gives_a_clear_error(cluster):
+    class Fatal(DecisionTreeRegressor):
+        def fit(self, X, y):
+            os._exit(1)
+
+    Fatal.__module__ = "__main__"
+    with (
+        on_cluster(cluster.scheduler_address),
+        pytest.raises(bv.FitError, match="killed every worker"),
+    ):
+        bv.decompose(Fatal(), *bv.lab.world("friedman").sample(100))

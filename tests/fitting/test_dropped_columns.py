@@ -30,7 +30,7 @@ def picking(key, **options):
 def unread(table, *steps, wrap=lambda model: model):
     spec = ModelSpec.of(wrap(make_pipeline(*steps, Ridge())))
     with open_context([spec], table, y) as context:
-        return list(with_dropped_columns(context, spec).unread)
+        return list(with_dropped_columns(context, spec).dropped)
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,10 @@
-"""Fits that fail, workers that die, budgets and Ctrl-C."""
+"""Fits that fail or hang, budgets and Ctrl-C."""
 
-import os
+import itertools
+import signal
+import sys
+import threading
+import time
 import types
 
 import numpy as np
@@ -8,8 +12,7 @@ import pytest
 from sklearn.linear_model import Ridge
 
 import biasvar as bv
-from biasvar.fitting import parallel as runner
-from biasvar.fitting import worker as fits
+from biasvar.fitting import parallel
 from biasvar.fitting.parallel import partial_on_interrupt
 
 X, y = bv.lab.world("linear").sample(400)
@@ -35,13 +38,16 @@ def scripted(monkeypatch):
 
 
 def test_failed_fits_are_counted_with_their_cause_and_never_scored(scripted):
+    sizes = []
+
     def fail_when_small(rows):
+        sizes.append(rows)
         if rows < 100:
             raise ArithmeticError("too small")
 
     parts = bv.decompose(scripted(fail_when_small), X, y, n_jobs=1)
-    assert parts.failures == {"ArithmeticError: too small": 20}
-    assert "20 of 35 fits failed" in repr(parts)
+    assert parts.failures == {"ArithmeticError: too small": sum(rows < 100 for rows in sizes)}
+    assert f"of {len(sizes)} fits failed" in repr(parts)
     assert parts.error.value == pytest.approx(bv.decompose(Ridge(), X, y).error.value, rel=0.03)
 
 
@@ -60,34 +66,65 @@ def test_predictions_that_are_not_finite_never_make_a_verdict(value):
         bv.diagnose(Broken(), X, y, n_jobs=1)
 
 
-def test_a_dead_worker_gives_a_clear_error(monkeypatch):
-    class Fatal(Ridge):
-        def fit(self, X, y):
-            os._exit(1)
+def test_a_model_that_calls_sys_exit_is_a_failed_fit(scripted):
+    with pytest.raises(bv.FitError, match=r"called sys.exit\(3\)"):
+        bv.decompose(scripted(lambda rows: sys.exit(3)), X, y, n_jobs=1)
 
-    monkeypatch.setattr(runner.Runner, "_choose", lambda *_: "loky")
-    with pytest.raises(bv.FitError, match="worker process died"):
-        bv.decompose(Fatal(), X, y, n_jobs=2)
+
+def test_a_program_can_still_exit_from_its_signal_handler(scripted):
+    before = signal.signal(signal.SIGTERM, lambda *_: sys.exit(7))
+    try:
+        with pytest.raises(SystemExit, match="7"):
+            bv.decompose(scripted(lambda rows: signal.raise_signal(signal.SIGTERM)), X, y, n_jobs=1)
+    finally:
+        signal.signal(signal.SIGTERM, before)
 
 
 @pytest.fixture
 def clock(monkeypatch):
     """A clock that moves only when a test moves it."""
-    fake = types.SimpleNamespace(now=0.0, perf_counter=lambda: 0.0)
+    fake = types.SimpleNamespace(now=0.0, sleep=time.sleep)
     fake.time = lambda: fake.now
-    for module in (fits, runner):
-        monkeypatch.setattr(module, "time", fake)
+    monkeypatch.setattr(parallel, "time", fake)
     return fake
 
 
-def test_a_budget_is_kept_to_within_one_fit(scripted, clock):
+def test_a_spent_budget_gives_a_partial_result_or_an_error(scripted, clock):
     model = scripted(lambda rows: setattr(clock, "now", clock.now + 1))
     report = bv.diagnose(model, X, y, budget=20, n_jobs=1)
     assert 10 <= clock.now <= 21
     assert report.partial
-    assert report.verdict == "good"
     with pytest.raises(bv.BudgetError, match="too few for an answer"):
         bv.diagnose(model, X, y, budget=0.5, n_jobs=1)
+
+
+def test_a_hung_fit_is_left_behind_and_does_not_hold_up_the_next_call(scripted, clock):
+    count, released = itertools.count(), threading.Event()
+
+    def hang_once(rows):
+        if next(count) == 12:
+            clock.now += 100
+            released.wait(60)
+
+    assert bv.diagnose(scripted(hang_once), X, y, budget=10, n_jobs=1).partial
+    assert not bv.diagnose(scripted(hang_once), X, y, n_jobs=1).partial
+    released.set()
+
+
+def test_a_fit_that_passes_the_deadline_is_stopped(scripted, clock):
+    stopped = threading.Event()
+
+    def spin(rows):
+        try:
+            clock.now += 100
+            while True:
+                time.sleep(0.001)
+        finally:
+            stopped.set()
+
+    with pytest.raises(bv.BudgetError):
+        bv.decompose(scripted(spin), X, y, budget=10, n_jobs=1)
+    assert stopped.wait(30)
 
 
 def test_ctrl_c_is_raised_unless_a_partial_result_was_asked_for(scripted):

@@ -14,6 +14,7 @@ from biasvar.data.dataset import Dataset, make_dataset
 from biasvar.data.target import Task
 from biasvar.estimate import Array
 from biasvar.exceptions import InputError, suggest
+from biasvar.fitting.isolation import borrow_generators, seeded_generators
 from biasvar.fitting.parallel import Runner
 from biasvar.fitting.worker import Job, Outcome
 from biasvar.losses import Loss, get_loss
@@ -151,6 +152,7 @@ def open_context(
         seed, gap = int(options.get("random_state", 0)), int(options.get("gap") or 0)
         cv, ignore = options.get("cv"), options.get("ignore") or ()
         metric = options.get("metric")
+        folds = () if cv is None else _given_folds(data, cv, seed, gap)
         context = Context(
             data,
             loss,
@@ -160,11 +162,17 @@ def open_context(
             loss_was_named=name is not None,
             ignore=frozenset([ignore] if isinstance(ignore, str) else ignore),
             gap=gap,
-            given_folds=() if cv is None else tuple(given_folds(data, cv, seed, gap)),
+            given_folds=folds,
         )
         for spec in specs:
             context.forms(spec)  # raises if the metric cannot score the model
         yield context
+
+
+def _given_folds(data: Dataset, cv: Any, seed: int, gap: int) -> tuple[Fold, ...]:
+    """A splitter that shuffles, with no seed of its own, draws on the global generator."""
+    with borrow_generators(), seeded_generators(seed):
+        return tuple(given_folds(data, cv, seed, gap))
 
 
 def check_options(options: Options) -> None:

@@ -23,10 +23,10 @@ from biasvar.data import frames
 from biasvar.data.frames import count_columns, is_table
 from biasvar.estimate import Array
 from biasvar.fitting.context import Context
-from biasvar.fitting.worker import Fit
+from biasvar.fitting.worker import Job
 from biasvar.models.paths.stages import prepare
 from biasvar.models.spec import ModelSpec
-from biasvar.models.training import Answers, TrainingSet
+from biasvar.models.training import TrainingSet
 from biasvar.resampling.splits import generator, sample_every_class
 
 _WRAPPED = ("estimator", "regressor")
@@ -66,7 +66,7 @@ def unlisted(transformer: ColumnTransformer, X: Any) -> Array:
     return np.flatnonzero(~read & (listed | (transformer.remainder == "drop")))
 
 
-def find_idle(model: Any, training: TrainingSet, queries: Sequence[Any]) -> Answers:
+def find_idle(model: Any, training: TrainingSet, queries: Sequence[Any]) -> Array:
     """A procedure whose answer is the columns that can be shuffled with no effect on the steps."""
     steps = choosing_steps(model)
     prepare(steps, training, ())
@@ -91,7 +91,7 @@ def find_idle(model: Any, training: TrainingSet, queries: Sequence[Any]) -> Answ
             usual, output(frames.with_column_reordered(training.X, place, order))
         ).any()
     ]
-    return Answers([np.array(idle, dtype=int)])
+    return np.array(idle, dtype=int)
 
 
 def _first_steps(model: Any) -> list[Any]:
@@ -146,7 +146,5 @@ def _unread_by(context: Context, spec: ModelSpec) -> Array:
     if not steps or sparse.issparse(data.X) or count_columns(data.X) > MOST_TRIED_COLUMNS:
         return NONE
     rows = sample_every_class(data, TRIAL_ROWS, generator(0, 8))
-    (outcome,) = context.runner.run(
-        data, [Fit(spec, rows, (), "values", 0, find_idle)], "Preparing"
-    )
-    return outcome.predictions[0] if outcome.ok else NONE
+    (outcome,) = context.run([Job(spec, rows, find_idle)], "Preparing")
+    return NONE if outcome.value is None else outcome.value

@@ -1,52 +1,27 @@
-"""Runs batches of fits: serially, in threads or in processes, within a budget."""
+"""Runs batches of jobs within a budget, on this machine's cores or on a cluster."""
 
 import math
 import time
-import warnings
 from collections import deque
-from collections.abc import Generator, Iterator, Sequence
-from concurrent.futures.process import BrokenProcessPool
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, wait
+from contextlib import ExitStack, closing, contextmanager
 from contextvars import ContextVar
 from functools import cache
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, TypeVar
 
 import joblib
-import numpy as np
 import sklearn
-from joblib.externals.loky import reusable_executor
 
 from biasvar.data.dataset import Dataset
-from biasvar.data.frames import count_columns
-from biasvar.exceptions import FitError
-from biasvar.fitting.cluster import Shipments
+from biasvar.fitting.cluster import Cluster
+from biasvar.fitting.cores import POLL_SECONDS, Cores, Running, in_thread
+from biasvar.fitting.isolation import isolation
 from biasvar.fitting.progress import Bar
-from biasvar.fitting.worker import (
-    Fit,
-    Outcome,
-    quiet_and_single_threaded,
-    run_fit,
-    run_fit_elsewhere,
-    start_fit,
-)
+from biasvar.fitting.worker import Job, Outcome
 
-# Seconds, measured on two cores with scikit-learn as the only heavy import.
-START_WORKERS = 1.0
-WARM_WORKERS = 0.06
-SHORTEST_SHARED_FIT = 0.004
-"""Shorter fits cost more to hand over than to run."""
-LONG_FIT, LONG_FIT_ROWS = 0.03, 4_000
-"""Fits of so many seconds and rows run as fast in threads, which need no start and no copies."""
-LONGEST_IN_THREADS = 8.0
-"""A longer batch is worth processes, which Ctrl-C can end."""
-WORK_EXPONENT = 0.7
-"""How a fit's time grows with its rows: between a fixed overhead and a pass over them."""
-SMALL_TABLE_ROWS = 500
-"""Up to here, no call into compiled code lasts long enough to hold up Ctrl-C."""
-HANDFUL = 8
-MIDDLING_TABLE_CELLS = 50_000
-LARGE_TABLE_CELLS = 5_000_000
-"""From here, threads win: they share the table, and fits spend their time outside Python."""
+T = TypeVar("T")
+U = TypeVar("U")
 
 _partial = ContextVar("partial", default=False)
 
@@ -62,14 +37,14 @@ def partial_on_interrupt() -> Iterator[None]:
 
 
 class Runner:
-    """Fits models for one call of the public interface. Use it as a context manager.
+    """Runs the jobs of one call of the public interface. Use it as a context manager.
 
     Attributes
     ----------
     cut_short
-        Why some fits were not run, if any were not.
+        Why some jobs were not run, if any were not.
     fits
-        How many fits have been run.
+        How many jobs have been run.
     """
 
     def __init__(
@@ -81,140 +56,136 @@ class Runner:
     ) -> None:
         self.cut_short: Literal["budget", "interrupt"] | None = None
         self.fits = 0
-        self._n_jobs = -1 if n_jobs is None else n_jobs
-        self._workers = _count_workers(self._n_jobs)
         self._deadline = math.inf if budget is None else time.time() + budget
+        self._last_start = self._deadline
         self._bar = Bar(progress)
-        self._spent = 0.0
-        self._shipments = Shipments()
+        self._place = _place_for(n_jobs or -1, deadline=budget is not None)
 
     def __enter__(self) -> Self:
+        self._undo = ExitStack()
+        self._undo.enter_context(isolation)
+        self._undo.enter_context(closing(self._bar))
+        self._undo.enter_context(closing(self._place))
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._bar.close()
+        self._undo.close()
 
     @property
     def remaining(self) -> float:
-        """Seconds left; infinite without a budget."""
-        return 0.0 if self.cut_short == "interrupt" else max(self._deadline - time.time(), 0.0)
+        """Seconds left in which to start jobs; infinite without a budget."""
+        return 0.0 if self.cut_short == "interrupt" else max(self._last_start - time.time(), 0.0)
 
     @contextmanager
     def share(self, fraction: float) -> Iterator[None]:
         """Let a stage use only a fraction of the time that is left."""
-        whole = self._deadline
-        self._deadline = time.time() + fraction * self.remaining
+        whole = self._last_start
+        if math.isfinite(whole):
+            self._last_start = time.time() + fraction * self.remaining
         try:
             yield
         finally:
-            self._deadline = whole
+            self._last_start = whole
 
-    def run(self, data: Dataset, fits: Sequence[Any], stage: str) -> list[Outcome[Any]]:
-        """Return an outcome for each fit. They start in order, so put the vital ones first."""
-        outcomes = [Outcome()] * len(fits)
+    def together(
+        self, first: Callable[[], T], second: Callable[[], U], share: float
+    ) -> tuple[T, U]:
+        """Run two independent stages, so that each uses the cores which the other leaves idle.
+
+        Under a budget they take turns, and `first` gets that `share` of the time.
+        """
+        one_core = isinstance(self._place, Cores) and self._place.count == 1
+        if one_core or math.isfinite(self._deadline):
+            with self.share(share):
+                found = first()
+            return found, second()
+        config = sklearn.get_config()
+
+        def configured() -> U:
+            with sklearn.config_context(**config):
+                return second()
+
+        other, _ = in_thread(configured)
         try:
-            if fits and self.remaining:
-                self._bar.show(stage, 0, len(fits))
-                with quiet_and_single_threaded(), closing(self._stream(data, fits)) as stream:
-                    for done, (index, outcome) in enumerate(stream, 1):
-                        outcomes[index] = outcome
-                        self._spent += outcome.seconds
-                        self._bar.show(stage, done, len(fits))
+            found = first()
+            with self._interruptible():
+                wait([other])
+            return found, other.result()
+        except BaseException:
+            self.cut_short = "interrupt"  # which ends the other stage's jobs
+            wait([other], timeout=1)
+            raise
+
+    def run(self, data: Dataset, jobs: Sequence[Job[T]], stage: str) -> list[Outcome[T]]:
+        """Return an outcome for each job. They start in order, so put the vital ones first."""
+        outcomes: list[Outcome[T]] = [Outcome()] * len(jobs)
+        if jobs and self.remaining:
+            with (
+                self._interruptible(),
+                self._bar.stage(stage, len(jobs)) as advance,
+                closing(self._as_completed(data, jobs)) as completed,
+            ):
+                for index, outcome in completed:
+                    outcomes[index] = outcome
+                    self.fits += outcome.ran
+                    advance()
+        if not all(outcome.ran for outcome in outcomes):
+            self.cut_short = self.cut_short or "budget"
+        return outcomes
+
+    @contextmanager
+    def _interruptible(self) -> Iterator[None]:
+        try:
+            yield
         except KeyboardInterrupt:
             if not _partial.get():
                 raise
             self.cut_short = "interrupt"
-        except BrokenProcessPool as error:
-            raise FitError(
-                "A worker process died while fitting: the model crashed, or memory ran out. "
-                "Try n_jobs=1, which needs less memory and shows the model's own message."
-            ) from error
-        ran = sum(outcome.ok or outcome.error is not None for outcome in outcomes)
-        self.fits += ran
-        if ran < len(fits):
-            self.cut_short = self.cut_short or "budget"
-        return outcomes
 
-    def _stream(self, data: Dataset, fits: Sequence[Fit]) -> Generator[tuple[int, Outcome]]:
-        task = (self._deadline, sklearn.get_config())
-        threads = all(fit.spec.thread_safe for fit in fits)
-        cells = len(data) * count_columns(data.X)
-        compiled = threads and _leave_python(data, fits)
-        waiting = deque(range(len(fits)))
-        active, _ = joblib.parallel.get_active_backend()
-        backend = None
-        if isinstance(active, joblib.parallel.LokyBackend):  # the user has chosen none
-            aside = threads and len(data) > SMALL_TABLE_ROWS
-            if aside and self._all_at_once(fits, cells):
-                started = [start_fit(data, fit, *task) for fit in fits]
-                yield from enumerate(wait() for wait in started)
-                return
-            work = [fit.size**WORK_EXPONENT for fit in fits]
-            left, timed, seconds = sum(work), 0.0, 0.0
-            waiting.remove(cheapest := work.index(min(work)))
-            waiting.appendleft(cheapest)
-            while waiting:
-                estimate = seconds * left / timed if timed else 0.0
-                if backend := self._choose(len(waiting), estimate, threads, cells, compiled):
-                    break
-                index = waiting.popleft()
-                given = (data, fits[index], *task)
-                outcome = start_fit(*given)() if aside else run_fit(*given)
-                left, timed = left - work[index], timed + work[index]
-                seconds += outcome.seconds
-                yield index, outcome
-        if not waiting:
-            return
-        run = run_fit if backend == "threading" else run_fit_elsewhere
-        table = self._shipments.handle(data, active)
-        parallel = joblib.Parallel(self._n_jobs, backend, return_as="generator", batch_size=1)
-        outcomes = parallel(joblib.delayed(run)(table, fits[index], *task) for index in waiting)
+    def _as_completed(
+        self, data: Dataset, jobs: Sequence[Job[T]]
+    ) -> Generator[tuple[int, Outcome[T]]]:
+        config, waiting = sklearn.get_config(), deque(range(len(jobs)))
+        started: dict[int, Running] = {}
+        # A stage that has results may run over its share, but leaves the next half of its own.
+        end, end_with_results = self._deadline, (self._last_start + self._deadline) / 2
         try:
-            yield from zip(waiting, outcomes, strict=True)
+            while (started or (waiting and self.remaining)) and self._may_wait_until(end):
+                job = jobs[waiting[0]] if waiting and self.remaining else None
+                if job and (running := self._place.start(data, job, config, self._last_start)):
+                    started[waiting.popleft()] = running
+                    if not running.future.done():
+                        continue
+                self._wait_for_one(started.values())
+                for index in [index for index, one in started.items() if one.future.done()]:
+                    if (outcome := started.pop(index).outcome()) is None:
+                        waiting.appendleft(index)
+                        continue
+                    end = end_with_results if outcome.ok else end
+                    yield index, outcome
         finally:
-            with warnings.catch_warnings(action="ignore"):
-                outcomes.close()
+            for running in started.values():
+                running.end()
 
-    def _all_at_once(self, fits: Sequence[Fit], cells: int) -> bool:
-        """A handful of fits share the cores best together: a timed first one idles the rest."""
-        if len(fits) > HANDFUL or any(fit.timed or fit.spec.mostly_python for fit in fits):
-            return False
-        unlimited = self._n_jobs == -1 and self._workers > 1 and self._deadline == math.inf
-        return unlimited and MIDDLING_TABLE_CELLS <= cells < LARGE_TABLE_CELLS
+    def _may_wait_until(self, end: float) -> bool:
+        return self.cut_short != "interrupt" and time.time() < end
 
-    def _choose(
-        self, fits: int, seconds: float, threads: bool, cells: int, compiled: bool
-    ) -> str | None:
-        """Pick a back end for fits that would take `seconds` in turn, or None to go on in turn."""
-        if self._workers < 2 or fits < 2:
-            return None
-        if threads and cells >= LARGE_TABLE_CELLS:
-            return "threading"
-        if seconds / fits < SHORTEST_SHARED_FIT:
-            return None
-        if compiled and fits * LONG_FIT < seconds < LONGEST_IN_THREADS:
-            return "threading"
-        saving = seconds * (1 - 1 / min(self._workers, fits))
-        if _workers_are_warm():
-            return "loky" if saving > WARM_WORKERS else None
-        # Work already done stands in for the batches still to come.
-        if saving + self._spent / 2 > 2 * START_WORKERS and self.remaining > 6 * START_WORKERS:
-            return "loky"
-        return "threading" if threads else None
+    def _wait_for_one(self, started: Iterable[Running]) -> None:
+        if futures := [running.future for running in started]:
+            wait(futures, POLL_SECONDS, FIRST_COMPLETED)
+        else:
+            time.sleep(POLL_SECONDS / 4)
+        self._place.check()
 
 
-def _leave_python(data: Dataset, fits: Sequence[Fit]) -> bool:
-    """Say whether the fits work on enough plain numbers to spend their time in compiled code."""
-    if not isinstance(data.X, np.ndarray) or data.X.dtype.kind not in "biuf":
-        return False
-    long = np.mean([fit.size for fit in fits]) >= LONG_FIT_ROWS
-    return bool(long) and not any(fit.spec.mostly_python for fit in fits)
+def _place_for(n_jobs: int, *, deadline: bool) -> Cores | Cluster:
+    """Follow `joblib.parallel_config` where it names a cluster, or rules out processes."""
+    with joblib.parallel_config() as config:
+        backend: Any = config["backend"]
+    if hasattr(getattr(backend, "client", None), "get_executor"):
+        return Cluster(backend.client, backend.wait_for_workers_timeout)
+    count = n_jobs if n_jobs > 0 else max(_cpu_count() + 1 + n_jobs, 1)
+    return Cores(count, processes=not getattr(backend, "uses_threads", False), deadline=deadline)
 
 
-@cache
-def _count_workers(n_jobs: int) -> int:
-    return n_jobs if n_jobs > 0 else max(joblib.cpu_count() + 1 + n_jobs, 1)
-
-
-def _workers_are_warm() -> bool:
-    return bool(getattr(reusable_executor._executor, "_processes", None))
+_cpu_count = cache(joblib.cpu_count)

@@ -1,36 +1,82 @@
 """A progress bar for terminals and notebooks."""
 
+import shutil
 import sys
+import threading
 import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import Any
 
 PATIENCE = 0.5
 """Seconds before a bar that nobody asked for appears."""
+REDRAW_SECONDS = 0.1
+
+
+@dataclass(eq=False)
+class _Stage:
+    name: str
+    total: int
+    began: float
+    done: int = 0
 
 
 class Bar:
-    """Counts fits. With ``wanted=None`` it shows only where someone is watching."""
+    """Counts the fits of the oldest running stage.
+
+    With ``wanted=None`` it shows only where someone is watching.
+    """
 
     def __init__(self, wanted: bool | None) -> None:
-        self._notebook = "ipykernel" in sys.modules
-        self._wanted = (self._notebook or sys.stderr.isatty()) if wanted is None else wanted
+        shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
+        self._notebook = hasattr(shell, "kernel")
+        watched = self._notebook or (sys.stderr is not None and sys.stderr.isatty())
+        self._wanted = watched if wanted is None else wanted
         self._due = time.monotonic() + (0 if wanted else PATIENCE)
-        self._bar: Any = None
+        self._stages: list[_Stage] = []
+        self._lock = threading.Lock()
+        self._output: Any = None
+        self._shown = ""
 
-    def show(self, stage: str, done: int, total: int) -> None:
-        if not self._wanted or time.monotonic() < self._due:
-            return
-        if self._bar is None:
-            from tqdm import tqdm
+    @contextmanager
+    def stage(self, name: str, total: int) -> Iterator[Callable[[], None]]:
+        """Give a function to call after each of `total` fits."""
+        stage = _Stage(name, total, time.monotonic())
 
-            # Plain text in notebooks too: the widget bar needs ipywidgets.
-            stream = sys.stdout if self._notebook else sys.stderr
-            self._bar = tqdm(desc=stage, total=total, unit="fit", leave=False, file=stream)
-        if done < self._bar.n or (stage, total) != (self._bar.desc, self._bar.total):
-            self._bar.set_description_str(stage, refresh=False)
-            self._bar.reset(total)
-        self._bar.update(done - self._bar.n)
+        def advance() -> None:
+            stage.done += 1
+            self._draw(stage)
+
+        self._stages.append(stage)
+        try:
+            self._draw(stage)
+            yield advance
+        finally:
+            self._stages.remove(stage)
 
     def close(self) -> None:
-        if self._bar is not None:
-            self._bar.close()
+        self._wanted = False
+        if self._shown:
+            self._show("")
+
+    def _draw(self, stage: _Stage) -> None:
+        if self._wanted and stage is self._stages[0] and (now := time.monotonic()) >= self._due:
+            from tqdm import tqdm
+
+            self._due = now + REDRAW_SECONDS
+            width = min(shutil.get_terminal_size().columns - 1, 100)
+            counts = stage.done, stage.total, now - stage.began
+            self._show(tqdm.format_meter(*counts, width, stage.name, ascii=" #", unit="fit"))
+
+    def _show(self, text: str) -> None:
+        """A notebook keeps every write to a stream, so there one display is updated in place."""
+        with self._lock:
+            if not self._notebook:
+                print(f"\r{text:{len(self._shown)}}", end="\r", file=sys.stderr, flush=True)
+            elif self._output is None:
+                display = sys.modules["IPython"].display.display
+                self._output = display({"text/plain": text}, raw=True, display_id=True)
+            else:
+                self._output.update({"text/plain": text}, raw=True)
+            self._shown = text

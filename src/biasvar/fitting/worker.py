@@ -1,27 +1,23 @@
-"""One fit: what is asked, how it is run and what comes back."""
+"""One job: what is asked, how it is run and what comes back."""
 
 import pickle
-import random
-import sys
-import threading
+import signal
 import time
-import warnings
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+import traceback
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, field
-from functools import lru_cache
 from typing import Any, Generic, TypeVar
 
 import joblib
 import numpy as np
 import sklearn
-from threadpoolctl import ThreadpoolController
 
 from biasvar.data.dataset import Dataset
 from biasvar.estimate import Array
 from biasvar.exceptions import FitError, describe
+from biasvar.fitting.isolation import borrow_generators, isolation, one_fit, seeded_generators
 from biasvar.losses import Output
-from biasvar.models.networks import seeded_frameworks
 from biasvar.models.spec import ModelSpec
 from biasvar.models.training import Answers, Procedure, TrainingSet, check_finite, fit_and_predict
 
@@ -92,105 +88,51 @@ class Outcome(Generic[T]):
         return self.ok or self.error is not None
 
 
-_current = threading.local()
-_global_generators = threading.RLock()
-
-
-def run_fit(data: Dataset, fit: Fit, deadline: float, config: dict[str, Any]) -> Outcome:
-    """Run a fit inside `quiet_and_single_threaded`. A failure is returned, not raised.
+def run_job(data: Dataset, job: Job[T], config: dict[str, Any]) -> Outcome[T]:
+    """Run a job inside `isolation`. A failure is returned, not raised.
 
     `config` is the caller's scikit-learn configuration, which other threads do not inherit.
+    Unless the model is thread-safe, the caller must have borrowed the global generators.
     """
-    if time.time() > deadline:
-        return Outcome()
     start = time.perf_counter()
-    heard: dict[str, None] = {}
-    _current.warnings = heard
+    seeded = nullcontext() if job.spec.thread_safe else seeded_generators(job.seed)
     try:
-        weights = None if data.fit_weights is None else data.fit_weights[fit.train]
-        y = data.target(fit.train, as_given=fit.spec.network)
-        classes = data.classes
-        if fit.spec.numbered_classes and classes is not None:
-            y, classes = data.y[fit.train], np.arange(len(classes))
-        training = TrainingSet(data.features(fit.train), y, weights, classes, fit.output)
-        queries = [data.features(rows) for rows in fit.queries]
-        # OpenMP's limit belongs to the calling thread, so it cannot be set for a whole batch.
-        openmp = _pools(len(sys.modules)).limit(limits=1, user_api="openmp")
-        with openmp, sklearn.config_context(**config), _global_seed(fit):
-            answers = fit.procedure(fit.spec.build(fit.seed), training, queries)
-        if fit.procedure is fit_and_predict:
-            _check(answers.predictions, fit)
+        with one_fit() as heard, sklearn.config_context(**config), seeded:
+            weights = None if data.fit_weights is None else data.fit_weights[job.train]
+            y = data.target(job.train, as_given=job.spec.network)
+            classes = data.classes
+            if job.spec.numbered_classes and classes is not None:
+                y, classes = data.y[job.train], np.arange(len(classes))
+            training = TrainingSet(data.features(job.train), y, weights, classes, job.output)
+            queries = [data.features(rows) for rows in job.queries]
+            value = job.procedure(job.spec.build(job.seed), training, queries)
+        if job.procedure is fit_and_predict:
+            _check(value.predictions, job)
     except Exception as error:
         return Outcome(error=portable(error), seconds=time.perf_counter() - start)
+    except SystemExit as error:
+        if _from_a_signal_handler(error):
+            raise
+        failure = FitError(f"The model called sys.exit({error.code!r}). Make it raise an error.")
+        return Outcome(error=failure, seconds=time.perf_counter() - start)
     seconds = time.perf_counter() - start
-    if isinstance(answers, Answers):
-        return Outcome(None, None, tuple(heard), seconds, answers.fit_seconds, answers.predictions)
-    return Outcome(answers, None, tuple(heard), seconds)
+    if isinstance(value, Answers):
+        return Outcome(None, None, tuple(heard), seconds, value.fit_seconds, value.predictions)
+    return Outcome(value, None, tuple(heard), seconds)
 
 
-def run_fit_elsewhere(data: Any, *task: Any) -> Outcome:
-    """Run a fit in a worker process."""
-    # When a cluster is down to one worker, joblib runs tasks here, with the table still a future.
-    table = data if isinstance(data, Dataset) else data.result()
-    with quiet_and_single_threaded(), joblib.parallel_config(backend="sequential"):
-        return run_fit(table, *task)
+def run_job_elsewhere(data: Dataset, job: Job[T], config: dict[str, Any]) -> Outcome[T]:
+    """Run a job in a worker process, where no runner has prepared for it."""
+    generators = nullcontext() if job.spec.thread_safe else borrow_generators()
+    with generators, isolation, joblib.parallel_config(backend="sequential"):
+        return run_job(data, job, config)
 
 
-def start_fit(*task: Any) -> Callable[[], Outcome]:
-    """Start a fit in a thread, and return a function that waits for its outcome.
-
-    Ctrl-C can break into the waiting, though not into the fit's compiled code.
-    """
-    outcomes: list[Outcome] = []
-    thread = threading.Thread(target=lambda: outcomes.append(run_fit(*task)), daemon=True)
-    thread.start()
-
-    def wait() -> Outcome:
-        thread.join()
-        return outcomes[0]
-
-    return wait
-
-
-@contextmanager
-def quiet_and_single_threaded() -> Iterator[None]:
-    """Send warnings to the fit that caused them, and hold BLAS to one thread.
-
-    One thread inside every fit keeps sums in one order, so results do not depend on ``n_jobs``.
-    """
-    with warnings.catch_warnings(), _pools(len(sys.modules)).limit(limits=1, user_api="blas"):
-        warnings.simplefilter("always")
-        warnings.showwarning = _record
-        yield
-
-
-def _record(message: Warning | str, category: type[Warning], *_: Any, **__: Any) -> None:
-    first_line = str(message).strip().partition("\n")[0]
-    getattr(_current, "warnings", {})[f"{category.__name__}: {first_line}"] = None
-
-
-@lru_cache(maxsize=1)
-def _pools(modules: int) -> ThreadpoolController:
-    """Finding the thread pools takes milliseconds, so look again only after new imports."""
-    return ThreadpoolController()
-
-
-@contextmanager
-def _global_seed(fit: Fit) -> Iterator[None]:
-    """Seed the global generators for a model that may draw on them, and put them back."""
-    if fit.spec.thread_safe:
-        yield
-        return
-    with _global_generators:
-        python_state, numpy_state = random.getstate(), np.random.get_state()  # noqa: NPY002
-        random.seed(fit.seed)
-        np.random.seed(fit.seed)  # noqa: NPY002
-        try:
-            with seeded_frameworks(fit.seed):
-                yield
-        finally:
-            random.setstate(python_state)
-            np.random.set_state(numpy_state)  # noqa: NPY002
+def _from_a_signal_handler(error: SystemExit) -> bool:
+    """A program that exits from its handler of SIGTERM does so inside whatever is running."""
+    handlers = [signal.getsignal(number) for number in signal.valid_signals()]
+    codes = {getattr(handler, "__code__", None) for handler in handlers}
+    return any(frame.f_code in codes for frame, _ in traceback.walk_tb(error.__traceback__))
 
 
 def _check(predictions: list[Array], fit: Fit) -> None:

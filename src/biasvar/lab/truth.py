@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 
 from biasvar.data.dataset import Dataset
-from biasvar.decomposition.blocks import raise_failure
 from biasvar.estimate import Array, Result
 from biasvar.exceptions import InputError
+from biasvar.fitting.context import Context
 from biasvar.fitting.parallel import Runner
-from biasvar.fitting.worker import Fit
+from biasvar.fitting.predictions import Request, fit_predict
 from biasvar.lab.worlds import ClassificationWorld, World
 from biasvar.losses import Loss, Output, get_loss
 from biasvar.models.spec import ModelSpec
@@ -121,12 +121,17 @@ def predict_from(
     )
     *trains, test = np.split(np.arange(len(data)), np.cumsum([len(y) for y in targets]))
     spec = ModelSpec.of(model)
-    fits = [Fit(spec, rows, (test,), output, random_state + n) for n, rows in enumerate(trains)]
+    requests = {
+        number: Request(spec, rows, test, seed=random_state + number, forms=(output,))
+        for number, rows in enumerate(trains)
+    }
+    loss = get_loss(spec.default_loss(data.task))
     with Runner(n_jobs=n_jobs) as runner:
-        outcomes = runner.run(data, fits, "Fresh training sets")
-    if not all(outcome.ok for outcome in outcomes):
-        raise_failure(outcomes)
-    return np.stack([outcome.predictions[0] for outcome in outcomes])
+        context = Context(data, loss, random_state, runner)
+        found = fit_predict(context, requests, "Fresh training sets")
+    if found.errors:
+        found.log.raise_failure()
+    return np.stack([prediction.validation[output] for prediction in found.values()])
 
 
 def count_classes(world: World) -> int:
