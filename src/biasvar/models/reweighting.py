@@ -2,10 +2,11 @@
 
 Weights w turn the best probabilities p into q ∝ w p (Elkan, 2001), which q / w undoes. A model
 that fits its rows closely, such as a forest, takes up only part of that shift. So q is divided by
-w to the power s, between 0 and 1, at which the mean prediction matches the classes' shares.
+w to the power at which the mean prediction matches the classes' shares.
 """
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -21,6 +22,10 @@ from biasvar.models.training import Forms, TrainingSet, fit, from_probabilities,
 
 ROWS_A_CLASS = 1000
 """The most training rows of each class on which the shift is measured."""
+MOST_POWER = 1.5
+"""Above 1, since a sampler that also cleans the classes' border shifts more than its counts say."""
+MEMORISED = 0.9
+"""The typical probability of the rarest class, on its own training rows, that marks memorising."""
 RAW = "raw "
 """Begins the key under which `Forms` keeps a prediction as the model gave it."""
 
@@ -150,28 +155,22 @@ class _SeenRows:
         return np.asarray(self.aligned(np.log(weights)[None])[0])
 
     def correction(self, seen: Array, unseen: Array, logs: Array) -> Callable[[Array], Array]:
-        """Return the function that divides probabilities by as much weight as they took up."""
+        """Return the function that divides probabilities by as much weight as they took up.
+
+        Training rows show the shift even where new rows have drifted. But a model that has
+        memorised them shows less of it there, and one that is certain of them shows none.
+        """
         truth = self.aligned(np.eye(len(self.labels))[self.y])
-        weights: Array | None = self.weights
-        if _memorised(seen, truth):
-            seen, target, weights = (
-                unseen,
-                self.aligned(self.counts[None] / self.counts.sum()),
-                None,
-            )
-        else:
-            target = np.average(truth, axis=0, weights=weights)
-
-        def divided(probabilities: Array, share: float) -> Array:
-            scaled = probabilities * np.exp(share * (logs.min() - logs))
-            return np.asarray(scaled / scaled.sum(axis=1, keepdims=True).clip(1e-300))
-
-        def excess(share: float) -> float:
-            mean = np.average(divided(seen, share), axis=0, weights=weights)
-            return float(np.sum((mean - target) * logs))
-
-        share = 0.0 if excess(0) <= 0 else 1.0 if excess(1) >= 0 else brentq(excess, 0, 1)
-        return lambda probabilities: divided(probabilities, share)
+        rare = self.y == self.counts.argmin()
+        confidence = np.median((seen * truth).sum(axis=1)[rare])
+        powers = []
+        if confidence < 1:
+            shares = np.average(truth, axis=0, weights=self.weights)
+            powers.append(_matching_power(seen, self.weights, shares, logs))
+        if confidence > MEMORISED:
+            shares = self.aligned(self.counts[None] / self.counts.sum())[0]
+            powers.append(_matching_power(unseen, None, shares, logs))
+        return partial(_divided, logs=max(powers) * logs)
 
     def recalibration(self, margins: Array) -> Callable[[Array], Array]:
         """Margins have no scale on which to undo weights, so fit probabilities to them."""
@@ -186,10 +185,23 @@ class _SeenRows:
         )
 
 
-def _memorised(probabilities: Array, truth: Array) -> bool:
-    """Say whether most training rows of some class are predicted with certainty."""
-    certain = (truth * (probabilities > 0.99)).sum(axis=0) / truth.sum(axis=0).clip(1)
-    return bool(certain[np.where(truth.any(axis=0), truth.sum(axis=0), np.inf).argmin()] > 0.5)
+def _divided(probabilities: Array, logs: Array) -> Array:
+    scaled = probabilities * np.exp(logs.min() - logs)
+    return np.asarray(scaled / scaled.sum(axis=1, keepdims=True).clip(1e-300))
+
+
+def _matching_power(
+    probabilities: Array, weights: Array | None, shares: Array, logs: Array
+) -> float:
+    """Return the power of the class weights that brings the mean probabilities to `shares`."""
+
+    def excess(power: float) -> float:
+        mean = np.average(_divided(probabilities, power * logs), axis=0, weights=weights)
+        return float((mean - shares) @ logs)
+
+    if excess(0) <= 1e-12:
+        return 0.0
+    return MOST_POWER if excess(MOST_POWER) >= 0 else float(brentq(excess, 0, MOST_POWER))
 
 
 def _weights_for_fitting(training: TrainingSet) -> Array | None:
