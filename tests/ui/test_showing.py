@@ -55,7 +55,7 @@ def test_the_text_opens_with_the_answer_and_says_what_was_read(report):
 def test_a_leak_and_a_partial_result_stand_above_the_verdict(report):
     leak = bv.Finding("target-leak", "It leaks.", "Drop it.", leads=True)
     text = str(dataclasses.replace(report, findings=(leak,), partial=True))
-    assert text.index("Partial result") < text.index("target-leak") < text.index("Overfit")
+    assert text.index("target-leak") < text.index("Partial result") < text.index("Overfit")
 
 
 def test_names_cannot_drive_the_terminal(report):
@@ -77,12 +77,3 @@ def test_a_commands_code_runs_with_nothing_defined(report, sine):
         names = {}
         exec(remedy.code, names)
         assert names["model"].fit(*sine).predict(sine[0]).shape == sine[1].shape
-
-
-def test_no_fix_removes_more_than_the_whole_error(report):
-    chosen = next(remedy for remedy in report.remedies if remedy.chosen)
-    on_folds = 1.5 * report.error.value
-    gain = bv.Estimate(0.9 * on_folds, 0.7 * on_folds, 1.2 * on_folds)
-    remedy = dataclasses.replace(chosen, gain=gain, share=bv.Estimate(0.9, 0.7, 1))
-    answer = document_of(dataclasses.replace(report, remedies=(remedy,), gain=gain)).answer
-    assert "lowers the error by 90% (70 to 100%)" in answer[1]

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from biasvar.estimate import figure
 from biasvar.render import charts
 from biasvar.render.document import Card, Document, Row, Section, Table
-from biasvar.render.wording import gap_role, lead, percent, shown, verdict_style, without_title
+from biasvar.render.wording import gap_role, percent, shown, verdict_heading
 from biasvar.words import capital
 
 if TYPE_CHECKING:
@@ -27,8 +27,38 @@ LONGEST_CELL = 80
 
 
 def alerts(findings: Sequence[Finding], partial: bool = False) -> list[Card]:
-    """Return what puts the answer in doubt."""
-    return [PARTIAL] * partial + [finding_card(finding) for finding in findings if finding.leads]
+    """Return what puts the answer in doubt, the gravest first."""
+    leading = sorted((one for one in findings if one.leads), key=lambda one: not one.voids)
+    return [finding_card(finding) for finding in leading] + [PARTIAL] * partial
+
+
+def is_void(findings: Sequence[Finding]) -> bool:
+    return any(finding.voids for finding in findings)
+
+
+def with_doubts(
+    document: Document, findings: Sequence[Finding], partial: bool, answer: str = "Verdict"
+) -> Document:
+    """Put what casts doubt on a document above its `answer`, and make that the next step."""
+    cards = alerts(findings, partial)
+    if not any(finding.leads for finding in findings):
+        return replace(document, alerts=cards)
+    first, *others = cards
+    document = replace(
+        document, alerts=[replace(first, next_step=""), *others], next_step=first.next_step
+    )
+    if not is_void(findings):
+        role = "muted" if document.role == "best" else document.role
+        return replace(document, role=role, caveat="If that warning does not apply:")
+    return replace(
+        document,
+        title=f"{answer} void",
+        badge="",
+        role="warning",
+        repeated=False,
+        answer=["The figures below measure the leak, and say nothing about how a model will do."],
+        tiles=(),
+    )
 
 
 def findings_section(findings: Sequence[Finding], not_run: dict[str, str]) -> Section | None:
@@ -73,30 +103,37 @@ def ladder_section(ladder: Ladder) -> Section:
     ]
     name, largest = max(ladder.gaps.items(), key=lambda pair: pair[1].value)
     first, *_, last = ladder.rungs.values()
+    kind, start = ("score", "ceiling") if ladder.higher_is_better else ("error", "floor")
+    if ladder.higher_is_better:
+        rows[0] = Row(["Ceiling", "", "", figure(first.value)], "noise")
     return Section(
         "The error ladder",
-        f"The error goes from a floor of {figure(first.value)} to {figure(last.value)}. The "
+        f"The {kind} goes from a {start} of {figure(first.value)} to {figure(last.value)}. The "
         f"largest step is {name}, at {shown(largest)}.",
         guide="Each step has its own cause and its own cure, so start with the largest.",
         drawings=[lambda: charts.bars.ladder_chart(ladder)],
-        tables=[Table(["Step", "Up to", "Size", "Error"], rows, words=2)],
+        tables=[Table(["Step", "To", "Size", capital(kind)], rows, words=2)],
         cards=[Card(f"For {gap}", text, role=gap_role(gap)) for gap, text in ladder.advice.items()],
     )
 
 
 def ladder_document(ladder: Ladder) -> Document:
-    title, role = verdict_style(ladder.verdict)
-    badge, message = without_title(ladder.message, title)
+    heading = verdict_heading(ladder)
+    largest = next(iter(ladder.advice), None)
+    if largest in list(ladder.gaps)[2:]:
+        # This gap outweighs the verdict, which is about the first two.
+        heading = {"title": capital(largest), "role": gap_role(largest), "repeated": True}
     subject = ", ".join(
         f"{name.replace('_', '-')} {figure(rung.value)}" for name, rung in ladder.rungs.items()
     )
-    if repeated := message == ladder.message:
-        # A gap above the first two outweighs the verdict, and the message leads with it.
-        gap = next(iter(ladder.advice), ladder.verdict)
-        title, role = capital(gap), gap_role(gap)
-    section = replace(ladder_section(ladder), title="The steps")
+    section = ladder_section(ladder)
+    fine = "Keep this model." if ladder.verdict == "good" else "Score more rows, to be sure."
     return Document(
-        f"Error ladder: {subject}", title, lead(message), [section], badge, role, repeated
+        subject=f"Error ladder: {subject}",
+        answer=[ladder.message if heading["repeated"] else ladder.explanation],
+        next_step=ladder.advice[largest] if largest else fine,
+        sections=[replace(section, title="The steps", cards=section.cards[1:])],
+        **heading,
     )
 
 

@@ -11,12 +11,14 @@ from biasvar.losses import title_of
 from biasvar.render import charts, parts
 from biasvar.render.checks import alerts, failure_tables
 from biasvar.render.document import Document, Row, Section, Table
-from biasvar.render.wording import lead, span
+from biasvar.render.wording import span
+from biasvar.words import by_interface, option
 
 if TYPE_CHECKING:
     from biasvar.comparison import Comparison
     from biasvar.curves.complexity_result import ComplexityCurve
     from biasvar.curves.learning import LearningCurve
+    from biasvar.summary import Summary
 
 
 def learning_section(curve: LearningCurve, floor: Estimate | None = None) -> Section:
@@ -27,8 +29,9 @@ def learning_section(curve: LearningCurve, floor: Estimate | None = None) -> Sec
         f"From {curve.values[0]:,} to {curve.values[-1]:,} training rows, the error on unseen "
         f"rows goes from {figure(curve.validation[0])} to {figure(curve.validation[-1])}. "
         f"{curve.outlook()}",
-        guide="The dashed line is a forecast, and the bands are 90% intervals. More rows shrink "
-        "variance, but do little for bias and nothing for noise.",
+        guide="The solid points are fits that leave rows out to validate on, so they differ from "
+        f"the error on all {curve.trend.rows:,} rows, {figure(curve.trend.error.value)}. The "
+        "dashed line is a forecast from there, and the bands are 90% intervals.",
         drawings=[lambda: charts.curves.learning_chart(curve, floor)],
         details=[Table(["Rows", "Error", "90% interval"], rows, caption="The forecast")],
         page_only=True,
@@ -36,15 +39,15 @@ def learning_section(curve: LearningCurve, floor: Estimate | None = None) -> Sec
 
 
 def learning_document(curve: LearningCurve) -> Document:
-    sections = [learning_section(curve)]
+    sections = [replace(learning_section(curve), notes=curve.notes)]
     return Document(title_of(curve.loss), "Learning curve", [curve.headline()], sections)
 
 
-def complexity_section(curve: ComplexityCurve) -> Section:
+def complexity_section(curve: ComplexityCurve, report: Summary | None = None) -> Section:
     split = "The colours split the error on unseen rows. " * (curve.variance is not None)
     return Section(
         "Simpler or more complex",
-        curve.headline(),
+        curve.headline() + _why_it_differs(curve, report),
         guide=f"{split}Complexity usually trades bias for variance. Settings tie when a paired "
         "comparison on the same rows cannot tell them apart.",
         drawings=[lambda: charts.curves.complexity_chart(curve)],
@@ -58,11 +61,31 @@ def complexity_document(curve: ComplexityCurve) -> Document:
     return Document(
         f"The {title_of(curve.loss)} against {curve.title}",
         f"Best at {curve.name}={curve.labels[curve.best_index]}",
-        lead(curve.headline()),
-        [replace(section, text="", tables=[table], details=failures)],
+        [curve.headline()],
+        [replace(section, text="", tables=[table], details=failures, notes=curve.notes)],
+        next_step=_next_setting(curve),
         role="best",
         repeated=True,
     )
+
+
+def _why_it_differs(curve: ComplexityCurve, report: Summary | None) -> str:
+    if report is None or curve.current_index is None:
+        return ""
+    here, above = figure(curve.validation[curve.current_index]), figure(report.error.value)
+    return (here != above) * (
+        f" These fits leave rows out to validate on, so your setting has {here} here and {above} "
+        "on all the rows."
+    )
+
+
+def _next_setting(curve: ComplexityCurve) -> str:
+    if curve.current_index is not None and curve.ties[curve.current_index]:
+        others = by_interface("improve()", "biasvar diagnose")
+        return f"Keep your setting. To try other changes, use {others}."
+    setting = f"{curve.param}={curve.labels[curve.simplest_index]}"
+    python = f"model.set_params({curve.param}={curve.simplest!r})"
+    return f"Use {by_interface(python, option('set', setting))}, the simplest of the best."
 
 
 def _settings_table(curve: ComplexityCurve) -> Table:
@@ -87,11 +110,12 @@ def comparison_document(comparison: Comparison) -> Document:
     sections = [
         Section(
             "The parts of each error",
-            f"All the models were fitted on the same folds, and share a noise floor of at most "
+            f"All the models were fitted on the same folds, and share a noise floor of about "
             f"{figure(comparison.noise.value)}.",
             guide=parts.GUIDE,
             drawings=[parts.stacks(comparison.models, title)],
-            tables=[parts.side_by_side("Model", comparison.models)],
+            tables=[parts.side_by_side("Model", comparison.models, False)],
+            notes=comparison.notes,
         )
     ]
     if comparison.behind:
@@ -100,11 +124,13 @@ def comparison_document(comparison: Comparison) -> Document:
     return Document(
         f"{len(comparison.models)} models on {comparison.rows:,} rows",
         f"{comparison.best} leads",
-        lead(comparison.headline()),
+        [comparison.headline()],
         sections,
         badge="within sampling error" * tied,
         role="best",
         repeated=True,
+        next_step=f"See what would improve {comparison.best}, with "
+        f"{by_interface('improve()', 'biasvar diagnose')}.",
         alerts=alerts((), comparison.partial),
     )
 
@@ -126,7 +152,7 @@ def _differences(comparison: Comparison) -> Section:
     ]
     return Section(
         f"How far behind {comparison.best}",
-        f"{roles.count('warning') or 'None'} of the other {len(roles)} fell measurably behind.",
+        f"Measurably behind: {', '.join(n for n, p in behind.items() if not p.tied) or 'none'}.",
         guide="The differences are paired, row by row, so they are often sharper than the errors' "
         "own intervals. One whose interval includes zero is a tie.",
         drawings=[lambda: charts.bars.intervals_chart(gaps, roles, "Extra error")],

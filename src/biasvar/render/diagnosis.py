@@ -9,60 +9,136 @@ from biasvar.estimate import figure
 from biasvar.losses import title_of
 from biasvar.render import checks, curves, parts, remedies
 from biasvar.render.document import Document, Row, Section, Table, Tile
-from biasvar.render.wording import change, percent, share, verdict_style, without_title
-from biasvar.words import counted
+from biasvar.render.wording import (
+    change,
+    percent,
+    percent_span,
+    percents,
+    share,
+    span,
+    verdict_heading,
+)
+from biasvar.words import by_interface, counted, option
 
 if TYPE_CHECKING:
     from biasvar.summary import Summary
 
+CAUSES = {"underfit": ["bias"], "overfit": ["variance"], "both": ["bias", "variance"]}
+WORTHWHILE_GAIN = 0.1
+"""More rows are advised where four times as many would remove this share of the error."""
 MOST_NAMED = 24
 MOST_TABULATED = 300
 """Columns and notes listed on the page, which must stay small whatever the table's size."""
 
 
 def diagnosis_document(report: Summary) -> Document:
-    title, role = verdict_style(report.verdict)
-    badge, message = without_title(report.message, title)
     made, curve = report.provenance, report.learning_curve
+    about_the_model = [
+        report.dartboard and parts.dartboard_section(report.dartboard),
+        curve and curves.learning_section(curve, report.noise),
+        report.complexity_curve and curves.complexity_section(report.complexity_curve, report),
+        remedies.remedies_section(report),
+        checks.hotspots_section(report.hotspots),
+    ]
     sections = [
         parts.split_section(report),
-        report.dartboard and parts.dartboard_section(report.dartboard),
-        curves.learning_section(curve, report.noise),
-        report.complexity_curve and curves.complexity_section(report.complexity_curve),
-        remedies.remedies_section(report),
         report.ladder and checks.ladder_section(report.ladder),
+        *([] if checks.is_void(report.findings) else about_the_model),
         checks.findings_section(report.findings, report.skipped),
-        checks.hotspots_section(report.hotspots),
         data_section(report),
         method_section(report),
     ]
     source = f" in {made.source}" if made.source else ""
-    return Document(
-        subject=f"{made.model} predicting {made.target}{source} ({made.task}, {made.rows:,} rows)",
-        title=title,
-        badge=badge,
-        role=role,
-        answer=[message, *remedies.best_fix(report), curve.outlook()],
-        alerts=checks.alerts(report.findings, report.partial),
+    answer = [
+        report.explanation or report.message,
+        _score(report),
+        *_better_model(report),
+        curve.outlook() if curve else "",
+    ]
+    document = Document(
+        subject=f"{made.model} predicting {made.target}{source} ({made.task}, {made.rows:,} rows), "
+        f"judged by {_loss(report)}",
+        answer=list(filter(None, answer)),
+        next_step=_next_step(report),
         tiles=_tiles(report),
         sections=[section for section in sections if section],
+        **verdict_heading(report),
+    )
+    return checks.with_doubts(document, report.findings, report.partial)
+
+
+def _loss(report: Summary) -> str:
+    return ", ".join(filter(None, [title_of(report.loss), report.provenance.loss_source]))
+
+
+def _score(report: Summary) -> str:
+    if report.score is None:
+        return ""
+    trained = report.train_score
+    on_training = "" if trained is None else f", and {figure(trained)} on training rows"
+    return f"Its {report.metric} is {report.score} on unseen rows{on_training}."
+
+
+def _better_model(report: Summary) -> list[str]:
+    """Say what a better model gains on today's rows, as the remedies or references measured."""
+    sentences, gain = remedies.best_fix(report), report.reference_gain
+    if gain is None or remedies.chosen(report):
+        return sentences
+    if gain.low > 0:
+        size = f"{percent(gain.value)} ({percent_span(gain)})"
+        return [*sentences, f"On these rows, a blend of reference models has {size} less error."]
+    return sentences or ["On these rows, no reference model does measurably better."]
+
+
+def _next_step(report: Summary) -> str:
+    curve = report.learning_curve
+    rows_pay = curve is not None and curve.gain(4 * curve.trend.rows).value >= WORTHWHILE_GAIN
+    if remedy := remedies.chosen(report):
+        held = getattr(report, "best_model", None) is not None
+        ready = by_interface(", and report.best_model holds it" * held, "")
+        return f"Adopt {remedy.title}. Its code is under What helps{ready}."
+    if report.partial:
+        return f"Let the run finish, with a larger {option('budget')} or none."
+    if report.verdict == "no-signal":
+        return "Check that the target lines up with its rows, then look for other features."
+    if report.verdict == "good" or report.remedies:
+        if rows_pay:
+            return "Keep this model, and collect more rows."
+        return "Keep this model. To do better, look for features that say more about the target."
+    measure = by_interface("Call improve()", "Run diagnose without --quick")
+    if report.inferred:
+        measure = by_interface(
+            "If it can be refitted, call improve()", "If it can be refitted, use --model"
+        )
+    if report.verdict not in CAUSES:
+        return f"Collect more rows to settle the verdict. {measure} to see what helps meanwhile."
+    causes = [part for part in CAUSES[report.verdict] if part in report.advice]
+    steps = [f"To lower the {part}, {report.advice[part]}." for part in causes]
+    return " ".join(
+        [*steps, *["More rows would help too."] * rows_pay, f"{measure} to measure what helps."]
     )
 
 
 def _tiles(report: Summary) -> list[Tile]:
-    error, curve = report.error.value, report.learning_curve
-    bias, variance = share(report.bias.value, error), share(report.variance.value, error)
-    more = curve.gain(4 * curve.trend.rows)
-    return [
-        Tile(title_of(report.loss), figure(error), parts.familiar(report)),
-        Tile(
-            "Avoidable, at least",
-            percent(bias + variance),
-            f"{percent(bias)} bias, {percent(variance)} variance",
-        ),
-        *remedies.best_fix_tile(report),
-        Tile("Four times the data", change(-more.value), "forecast change in error"),
-    ]
+    error, title, curve = report.error.value, title_of(report.loss), report.learning_curve
+    if parts.is_rmse_squared(report):
+        others = f"{title} {figure(error)}, {parts.familiar(report, but='RMSE')}"
+        tiles = [Tile("RMSE", figure(report.familiar["RMSE"]), others)]
+    else:
+        tiles = [Tile(title, figure(error), parts.familiar(report))]
+    if report.score:
+        tiles.append(Tile(report.metric, figure(report.score.value), span(report.score)))
+    bias, variance = percents([report.bias.value, report.variance.value], error)
+    avoidable = percent(share(report.bias.value + report.variance.value, error))
+    mix = f"of the {title}: {bias} bias, {variance} variance" + ", inferred" * report.inferred
+    tiles += [Tile("Avoidable, about", avoidable, mix), *remedies.best_fix_tile(report)]
+    if not report.remedies and (gain := report.reference_gain):
+        found = (change(-gain.value), "measured change in error, by the reference models")
+        tiles.append(Tile("A better model", *(found if gain.low > 0 else ("None", "was found"))))
+    if curve:
+        more = curve.gain(4 * curve.trend.rows)
+        tiles.append(Tile("Four times the data", change(-more.value), "forecast change in error"))
+    return tiles
 
 
 def data_section(report: Summary) -> Section:
@@ -95,7 +171,7 @@ def method_section(report: Summary) -> Section:
     weights = sorted(made.references.items(), key=lambda pair: -pair[1])
     facts = {
         "Model": made.model,
-        "Loss": title_of(report.loss),
+        "Loss": _loss(report),
         "Splits": f"{counted(made.folds, 'fold')}, {made.splits}",
         "Rows validated": f"{made.validation_rows:,} of {made.rows:,}",
         "Fits": f"{made.fits:,}",
@@ -105,10 +181,14 @@ def method_section(report: Summary) -> Section:
     }
     return Section(
         "How it was computed",
-        "The model was refitted on disjoint blocks of rows, and scored on rows that it had not "
-        "seen. The figures describe a fit on all the rows.",
-        guide="Noise is estimated from above, by unlike reference models. Another model or a new "
-        "feature might do better, so the avoidable share is a lower bound.",
+        "The model's predictions were scored as given. Only reference models were fitted."
+        if report.inferred
+        else "The model was refitted on disjoint blocks of rows, and scored on rows that it had "
+        "not seen. The figures describe a fit on all the rows.",
+        guide="The noise is the figure that you gave."
+        if report.noise_given
+        else "The noise is estimated from what unlike reference models reach, and from how fast "
+        "they still improve with more rows. A new feature could lower it.",
         facts={name: value for name, value in facts.items() if value},
         details=checks.failure_tables(report.failures),
         page_only=True,

@@ -28,7 +28,8 @@ def as_markdown(result: Any) -> str:
         labels, values, details = zip(*((t.label, t.value, t.detail) for t in tiles), strict=True)
         blocks.append(_grid(labels, [values, details], len(tiles)))
     for section in document.sections:
-        if content := list(filter(None, _section(section))):
+        only_a_chart = section.page_only and not (section.tables or section.facts)
+        if not only_a_chart and (content := list(filter(None, _section(section)))):
             title = html.escape(harmless(section.title).replace("\n", " "))
             blocks += [f"<details><summary>{title}</summary>", *content, "</details>"]
     return "\n\n".join(filter(None, blocks)) + "\n"

@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import math
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
-
-import numpy as np
 
 from biasvar.estimate import Estimate, figure
 from biasvar.losses import title_of
 from biasvar.render import charts
+from biasvar.render.checks import is_void
 from biasvar.render.document import Document, Drawing, Row, Section, Table
-from biasvar.render.wording import percent, share, span
+from biasvar.render.wording import percents, share, span
 
 if TYPE_CHECKING:
     from biasvar.checks.dartboard import Dartboard
@@ -23,13 +23,23 @@ if TYPE_CHECKING:
 PARTS = ("noise", "bias", "variance")
 MOST_OUTPUTS = 30
 GUIDE = (
-    "Noise is what no model tried could predict. Bias is what a model gets wrong whichever rows "
-    "it learns from. Variance is what changes with those rows. Whiskers are 90% intervals."
+    "Noise is what no model could predict from these columns. Bias is what a model gets wrong "
+    "whichever rows it learns from. Variance is what changes with those rows. "
+    "Whiskers are 90% intervals."
 )
 
 
-def familiar(report: Summary) -> str:
-    return ", ".join(f"{name} {figure(value)}" for name, value in report.familiar.items())
+def familiar(report: Summary, but: str = "") -> str:
+    """List the figures that practitioners know, with accuracy beside the majority class's."""
+    figures = {name: figure(value) for name, value in report.familiar.items() if name != but}
+    if majority := figures.pop("majority accuracy", None):
+        figures["accuracy"] += f" against {majority} for the majority class"
+    return ", ".join(f"{name} {value}" for name, value in figures.items())
+
+
+def is_rmse_squared(report: Summary) -> bool:
+    """Whether the error's root is in the target's own units."""
+    return math.isclose(report.familiar.get("RMSE", math.nan) ** 2, report.error.value)
 
 
 def parts_of(split: Any) -> dict[str, Estimate]:
@@ -37,31 +47,43 @@ def parts_of(split: Any) -> dict[str, Estimate]:
 
 
 def split_section(report: Summary) -> Section:
-    error, title = report.error.value, title_of(report.loss)
-    noise, bias, variance = (percent(share(getattr(report, part).value, error)) for part in PARTS)
+    error, title, parts = report.error.value, title_of(report.loss), parts_of(report)
+    noise, bias, variance = percents([part.value for part in parts.values()], error)
     outputs = dict(list(report.outputs.items())[:MOST_OUTPUTS])
+    sentences = [
+        f"The {title} on unseen rows is {figure(error)} ({familiar(report)}). The best constant "
+        f"has {figure(report.baseline)}.",
+        f"Of the error, {'' if report.noise_given else 'about '}{noise} is "
+        f"{'the noise that you gave' if report.noise_given else 'noise'}, {bias} is bias and "
+        f"{variance} is variance.",
+    ]
+    if is_rmse_squared(report):
+        sentences.append(
+            f"In the units of {report.provenance.target}, noise alone would leave an RMSE of "
+            f"about {figure(report.noise.value**0.5)}."
+        )
+    if report.inferred:
+        sentences.append("The model was not refitted, so bias and variance are inferred.")
+    void = is_void(report.findings)
     return Section(
         "Where the error comes from",
-        f"The {title} on unseen rows is {figure(error)} ({familiar(report)}), against "
-        f"{figure(report.baseline)} for the best constant. Of that error, at most {noise} is "
-        f"noise, {bias} is bias and {variance} is variance.",
+        " ".join(sentences),
         guide=GUIDE,
-        drawings=[lambda: charts.bars.split_chart(report.error, parts_of(report), title)]
+        drawings=[lambda: charts.bars.split_chart(report.error, parts, title)]
         + [stacks(outputs, title)] * bool(outputs),
-        tables=[parts_table(report.error, parts_of(report))]
-        + [side_by_side("Target", outputs)] * bool(outputs),
+        tables=[parts_table(report.error, parts)]
+        + [side_by_side("Target", outputs, void)] * bool(outputs),
     )
 
 
 def dartboard_section(board: Dartboard) -> Section:
-    off = float(np.hypot(*board.centre))
-    scatter = float(np.sqrt(((board.points - board.centre) ** 2).sum(axis=1).mean()))
+    off, scatter = board.offset, board.scatter
     if max(off, scatter) < 0.4 * board.radius:
         reading = "They land close together and near the bullseye, so little is left to gain."
     elif scatter > 1.4 * off:
         reading = "They miss mainly by scattering: the answer depends on which rows were drawn."
     elif off > 1.4 * scatter:
-        reading = "They miss mainly in the same way, so more of the same rows will not cure it."
+        reading = "They miss mainly in the same way, whichever rows were drawn."
     else:
         reading = "They both scatter and lean to one side."
     return Section(
@@ -81,21 +103,21 @@ def stacks(splits: Mapping[str, Breakdown], title: str) -> Drawing:
     return lambda: charts.bars.stacks_chart(each, title)
 
 
-def side_by_side(heading: str, splits: Mapping[str, Breakdown]) -> Table:
+def side_by_side(heading: str, splits: Mapping[str, Breakdown], void: bool) -> Table:
     """Return a row of parts for each of several models or targets."""
-    rows = [
-        Row([name, one.verdict, *(figure(getattr(one, part).value) for part in ("error", *PARTS))])
-        for name, one in splits.items()
-    ]
+    rows = []
+    for name, split in splits.items():
+        figures = [figure(part.value) for part in (split.error, *parts_of(split).values())]
+        rows.append(Row([name, "void" if void else split.verdict, *figures]))
     return Table([heading, "Verdict", "Error", "Noise", "Bias", "Variance"], rows, words=2)
 
 
 def parts_table(error: Estimate, parts: Mapping[str, Estimate]) -> Table:
-    rows = []
-    for name, part in parts.items():
-        size, role = share(part.value, error.value), name.lower()
-        cells = [name, figure(part.value), span(part), percent(size)]
-        rows.append(Row(cells, role if role in PARTS else "muted", max(size, 0)))
+    rows, sizes = [], percents([part.value for part in parts.values()], error.value)
+    for (name, part), size in zip(parts.items(), sizes, strict=True):
+        role = name.lower() if name.lower() in PARTS else "muted"
+        cells = [name, figure(part.value), span(part), size]
+        rows.append(Row(cells, role, max(share(part.value, error.value), 0)))
     rows.append(Row(["Error", figure(error.value), span(error), "100%"], "ink"))
     return Table(["Part", "Loss", "90% interval", "Share"], rows)
 
@@ -111,15 +133,16 @@ def decomposition_document(found: Decomposition) -> Document:
         each["Variance from seeds"] = found.seed_variance
     else:
         each["Variance"] = found.variance
-    return parts_document(found.headline(), found.error, each, title_of(found.loss))
+    return parts_document(found.headline(), found.error, each, title_of(found.loss), found.notes)
 
 
 def floor_document(floor: NoiseFloor) -> Document:
     each = {"Noise floor": Estimate(floor.value, floor.low, floor.high)}
     each |= {"Best error reached": floor.best_error} if floor.best_error else {}
     roles, title = ["noise", "ink"][: len(each)], title_of(floor.loss)
-    drawing = lambda: charts.bars.intervals_chart(each, roles, title)  # noqa: E731
-    return _of_one_chart("Noise floor", floor.headline(), drawing)
+    return _of_one_chart(
+        "Noise floor", floor.headline(), lambda: charts.bars.intervals_chart(each, roles, title)
+    )
 
 
 def estimate_document(estimate: Estimate) -> Document:
@@ -141,13 +164,18 @@ def dartboard_document(board: Dartboard) -> Document:
 
 
 def parts_document(
-    answer: str, error: Estimate, each: Mapping[str, Estimate], title: str
+    answer: str,
+    error: Estimate,
+    each: Mapping[str, Estimate],
+    title: str,
+    notes: Sequence[str] = (),
 ) -> Document:
     section = Section(
         "Where the error comes from",
         guide=GUIDE,
         drawings=[lambda: charts.bars.split_chart(error, each, title)],
         tables=[parts_table(error, each)],
+        notes=notes,
     )
     return Document(title, "The parts of the error", [answer], [section])
 

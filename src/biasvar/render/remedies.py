@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from biasvar.estimate import Estimate, figure
+from biasvar.estimate import figure
 from biasvar.render import charts
 from biasvar.render.document import Card, Document, Drawing, Row, Section, Table, Tile
-from biasvar.render.wording import change, percent, percent_span, share, shown
+from biasvar.render.wording import change, negated, percent, percent_span, share
 
 if TYPE_CHECKING:
     from biasvar.remedies.result import Remedy
@@ -16,64 +16,85 @@ if TYPE_CHECKING:
 MOST_SHOWN = 8
 
 
+def chosen(report: Summary) -> Remedy | None:
+    return next((remedy for remedy in report.remedies if remedy.chosen), None)
+
+
 def best_fix(report: Summary) -> list[str]:
     """Return the sentence on the best change, if any were tried."""
-    if not (chosen := _chosen(report)):
+    if not (best := chosen(report)):
         return ["No change that was tried helped measurably."] * bool(_tried(report))
-    gain = _share_gained(report, chosen)
-    verb, size = ("lowers", gain) if gain.value >= 0 else ("raises", _negated(gain))
-    effect = f"{verb} the error by {percent(size.value)} ({percent_span(size)})"
-    if chosen.metric_gain:
-        effect = f"changes {report.metric} by {chosen.metric_gain.value:+.3g}, and {effect}"
-    return [f"Best fix tried: {chosen.title} {effect}."]
+    return [f"Best fix tried: {best.title} {_effect(best, report.metric)}."]
 
 
 def best_fix_tile(report: Summary) -> list[Tile]:
-    if not (chosen := _chosen(report)):
+    if not (best := chosen(report)):
         return [Tile("Best fix", "None", "nothing helped measurably")] * bool(_tried(report))
-    if chosen.metric_gain:
-        rise = f"{chosen.metric_gain.value:+.3g}"
-        return [Tile(f"Best fix, in {report.metric}", rise, chosen.title, "best")]
-    gain = _share_gained(report, chosen).value
-    return [Tile("Best fix", change(-gain), chosen.title, "best" if gain > 0 else "ink")]
+    if best.metric_gain:
+        return [Tile(f"Best fix, in {report.metric}", _rise(best), best.title, "best")]
+    return [Tile("Best fix", change(-best.share.value), best.title, "best")]
 
 
 def remedies_section(report: Summary) -> Section | None:
     if not (tried := _tried(report)):
         return None
-    chosen, helping = _chosen(report), [remedy for remedy in tried if remedy.helps]
-    kin = next((r for r in helping if r.keeps_family and r.meets_limits), None)
-    featured = {"Best fix": chosen} | (
-        {"Best in the same family": kin} if kin is not chosen else {}
-    )
+    featured = _featured(report)
     vital = [*featured.values(), *report.remedies[: MOST_SHOWN - 1]]
     leading = [remedy for remedy in report.remedies if remedy in vital or remedy.forecast]
     rest = [remedy for remedy in report.remedies if remedy not in leading]
+    helping = sum(remedy.helps for remedy in tried)
     return Section(
         "What helps",
         "The most promising changes were measured against your model on the same folds: "
-        + _tally(len(helping), len(tried), chosen is not None),
-        guide="Each figure is a change as a share of your model's error, so lower is better. "
-        "Predict time is for 1,000 rows.",
+        + _tally(helping, len(tried), chosen(report) is not None),
+        guide="Each figure is a change as a share of your model's error, so lower is better"
+        + f", except in {report.metric}" * any(remedy.metric_gain for remedy in tried)
+        + ". Predict time is for 1,000 rows.",
         drawings=[_drawing(leading)],
         tables=[_table(leading, report)],
-        cards=[_card(remedy, title, "best") for title, remedy in featured.items() if remedy],
-        more_cards=[_card(r, r.title) for r in tried if r not in featured.values()],
+        cards=[_card(remedy, title, report.metric) for title, remedy in featured.items()],
+        more_cards=[_card(r, r.title, report.metric) for r in tried if r not in featured.values()],
         details=[_table(rest, report)] * bool(rest),
     )
 
 
 def remedy_document(remedy: Remedy) -> Document:
-    section = Section("The change", drawings=[_drawing([remedy])], cards=[_card(remedy, "Code")])
-    return Document(f"A remedy for {remedy.against}", remedy.title, [remedy.headline()], [section])
+    section = Section(
+        "The change",
+        drawings=[_drawing([remedy])],
+        cards=[_card(remedy, remedy.title, "the metric")],
+    )
+    return Document(
+        f"A remedy for {remedy.against}",
+        remedy.title,
+        [remedy.headline()],
+        [section],
+        repeated=True,
+    )
+
+
+def _featured(report: Summary) -> dict[str, Remedy]:
+    """Return the chosen change, and the best of each kind that is easy to ship, each once."""
+    allowed = [remedy for remedy in _tried(report) if remedy.meets_limits]
+    others = sorted((r for r in allowed if not r.keeps_family), key=lambda r: r.needs_biasvar)
+    kinds = {
+        "Best fix": chosen(report),
+        "Best in your model's family": next((r for r in allowed if r.keeps_family), None),
+        "Best of another family": next(iter(others), None),
+    }
+    featured: dict[str, Remedy] = {}
+    for title, remedy in kinds.items():
+        if remedy and remedy not in featured.values():
+            featured[title] = remedy
+    return featured
 
 
 def _tally(helping: int, tried: int, adopted: bool) -> str:
     flattery = "The best of many looks better than it is"
     if adopted:
         return (
-            f"{helping or 'none'} of {tried} helped measurably. {flattery}, so the gain at the top "
-            "of this report comes from rows that did not choose the winner."
+            f"{helping or 'none'} of {tried} helped measurably. {flattery}, so the best fix's gain "
+            "comes from rows that did not choose it. Of changes that tie, the simplest is chosen."
         )
     if helping:
         return (
@@ -83,26 +104,20 @@ def _tally(helping: int, tried: int, adopted: bool) -> str:
     return f"none of {tried} helped measurably."
 
 
-def _chosen(report: Summary) -> Remedy | None:
-    return next((remedy for remedy in report.remedies if remedy.chosen), None)
-
-
 def _tried(report: Summary) -> list[Remedy]:
     return [remedy for remedy in report.remedies if not remedy.forecast]
 
 
-def _error_on_folds(report: Summary, remedy: Remedy) -> float:
-    """Gains are measured on folds, where the error is above that of a fit on all the rows."""
-    return remedy.gain.value / remedy.share.value if remedy.share.value else report.error.value
+def _effect(remedy: Remedy, metric: str) -> str:
+    gain = remedy.share
+    verb, size = ("lowers", gain) if gain.value >= 0 else ("raises", negated(gain))
+    effect = f"{verb} the error by {percent(size.value)} ({percent_span(size)})"
+    return f"changes {metric} by {_rise(remedy)}, and {effect}" if remedy.metric_gain else effect
 
 
-def _share_gained(report: Summary, chosen: Remedy) -> Estimate:
-    error, gain = _error_on_folds(report, chosen), report.gain or chosen.gain
-    return Estimate(*(min(share(end, error), 1) for end in vars(gain).values()))
-
-
-def _negated(gain: Estimate) -> Estimate:
-    return Estimate(-gain.value, -gain.high, -gain.low)
+def _rise(remedy: Remedy) -> str:
+    gain = remedy.metric_gain
+    return "+" * (gain.value > 0) + figure(gain.value) if gain else ""
 
 
 def _role(remedy: Remedy) -> str:
@@ -113,7 +128,7 @@ def _role(remedy: Remedy) -> str:
 
 def _drawing(remedies: list[Remedy]) -> Drawing:
     by_title = {remedy.title: remedy for remedy in remedies}
-    moves = {title: _negated(remedy.share) for title, remedy in by_title.items()}
+    moves = {title: negated(remedy.share) for title, remedy in by_title.items()}
     roles = list(map(_role, by_title.values()))
     return lambda: charts.bars.intervals_chart(moves, roles, "Change in error", as_shares=True)
 
@@ -123,10 +138,10 @@ def _table(remedies: list[Remedy], report: Summary) -> Table:
     rows = []
     for remedy in remedies:
         parts = [
-            "" if moved is None else change(share(moved, _error_on_folds(report, remedy)))
+            "" if moved is None else change(share(moved, report.error.value))
             for moved in (remedy.bias_change, remedy.variance_change)
         ]
-        score = [f"{remedy.metric_gain.value:+.3g}" if remedy.metric_gain else ""] * scored
+        score = [_rise(remedy)] * scored
         name = remedy.title + "".join(f" ({limit})" for limit in remedy.broken_limits)
         times = map(_duration, (remedy.fit_seconds, remedy.predict_seconds))
         rows.append(Row([name, *score, change(-remedy.share.value), *parts, *times]))
@@ -134,10 +149,10 @@ def _table(remedies: list[Remedy], report: Summary) -> Table:
     return Table(columns, rows, caption="The rest of the ranking")
 
 
-def _card(remedy: Remedy, title: str, role: str = "muted") -> Card:
-    effect = f"changes the error by {shown(_negated(remedy.share), as_change=True)}."
-    text = f"{'It' if title == remedy.title else remedy.title} {effect}"
-    return Card(title, text, code=remedy.code, role=role)
+def _card(remedy: Remedy, title: str, metric: str) -> Card:
+    text = f"{'It' if title == remedy.title else remedy.title} {_effect(remedy, metric)}."
+    text += " That is no measurable gain." * (not remedy.helps)
+    return Card(title, text, code=remedy.code, role="best" if remedy.chosen else "muted")
 
 
 def _duration(seconds: float | None) -> str:

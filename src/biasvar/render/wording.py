@@ -1,6 +1,9 @@
 """Figures and verdicts in words."""
 
 import re
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Any
 
 from biasvar.estimate import Estimate, figure
 from biasvar.words import capital
@@ -23,8 +26,29 @@ def verdict_style(verdict: str) -> tuple[str, str]:
     return _VERDICTS.get(verdict, (capital(verdict), "muted"))
 
 
+def verdict_heading(result: Any) -> dict[str, Any]:
+    """Return the title, badge, colour and opening of a document about a result's verdict."""
+    title, role = verdict_style(result.verdict)
+    sure = result.confidence is not None and result.verdict != "unclear"
+    badge = f"{min(result.confidence, 0.99):.0%} sure" if sure else ""
+    # A result saved by an earlier release has only the message, which opens with the verdict.
+    return {"title": title, "role": role, "badge": badge, "repeated": not result.explanation}
+
+
 def share(part: float, whole: float) -> float:
     return part / whole if whole > 0 else 0.0
+
+
+def percents(parts: Sequence[float], whole: float) -> list[str]:
+    """Write shares that add up: the last ones, however many are taken, sum to their own share.
+
+    Examples
+    --------
+    >>> percents([1, 1, 1], 3)
+    ['33%', '34%', '33%']
+    """
+    tails = [round(100 * share(sum(parts[at:]), whole), 0) for at in range(len(parts) + 1)]
+    return [f"{tail - after:z.0f}%" for tail, after in pairwise(tails)]
 
 
 def percent(value: float) -> str:
@@ -50,6 +74,10 @@ def shown(estimate: Estimate, as_change: bool = False) -> str:
     if as_change:
         return f"{change(estimate.value)} ({change(estimate.low)} to {change(estimate.high)})"
     return str(estimate) if estimate.low < estimate.high else figure(estimate.value)
+
+
+def negated(estimate: Estimate) -> Estimate:
+    return Estimate(-estimate.value, -estimate.high, -estimate.low)
 
 
 def gap_role(name: str) -> str:

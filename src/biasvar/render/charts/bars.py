@@ -8,7 +8,7 @@ from biasvar.error_ladder import Ladder
 from biasvar.estimate import Estimate
 from biasvar.render.charts.marks import TIP, across, coloured, listed, plot, rows_height, whiskers
 from biasvar.render.theme import LIGHT
-from biasvar.render.wording import gap_role, percent, share, shown
+from biasvar.render.wording import gap_role, percents, shown
 from biasvar.words import capital
 
 ROW_HEIGHT = 38
@@ -82,19 +82,22 @@ def intervals_chart(
 def stacked(name: str, parts: Parts) -> list[dict]:
     """Lay parts end to end."""
     bars, start, error = [], 0.0, sum(part.value for part in parts.values())
-    for series, part in parts.items():
-        tip = f"{series}: {shown(part)}, {percent(share(part.value, error))} of the error"
+    shares = percents([part.value for part in parts.values()], error)
+    for (series, part), size in zip(parts.items(), shares, strict=True):
+        tip = f"{series}: {shown(part)}, {size} of the error"
         end = start + part.value
         bars.append({"name": name, "series": series, "x": start, "end": end, "tip": tip})
         start = end
     return bars
 
 
-def bars_chart(bars: list[dict], intervals: Parts, colour: alt.Color, title: str) -> alt.LayerChart:
+def bars_chart(
+    bars: list[dict], intervals: Parts, colour: alt.Color, title: str, zero: bool = True
+) -> alt.LayerChart:
     """Draw bars from `x` to `end`, with whiskers on the rows that have an interval."""
     names = dict.fromkeys(bar["name"] for bar in bars)
     drawn = plot(bars).mark_bar(size=24, stroke=LIGHT["paper"], strokeWidth=1)
-    layers = [drawn.encode(across(title), listed(names), colour, x2="end:Q", **TIP)]
+    layers = [drawn.encode(across(title, zero=zero), listed(names), colour, x2="end:Q", **TIP)]
     if ends := [
         {"name": name, "low": e.low, "high": e.high}
         for name, e in intervals.items()
@@ -105,12 +108,16 @@ def bars_chart(bars: list[dict], intervals: Parts, colour: alt.Color, title: str
 
 
 def ladder_chart(ladder: Ladder) -> alt.LayerChart:
-    steps = {"floor": ladder.rungs["floor"], **ladder.gaps}
+    """Draw each gap from the rung before it. A score's ceiling is no step, so it has no bar."""
+    scores, floor = ladder.higher_is_better, ladder.rungs["floor"]
+    steps = {"floor": floor, **ladder.gaps}
     bars, start, intervals = [], 0.0, {}
     for (name, step), (rung, top) in zip(steps.items(), ladder.rungs.items(), strict=True):
-        tip = f"{capital(name)}: {shown(step)}, up to {rung.replace('_', '-')} at {shown(top)}"
-        place = {"name": capital(name), "series": name, "x": start, "end": top.value}
-        bars.append(place | {"tip": tip})
-        intervals[capital(name)], start = top, top.value
+        if not (scores and name == "floor"):
+            tip = f"{capital(name)}: {shown(step)}, to {rung.replace('_', '-')} at {shown(top)}"
+            place = {"name": capital(name), "series": name, "x": start, "end": top.value}
+            bars.append(place | {"tip": tip})
+            intervals[capital(name)] = top
+        start = top.value
     colour = coloured({name: gap_role(name) for name in steps}, legend=None)
-    return bars_chart(bars, intervals, colour, "error")
+    return bars_chart(bars, intervals, colour, "score" if scores else "error", zero=not scores)

@@ -6,6 +6,7 @@ import pandas as pd
 
 from biasvar.curves.complexity_result import ComplexityCurve
 from biasvar.curves.learning import LearningCurve
+from biasvar.curves.scores import ScoreCurve
 from biasvar.estimate import Estimate, figure
 from biasvar.losses import title_of
 from biasvar.render.charts.marks import (
@@ -20,6 +21,7 @@ from biasvar.render.charts.marks import (
     up_to,
 )
 from biasvar.render.theme import LIGHT
+from biasvar.render.wording import change, shown
 
 AHEAD = (1, 1.4, 2, 2.8, 4, 6, 10)
 PART_ROLES = {"Noise": "noise", "Bias": "bias", "Variance": "variance"}
@@ -29,21 +31,41 @@ HEADROOM = 2.5
 
 def learning_chart(curve: LearningCurve, floor: Estimate | None = None) -> alt.LayerChart:
     today = curve.trend.rows
+    top = min(max(curve.high), HEADROOM * np.median(curve.validation))
+    gain = change(-curve.gain(4 * today).value)
+    return _against_rows(curve, title_of(curve.loss), (0, top), gain, floor)
+
+
+def score_chart(curve: ScoreCurve) -> alt.LayerChart:
+    bottom = max(min(curve.low), curve.best - HEADROOM * np.median(curve.best - curve.validation))
+    later = figure(curve.forecast(4 * curve.trend.rows).value)
+    return _against_rows(curve, curve.metric, (bottom, curve.best), later)
+
+
+def _against_rows(
+    curve: LearningCurve | ScoreCurve,
+    title: str,
+    limits: tuple[float, float],
+    fourfold: str,
+    floor: Estimate | None = None,
+) -> alt.LayerChart:
+    """Draw a curve and its forecast. Measured points beyond `limits` run off the axis."""
+    today = curve.trend.rows
     roles = {"Unseen rows": "ink", "Training rows": "training"}
     colour = coloured(roles | ({"Noise floor": "noise"} if floor else {}), lines=1)
     measured = map(Estimate, curve.validation, curve.low, curve.high)
-    unseen = _points(dict(zip(curve.values, measured, strict=True)), "Error")
+    unseen = _points(dict(zip(curve.values, measured, strict=True)), "Unseen rows")
+    trained = {n: Estimate(e, e, e) for n, e in zip(curve.values, curve.train, strict=True)}
+    points = pd.concat([unseen, _points(trained, "Training rows")])
     ahead = _points({round(today * k): curve.forecast(today * k) for k in AHEAD}, "Forecast")
+    ahead["series"] = "Unseen rows"
     whole = pd.concat([unseen, ahead])
-    train = pd.DataFrame({"x": curve.values, "y": curve.train, "series": "Training rows"})
-    train["tip"] = [
-        f"Training error at {n:,} rows: {figure(e)}" for n, e in zip(train.x, train.y, strict=True)
-    ]
-    top = min(whole.high.max(), HEADROOM * max(ahead.high.max(), unseen.y.median()))
+    ends = [*points.low.clip(*limits), *points.high.clip(*limits), *ahead.low, *ahead.high]
+    low, top = np.nanmin([*ends, floor.low if floor else np.nan]), np.nanmax(ends)
     x = log_across("training rows", whole.x.min(), whole.x.max(), (1, 3))
-    y = up_to(title_of(curve.loss), top)
+    y = up_to(title, top + 0.12 * (top - low), low - 0.04 * (top - low) * (low != 0))
     layers = [
-        plot(pd.concat([unseen, train])).mark_line(clip=True).encode(x, y, colour),
+        plot(points).mark_line(clip=True).encode(x, y, colour),
         _band(whole, "ink", 0.08),
         plot(pd.concat([unseen[-1:], ahead]))
         .mark_line(clip=True, strokeDash=DASHED, strokeWidth=2)
@@ -51,26 +73,36 @@ def learning_chart(curve: LearningCurve, floor: Estimate | None = None) -> alt.L
         *marker(today, f"your {today:,} rows"),
     ]
     if floor:
-        flat = _points(dict.fromkeys((whole.x.min(), whole.x.max()), floor), "Noise")
-        flat["series"] = "Noise floor"
+        flat = _points(dict.fromkeys((whole.x.min(), whole.x.max()), floor), "Noise floor")
         layers += [_band(flat, "noise", 0.18), plot(flat).mark_line(clip=True).encode(x, y, colour)]
     hollow = plot(ahead[::2]).mark_point(filled=False, fill=LIGHT["paper"], stroke=LIGHT["ink"])
     layers += [
-        plot(pd.concat([unseen, train]))
-        .mark_point()
-        .encode(x, y, colour, **TIP)
-        .transform_filter(below(top)),
+        plot(points[points.y.between(low, top)]).mark_point().encode(x, y, colour, **TIP),
+        *_fourfold(today, ahead.y[0], ahead.y[AHEAD.index(4)], fourfold),
         hollow.encode(x, y, **TIP),
     ]
     return alt.LayerChart(layer=layers, height=280)
 
 
-def _points(estimates: dict[int, Estimate], name: str) -> pd.DataFrame:
-    frame = pd.DataFrame(
-        {"x": n, "y": e.value, "low": e.low, "high": e.high, "tip": f"{name} at {n:,} rows: {e}"}
-        for n, e in estimates.items()
+def _fourfold(rows: int, today: float, then: float, words: str) -> list[alt.Chart]:
+    """Mark the step from today's value to the forecast for four times the rows."""
+    step = {"x": rows, "end": 4 * rows, "y": today, "then": then, "words": f"4x the rows:|{words}"}
+    step["top"] = max(today, then)
+    base, green = plot([step]).encode(x="end:Q", y="y:Q"), LIGHT["best"]
+    label = base.mark_text(dy=-24, color=green, fontWeight="bold", lineBreak="|")
+    return [
+        base.mark_rule(color=green).encode(x2="x:Q"),
+        base.mark_rule(color=green, strokeWidth=2.5).encode(y2="then:Q"),
+        label.encode(y="top:Q", text="words:N"),
+    ]
+
+
+def _points(estimates: dict[int, Estimate], series: str) -> pd.DataFrame:
+    return pd.DataFrame(
+        {"x": rows, "y": one.value, "low": one.low, "high": one.high, "series": series}
+        | {"tip": f"{series}, for a fit on {rows:,} rows: {shown(one)}"}
+        for rows, one in estimates.items()
     )
-    return frame.assign(series="Unseen rows")
 
 
 def _band(points: pd.DataFrame, role: str, opacity: float) -> alt.Chart:

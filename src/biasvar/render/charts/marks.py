@@ -158,7 +158,9 @@ def _wrapped(names: Sequence[str], letters: tuple[int, int]) -> str:
 
 
 def _lines(name: str, most: int) -> list[str]:
-    return textwrap.wrap(harmless(name), most, max_lines=6, placeholder="…") or [""]
+    longest_word = max(map(len, name.split()), default=0)
+    width = max(most, min(longest_word, most + 6))  # a word that nearly fits stays whole
+    return textwrap.wrap(harmless(name), width, max_lines=6, placeholder="…") or [""]
 
 
 def _axis(title: str | None) -> dict[str, Any]:
