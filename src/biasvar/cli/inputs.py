@@ -1,16 +1,16 @@
 """From a file and the names of its columns to the arguments of the public functions."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import pandas as pd
 
 from biasvar.exceptions import InputError
-from biasvar.io.options import Column, option
+from biasvar.io.options import Column
 from biasvar.io.read_table import Table, load_table
 from biasvar.saving import FilePath
-from biasvar.words import quoted
+from biasvar.words import option, quoted
 
 _ROLES = {"groups": "groups", "time": "time", "weights": "sample_weight"}
 
@@ -25,6 +25,8 @@ class Problem:
         The values of ``groups``, ``time`` and ``sample_weight``, where a column was named for them.
     kinds
         Each column's type, or its role if it is not a feature or the target.
+    aside
+        The columns that were asked for by name and are no features, such as stored predictions.
     """
 
     X: pd.DataFrame
@@ -34,6 +36,7 @@ class Problem:
     notes: tuple[str, ...]
     row_options: dict[str, Any]
     test: tuple[pd.DataFrame, pd.Series] | None = None
+    aside: pd.DataFrame = field(default_factory=pd.DataFrame)
 
     def account(self) -> tuple[str, ...]:
         """Say what was read, for a result that has no provenance of its own."""
@@ -58,6 +61,7 @@ def read_problem(
     weights: Column | None = None,
     drop: Sequence[Column] = (),
     keep: Sequence[Column] = (),
+    aside: Sequence[Column] = (),
     test: FilePath | None = None,
     **reading: Any,
 ) -> Problem:
@@ -65,14 +69,15 @@ def read_problem(
     named = {"target": target, "groups": groups, "time": time, "weights": weights}
     wanted = {role: name for role, name in named.items() if name is not None}
     table = load_table(
-        path, target, time=time, drop=drop, keep=[*keep, *wanted.values()], **reading
+        path, target, time=time, drop=drop, keep=[*keep, *aside, *wanted.values()], **reading
     )
     labels = {role: table.column(name) for role, name in wanted.items()}
     target = labels.pop("target")
     if clash := [role for role, label in labels.items() if label == target]:
         raise InputError(f"Column {target!r} is both the target and --{clash[0]}. Choose another.")
-    X = table.frame.drop(columns=[target, *labels.values()])
-    roles = {label: role for role, label in labels.items()}
+    apart = [table.column(name) for name in aside]
+    X = table.frame.drop(columns=[target, *labels.values(), *apart])
+    roles = dict.fromkeys(apart, "set aside") | {label: role for role, label in labels.items()}
     notes = list(table.notes)
     if drop:
         notes.append(f"Left out on request: {quoted(drop, most=20)}.")
@@ -89,6 +94,7 @@ def read_problem(
         notes=tuple(notes),
         row_options={_ROLES[role]: table.frame[label] for role, label in labels.items()},
         test=held_out,
+        aside=table.frame[apart],
     )
 
 
@@ -103,23 +109,23 @@ def demo_problem() -> Problem:
 
 
 def _read_alike(path: FilePath, first: Table, columns: list[Column], reading: dict) -> Table:
-    """Read a second file so that each of `columns` has the name and type it has in the first."""
-
-    def read(words: list[Column]) -> Table:
-        as_words = {"categories": [*reading.get("categories", ()), *words]}
-        table = load_table(path, first.target, keep=columns, **(reading | as_words))
-        names = {table.column(label): label for label in columns}
-        kinds = {label: table.kinds[name] for name, label in names.items()}
-        return replace(table, frame=table.frame[list(names)].rename(columns=names), kinds=kinds)
-
-    table = read([])
-    measured = ("number", "date")
+    """Read a second file so that `columns` have the names, types and spellings of the first."""
+    table = load_table(path, first.target, keep=columns, like=first, **reading)
+    frame = pd.DataFrame({label: table.frame[table.column(label)] for label in columns})
+    faults = []
     for label in columns:
-        kind, other = first.kinds[label], table.kinds[label]
-        if kind in measured and other != kind and table.frame[label].count():
-            raise InputError(
+        kind, other = first.kinds[label], table.kinds[table.column(label)]
+        if first.frame[label].dtype == bool and frame[label].dtype == "str":
+            truth = frame[label].str.lower().map({"true": 1.0, "false": 0.0})
+            if truth.count() == frame[label].count():
+                frame[label] = truth
+            else:
+                kind = "true or false"
+        if kind not in ("category", "text") and other != kind and frame[label].count():
+            faults.append(
                 f"Column {label!r} is read as {kind} in {first.name} but as {other} in "
                 f"{table.name}. Correct it, or name its blanks with {option('missing')}."
             )
-    words = [c for c in columns if first.kinds[c] not in measured and table.kinds[c] in measured]
-    return read(words) if words else table
+    if faults:
+        raise InputError("\n".join(faults))
+    return replace(table, frame=frame)

@@ -1,7 +1,10 @@
-"""The type of each column of text: numbers, dates or labels."""
+"""The type of each column: numbers, dates or labels."""
 
+import re
+import unicodedata
 from collections.abc import Collection
 from dataclasses import dataclass, field
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -10,13 +13,10 @@ import pyarrow.compute as pc
 
 from biasvar.estimate import Array
 from biasvar.exceptions import InputError
-from biasvar.io import numbers
-from biasvar.io.blanks import MISSING, NO_NUMBER
-from biasvar.io.dates import read_dates
 from biasvar.io.grid import Grid
-from biasvar.io.labels import merge_spellings
-from biasvar.io.options import Column, Options, option
-from biasvar.words import counted, quoted
+from biasvar.io.options import Column, Options, folded
+from biasvar.io.values import MISSING, NO_NUMBER, all_match, plain_numbers, read_dates, read_numbers
+from biasvar.words import counted, option, quoted
 
 STRAY_RATIO = 5
 """With this many distinct numbers to each distinct word, the words are slips and not labels.
@@ -24,7 +24,26 @@ STRAY_RATIO = 5
 Levels such as 0, 1, 2, 3+ and the ranks of cards stay below it, and so do most mixed codes.
 """
 
-_MISSING = pa.array(sorted(MISSING))
+MANY_LABELS = 50
+"""With more distinct values than this, most of them seen once, a column is text."""
+EXACT = 2**53
+"""From here on, floats no longer tell whole numbers apart."""
+SERIAL_DAYS = 10_959, 73_051
+"""The years 1930 to 2099, in a spreadsheet's count of days."""
+
+_MAY_BE_GROUPED = r"^[-+]?[1-9][0-9]{0,2}\.[0-9]{3}$|^[^.]*$"
+_DATE_NAME = re.compile(r"(?<!\bto )(?<!\bat )(?<!\bby )(?<!\bon )\bdate(time)?$|^date of ")
+_BIRTH_NAME = re.compile(r"birth|\b(dob|born)\b")
+
+
+@dataclass
+class Conventions:
+    """How a file writes each column, so that a second file can be read in the same way."""
+
+    decimal: dict[str, str] = field(default_factory=dict)
+    day_first: dict[str, bool] = field(default_factory=dict)
+    labels: dict[str, dict[str, str]] = field(default_factory=dict)
+    """For each column of labels, the spelling that stands for each group of spellings."""
 
 
 @dataclass
@@ -33,21 +52,22 @@ class Distinct:
 
     texts: pd.Series
     rows: Array
-    """The position in ``texts`` for each row, or -1 where the value is missing."""
+    """The position in ``texts`` for each row, or -1 where the cell is empty."""
 
     @classmethod
     def of(cls, cells: pa.ChunkedArray) -> "Distinct":
-        trimmed = pc.utf8_trim_whitespace(cells).to_pandas().astype("str")
-        rows, texts = pd.factorize(trimmed.mask(trimmed == ""))
-        return cls(pd.Series(texts, dtype="str"), rows)
+        rows, texts = pd.factorize(cells.to_pandas().astype("str"))
+        trimmed = _normalized(pd.Series(texts, dtype="str"), "NFC").str.strip()
+        merged, texts = pd.factorize(trimmed.mask(trimmed == ""))
+        return cls(pd.Series(texts, dtype="str"), np.append(merged, -1)[rows])
 
     def spread(self, values: Array | pd.Series) -> pd.Series:
         """Give each row the value for its text."""
         return pd.Series(pd.Series(values).array.take(self.rows, allow_fill=True))
 
-    def count(self, chosen: Array) -> int:
-        """Count the rows whose text is among the chosen."""
-        return int(np.append(chosen, False)[self.rows].sum())
+    def among(self, chosen: Array | pd.Series) -> Array:
+        """Mark the rows whose text is among the chosen."""
+        return np.append(chosen, False)[self.rows]
 
 
 @dataclass
@@ -57,86 +77,141 @@ class ColumnReader:
     grid: Grid
     name: str
     options: Options
-    time: Column | None = None
+    like: Conventions = field(default_factory=Conventions)
+    forgiving: bool = False
+    """Whether a column of mixed content becomes labels, where it would be refused."""
     notes: list[str] = field(default_factory=list)
-    _marks: set[str] = field(default_factory=set)
+    conventions: Conventions = field(default_factory=Conventions)
+    _faults: list[str] = field(default_factory=list)
 
     def read(self, as_written: Collection[Column] = ()) -> dict[Column, pd.Series]:
-        """Return every column with its type. Those in ``as_written`` stay labels."""
-        typed = {
-            label: self._labels(label, cells) if label in as_written else self._column(label, None)
-            for label, cells in self.grid.columns.items()
-        }
-        agreed = next(iter(self._marks)) if len(self._marks) == 1 else ""
+        """Return every column with its type, or refuse all the bad ones together."""
+        typed = {label: self._column(label, label in as_written) for label in self.grid.columns}
+        marks = set(self.conventions.decimal.values())
         for label in [label for label, values in typed.items() if values is None]:
-            typed[label] = self._column(label, agreed)
+            typed[label] = self._written(label, Distinct.of(self.grid.columns[label]), marks)
+        if self._faults:
+            more = [f"{len(self._faults) - 20} more columns are at fault."] * (
+                len(self._faults) > 20
+            )
+            raise InputError("\n".join(self._faults[:20] + more))
         return {label: values for label, values in typed.items() if values is not None}
 
-    def _column(self, label: Column, agreed: str | None) -> pd.Series | None:
-        """Return the column, or None while it waits for the mark that the others agree on."""
+    def _column(self, label: Column, as_written: bool) -> pd.Series | None:
+        """Return a column, or None if it must wait for the decimal mark of the others."""
         cells = self.grid.columns[label]
-        stored = label in self.grid.stored_numbers
-        mark = "." if stored else self.options.decimal
-        if (plain := self._plain(label, cells, mark)) is not None:
-            return plain
+        as_labels = as_written or _key(label) in self.like.labels
+        if label in self.grid.typed:
+            if pa.types.is_dictionary(cells.type):
+                cells = cells.cast(cells.type.value_type)
+            if not (as_labels or _is_string(cells.type)):
+                return self._stored(label, cells)
+            cells = cells if _is_string(cells.type) else cells.cast(pa.string())
+            as_labels |= label != self.options.time
+        if as_labels:
+            return self._labels(label, Distinct.of(cells), as_written)
+        plain = self._plain(label, cells)
+        return self._written(label, Distinct.of(cells), None) if plain is None else plain
 
-        column = Distinct.of(cells)
-        texts = pc.utf8_normalize(pa.array(column.texts), "NFKC").to_pandas()
-        if not texts.str.contains("[0-9]").any():
-            return self._words(label, cells)
-        blank = texts.str.lower().isin(NO_NUMBER) | column.texts.isin(self.options.missing)
-        texts, blank = texts.mask(blank, ""), blank.to_numpy()
-        readings = numbers.read_numbers(texts)
-        mark = mark or readings.mark()
+    def _stored(self, label: Column, cells: pa.ChunkedArray) -> pd.Series:
+        is_decimal = pa.types.is_decimal(cells.type)
+        values = (cells.cast(pa.float64(), safe=False) if is_decimal else cells).to_pandas(
+            date_as_object=False
+        )
+        if values.dtype.kind not in "iuf":
+            return values.astype("str") if values.dtype == object else values
+        if values.dtype.kind == "f" and not pa.types.is_floating(cells.type):
+            exact = self._long_integers(label, cells.cast(pa.string()), values.to_numpy())
+            values = values if exact is None else exact
+        return self._without_markers(label, values)
+
+    def _plain(self, label: Column, cells: pa.ChunkedArray) -> pd.Series | None:
+        """Read numbers as programs write them, many times faster than the general way."""
+        written, markers = ".", []
+        if (values := plain_numbers(cells)) is None:
+            if plain_numbers(_bare(cells[:100], ",")) is None:
+                return None
+            markers = cells.filter(pc.is_in(cells, pa.array(MISSING))).to_pylist()
+            written = "," if all_match(cells, "^[^.]*$") else "."
+            if (values := plain_numbers(cells := _bare(cells, written))) is None:
+                return None
+        if (exact := self._long_integers(label, cells, values)) is not None:
+            return exact
+        whole = _all_whole(values)
+        if whole and cells.null_count < len(cells) and all_match(cells, "^[0-9]{5,}$"):
+            lengths = pc.min_max(pc.utf8_length(cells)).as_py()
+            if lengths["min"] == lengths["max"] and not all_match(cells, "^[1-9]"):
+                self.notes.append(
+                    f"Column {label!r} holds codes that start with 0: read as labels."
+                )
+                return self._labels(label, Distinct.of(cells))
+        if not (whole and all_match(cells, "^[^.]*$")) and label not in self.grid.stored_numbers:
+            mark = self.options.decimal
+            if mark not in (None, written) or (not mark and all_match(cells, _MAY_BE_GROUPED)):
+                return None
+            self.conventions.decimal[_key(label)] = written
+        self._note_missing(label, dict.fromkeys(markers), len(markers))
+        return self._finish(label, values)
+
+    def _long_integers(
+        self, label: Column, cells: pa.ChunkedArray, values: Array
+    ) -> pd.Series | None:
+        """Keep whole numbers apart that floats would merge: as integers, or else as labels."""
+        largest = max(np.fmax.reduce(values), -np.fmin.reduce(values))
+        if not (largest >= EXACT and all_match(cells, "^-?[0-9]+$")):
+            return None
+        if largest < 2**63 and not cells.null_count:
+            return self._without_markers(label, cells.cast(pa.int64()).to_pandas())
+        self.notes.append(f"Column {label!r} has too many digits for a number: read as labels.")
+        return self._labels(label, Distinct.of(cells))
+
+    def _written(self, label: Column, column: Distinct, marks: set[str] | None) -> pd.Series | None:
+        """Read a column as people write it. `marks` are those of the others, once all are known."""
+        if not column.texts.str.contains(r"\d").any():
+            return self._labels(label, column)
+        texts = _normalized(column.texts, "NFKC")
+        blank = (texts.str.lower().isin(NO_NUMBER) | column.texts.isin(self.options.missing)).values
+        texts = texts.mask(blank, "")
+        readings = read_numbers(texts)
+        stored = label in self.grid.stored_numbers
+        mark = "." if stored else self.options.decimal or readings.mark()
         values = readings.by_mark[mark or "."]
         if not self._mostly(label, column, ~np.isnan(values), blank, "numbers"):
             dates = self._dates(label, column, texts, blank)
-            return self._words(label, cells) if dates is None else dates
+            return self._labels(label, column) if dates is None else dates
+        if np.fmax.reduce(np.abs(values)) >= EXACT:
+            cells = pa.chunked_array([pa.array(column.spread(texts.mask(blank)))])
+            if (exact := self._long_integers(label, cells, values)) is not None:
+                return exact
 
-        if mark is None and readings.differ().any():
-            if agreed is None:
+        if mark is None and (differ := readings.differ()).any():
+            if marks is None:
                 return None
-            example = column.texts[readings.differ()].iloc[0]
-            values = readings.by_mark[agreed or self._usual_mark(label, example)]
-            read_as = values[readings.differ()][0]
-            if "," in example or agreed == "," or self.grid.separator == ";":
-                self.notes.append(f"In column {label!r}, {example!r} is read as {read_as:.9g}.")
-        elif mark and not stored:
-            self._marks.add(mark)
-        self._check_units(label, readings.units[~blank])
-        self._note_missing(label, column, blank)
-        return self._finish(label, column.spread(values))
+            example = column.texts[differ].iloc[0]
+            mark = self._mark_in_doubt(label, example, marks)
+            values = readings.by_mark[mark]
+            if "," in example or mark == "," or self.grid.separator == ";":
+                read_as = f"{values[differ][0]:.9g}"
+                self.notes.append(f"In column {label!r}, {example!r} is read as {read_as}.")
+        if mark and not stored:
+            self.conventions.decimal[_key(label)] = mark
+        if not self._one_unit(label, readings.units[~blank]):
+            return self._labels(label, column)
+        self._note_missing(label, column.texts[blank], column.among(blank).sum())
+        return self._finish(label, column.spread(values).to_numpy())
 
-    def _plain(self, label: Column, cells: pa.ChunkedArray, mark: str | None) -> pd.Series | None:
-        """Read numbers as programs write them, many times faster than the general way."""
-        bare, written, markers = cells, ".", []
-        if (values := numbers.plain_numbers(bare)) is None:
-            blank = pc.is_in(cells, _MISSING)
-            markers = cells.filter(blank).to_pylist()
-            bare, written = numbers.with_points(pc.if_else(blank, None, cells))
-            values = numbers.plain_numbers(bare)
-        if values is None:
-            return None
-        if numbers.are_codes(bare):
-            example = pc.min(bare).as_py()
-            self.notes.append(f"Column {label!r} holds codes such as {example!r}: read as labels.")
-            return self._labels(label, cells)
-        if mark not in (None, written) or (mark is None and numbers.may_be_grouped(bare)):
-            return None
-        if mark is None and (values != np.round(values))[~np.isnan(values)].any():
-            self._marks.add(written)
-        if markers:
-            self.notes.append(_missing_note(label, dict.fromkeys(markers), len(markers)))
-        return self._finish(label, pd.Series(values, copy=False))
-
-    def _usual_mark(self, label: Column, example: str) -> str:
-        """Take 1.234 at face value, unless the file has signs of decimal commas."""
-        if "," not in example and self.grid.separator != ";" and "," not in self._marks:
-            return "."
-        raise InputError(
-            f"In column {label!r} of {self.name}, {example!r} has two readings: the mark may "
-            f"separate thousands or decimals. Give the decimal mark with {option('decimal')}."
-        )
+    def _mark_in_doubt(self, label: Column, example: str, marks: set[str]) -> str:
+        """Follow the other columns or the first file, or else take 1.234 at face value."""
+        if len(marks) == 1:
+            return next(iter(marks))
+        if known := self.like.decimal.get(_key(label)):
+            return known
+        if "," in example or self.grid.separator == ";" or marks:
+            self._faults.append(
+                f"In column {label!r} of {self.name}, {example!r} has two readings: the mark may "
+                f"separate thousands or decimals. Give the decimal mark with {option('decimal')}."
+            )
+        return "."
 
     def _mostly(
         self, label: Column, column: Distinct, read: Array, blank: Array, what: str
@@ -145,93 +220,163 @@ class ColumnReader:
         stray = ~read & ~blank
         if not stray.any():
             return bool(read.any())
-        if column.count(read) <= column.count(stray):
-            return False
-        examples = quoted(column.texts[stray])
-        if read.sum() < STRAY_RATIO * stray.sum():
-            self.notes.append(f"Column {label!r} mixes {what} with {examples}: read as labels.")
-            return False
-        row = int(np.append(stray, False)[column.rows].argmax()) + 1
-        raise InputError(
-            f"Column {label!r} of {self.name} holds {what}, but also {examples} (first in row "
-            f"{row:,} of the data). Correct that, pass it as {option('missing')}, or name the "
-            f"column in {option('categories')}."
-        )
+        if column.among(read).sum() > column.among(stray).sum():
+            where = f"first in row {self._first_row(column, stray):,} of the file"
+            if self.forgiving or read.sum() < STRAY_RATIO * stray.sum():
+                self.notes.append(
+                    f"Column {label!r} mixes {what} with words ({where}): read as labels."
+                )
+            else:
+                self._faults.append(
+                    f"Column {label!r} of {self.name} holds {what}, but also "
+                    f"{quoted(column.texts[stray])} ({where}). Correct that, pass it as "
+                    f"{option('missing')}, or name the column in {option('categories')}."
+                )
+        return False
 
-    def _check_units(self, label: Column, units: Array) -> None:
+    def _one_unit(self, label: Column, units: Array) -> bool:
         seen = sorted(set(units))
         named = [unit for unit in seen if unit]
         # A bare 0 beside $5 is in dollars, but 0.05 beside 5% or 900 beside 2 k is not the same.
-        if len(named) > 1 or (len(seen) > 1 and named[0][-1] not in "$€£¥₹₩₽"):
-            raise InputError(
+        mixed = len(named) > 1 or (len(seen) > 1 and named[0][-1] not in "$€£¥₹₩₽")
+        if mixed and not self.forgiving:
+            self._faults.append(
                 f"Column {label!r} of {self.name} holds numbers in different units: "
                 f"{quoted([unit or 'none' for unit in seen])}. Write them all in one, or name the "
                 f"column in {option('categories')}."
             )
-        if named:
+        elif named and not mixed:
             self.notes.append(f"Column {label!r} is read as numbers, without its {named[0]!r}.")
+        return not mixed
 
-    def _finish(self, label: Column, values: pd.Series) -> pd.Series:
-        values, notes = without_markers(values, label, self.options.missing)
-        self.notes += notes
-        return pd.Series(numbers.narrowed(values.to_numpy()), copy=False)
+    def _finish(self, label: Column, numbers: Array) -> pd.Series:
+        """Return numbers as integers if all are whole, or as dates if they count days."""
+        values = self._without_markers(label, pd.Series(numbers, copy=False))
+        named = label != self.options.target and _DATE_NAME.search(_words(label))
+        if named and values.count() and values.dropna().between(*SERIAL_DAYS).all():
+            self.notes.append(f"Column {label!r} is read as a spreadsheet's count of days.")
+            dates = pd.to_datetime(values, unit="D", origin="1899-12-30")
+            return dates.dt.as_unit("us").dt.round("s")
+        whole = _all_whole(numbers) and (np.abs(values.to_numpy()) < EXACT).all()
+        return values.astype(np.int64) if whole else values
+
+    def _without_markers(self, label: Column, values: pd.Series) -> pd.Series:
+        """Blank the numbers that the user says stand for a missing value, such as -999."""
+        if not self.options.missing or values.dtype.kind not in "iuf":
+            return values
+        marked = values.isin(pd.to_numeric(pd.Series(self.options.missing), "coerce").dropna())
+        self._note_missing(label, [f"{v:g}" for v in values[marked].unique()], marked.sum())
+        if marked.any() and values.dtype.kind != "f" and values.abs().max() >= EXACT:
+            values = values.astype("str")
+        return values.mask(marked)
 
     def _dates(
         self, label: Column, column: Distinct, texts: pd.Series, blank: Array
     ) -> pd.Series | None:
         given = self.options.day_first
-        orders = (True, False) if given is None else (given,)
-        readings = [read_dates(texts, day_first) for day_first in orders]
-        dates = max(readings, key=lambda reading: reading.count())
+        readings = {o: read_dates(texts, o) for o in ((True, False) if given is None else (given,))}
+        most = max(reading.count() for reading in readings.values())
+        orders = [order for order, reading in readings.items() if reading.count() == most]
+        known = self.like.day_first.get(_key(label))
+        order = known if known is not None and known in orders else orders[0]
+        dates = readings[order]
         if not self._mostly(label, column, dates.notna().to_numpy(), blank, "dates"):
             return None
-        if readings[0].count() == readings[-1].count() and not readings[0].equals(readings[-1]):
-            example = texts[(readings[0] != readings[-1]) & ~blank].iloc[0]
-            doubt = (
-                f"In column {label!r} of {self.name}, {example!r} has two readings: the day or "
-                f"the month may come first. Say which with {option('day_first')}."
-            )
-            if label == self.time:
-                raise InputError(doubt)
-            self.notes.append(f"{doubt} Until then it is read as labels.")
+        if len(orders) == 1:
+            self.conventions.day_first[_key(label)] = order
+        elif known is None and (differ := (dates != readings[not order]) & ~blank).any():
+            advice = f"the day or the month may come first. Say which with {option('day_first')}."
+            if label == self.options.time:
+                example = f"In column {label!r} of {self.name}, {texts[differ].iloc[0]!r}"
+                self._faults.append(f"{example} has two readings: {advice}")
+            self.notes.append(f"Column {label!r} is read as labels: in its dates, {advice}")
             return None
-        self._note_missing(label, column, blank)
-        return column.spread(dates)
+        self._note_missing(label, column.texts[blank], column.among(blank).sum())
+        return column.spread(self._in_their_century(label, texts, dates))
 
-    def _words(self, label: Column, cells: pa.ChunkedArray) -> pd.Series:
-        values = self._labels(label, cells)
-        truth = values.str.lower()
-        if truth.isin(["true", "false"]).all():
-            return truth == "true"
-        values, notes = merge_spellings(values, label)
-        self.notes += notes
-        return values
+    def _in_their_century(self, label: Column, texts: pd.Series, dates: pd.Series) -> pd.Series:
+        """Put two-digit years in the past, if they are births or would lie decades ahead."""
+        today = pd.Timestamp.now()
+        ahead = (dates > today) & ~texts.str.contains("[0-9]{4}")
+        far = (dates[ahead].dt.year > today.year + 20).any()
+        if not (far or (ahead.any() and _BIRTH_NAME.search(_words(label)))):
+            return dates
+        self.notes.append(f"In column {label!r}, two-digit years are read as years in the past.")
+        return dates.mask(ahead, dates[ahead] - pd.DateOffset(years=100))
 
-    def _labels(self, label: Column, cells: pa.ChunkedArray) -> pd.Series:
-        column = Distinct.of(cells)
-        blank = column.texts.isin(MISSING | set(self.options.missing))
-        self._note_missing(label, column, blank.to_numpy())
-        composed = pc.utf8_normalize(pa.array(column.texts), "NFC").to_pandas()
-        return column.spread(composed.mask(blank))
+    def _labels(self, label: Column, column: Distinct, as_written: bool = False) -> pd.Series:
+        usual = () if as_written or label in self.grid.typed else MISSING
+        blank = column.texts.isin([*usual, *self.options.missing])
+        self._note_missing(label, column.texts[blank], column.among(blank).sum())
+        texts, known = column.texts.mask(blank), self.like.labels.get(_key(label))
+        if not as_written and known is None and label not in self.grid.typed:
+            truth = texts.str.lower()
+            if truth.isin(["true", "false"]).all() and (column.rows >= 0).all():
+                return column.spread(truth == "true").astype(bool)
+        spellings = self.conventions.labels[_key(label)] = dict(known or {})
+        counts = np.bincount(column.rows + 1, minlength=len(texts) + 1)[1:]
+        if as_written or (not known and is_text(texts.count(), counts[~blank].sum())):
+            return column.spread(texts)
+        commonest = texts.iloc[np.argsort(-counts, kind="stable")].dropna()
+        merged = texts.map({t: spellings.setdefault(_spelling(t), t) for t in commonest})
+        if (changed := (merged != texts) & ~blank).any():
+            self.notes.append(
+                f"In column {label!r}, labels that differ only in case, spaces or a last period "
+                f"are one ({counted(column.among(changed).sum(), 'row')} changed, first row "
+                f"{self._first_row(column, changed):,} of the file)."
+            )
+        return column.spread(merged.astype("str"))
 
-    def _note_missing(self, label: Column, column: Distinct, blank: Array) -> None:
-        if blank.any():
-            self.notes.append(_missing_note(label, column.texts[blank], column.count(blank)))
+    def _first_row(self, column: Distinct, chosen: Array | pd.Series) -> int:
+        return int(self.grid.rows[column.among(chosen).argmax()])
+
+    def _note_missing(self, label: Column, markers: Collection[str], count: int) -> None:
+        if count:
+            rows = counted(count, "row")
+            self.notes.append(
+                f"In column {label!r}, {quoted(markers)} is read as missing ({rows})."
+            )
 
 
-def without_markers(
-    values: pd.Series, label: Column, missing: Collection[str]
-) -> tuple[pd.Series, list[str]]:
-    """Blank the numbers that the user says stand for a missing value, such as -999."""
-    if not missing:
-        return values, []
-    markers = pd.to_numeric(pd.Series(list(missing)), errors="coerce").dropna()
-    marked = values.isin(markers)
-    if not marked.any():
-        return values, []
-    seen = [f"{marker:g}" for marker in values[marked].unique()]
-    return values.mask(marked), [_missing_note(label, seen, int(marked.sum()))]
+def is_text(distinct: int, count: int) -> bool:
+    """Tell free text and identifiers from labels, which repeat."""
+    return distinct > max(MANY_LABELS, count / 2)
 
 
-def _missing_note(label: Column, markers: Collection[str], count: int) -> str:
-    return f"In column {label!r}, {quoted(markers)} is read as missing ({counted(count, 'row')})."
+def _spelling(text: str) -> str:
+    """Return what the spellings of one label share. Case counts in codes: Aa, aabb, x7Kq."""
+    spaced = " ".join(text.split()).removesuffix(".")
+    word = folded(spaced)
+    is_code = len(set(word)) < 3 or re.fullmatch(r"(?:(.)\1)+|(?=.*\d)\w+", word, re.ASCII)
+    return spaced if is_code and word not in ("no", "off", "non", "ja", "si") else word
+
+
+def _key(label: Column) -> str:
+    return folded(str(label))
+
+
+def _words(label: Column) -> str:
+    """Write saleDate, sale_date and 'Sale Date' alike."""
+    return re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", str(label)).lower().strip()
+
+
+def _is_string(stored: pa.DataType) -> bool:
+    return stored in (pa.string(), pa.large_string(), pa.string_view())
+
+
+def _bare(cells: pa.ChunkedArray, mark: str) -> pa.ChunkedArray:
+    """Return cells without padding or missing markers, and with a point for the decimal mark."""
+    cells = pc.ascii_trim_whitespace(cells)
+    cells = pc.if_else(pc.is_in(cells, pa.array(MISSING)), None, cells)
+    return pc.replace_substring(cells, ",", ".") if mark == "," else cells
+
+
+def _all_whole(values: Array) -> bool:
+    return not any((np.floor(part) < part).any() for part in (values[:100], values))
+
+
+def _normalized(texts: pd.Series, form: Literal["NFC", "NFKC"]) -> pd.Series:
+    # Not by Arrow, whose older versions take accented letters apart and leave them so.
+    if texts.str.isascii().all():
+        return texts
+    return texts.map(lambda text: unicodedata.normalize(form, text)).astype("str")

@@ -12,8 +12,7 @@ import pyarrow.compute as pc
 from pyarrow import csv
 
 from biasvar.exceptions import InputError
-from biasvar.io.grid import Grid
-from biasvar.io.header import HEAD_ROWS, Row, filled, find_layout, is_figure
+from biasvar.io.grid import HEAD_ROWS, Grid, Row, filled, find_layout, is_figure, left_out
 from biasvar.io.options import MAX_CELLS, Options, check_size
 from biasvar.words import counted, option, quoted
 
@@ -74,10 +73,9 @@ def read_delimited(text: bytes, name: str, options: Options) -> Grid:
         numbers = np.append(numbers, list(longer))
         extra = pa.table(list(map(list, zip(*longer.values(), strict=True))), schema=table.schema)
         table = pa.concat_tables([table, extra]).take(np.argsort(numbers))
-    notes = layout.notes
-    if remarks:
-        notes += (f"Left out {counted(len(remarks), 'line')} of plain text.",)
-    return Grid(dict(zip(layout.names, table.columns, strict=True)), notes, written)
+    columns = dict(zip(layout.names, table.columns, strict=True))
+    notes = layout.notes + left_out(remarks, "text line")
+    return Grid(columns, notes, np.sort(numbers) + skipped + 1, written)
 
 
 def _parse(text: bytes, separator: str, width: int) -> tuple[pa.Table, list[csv.InvalidRow]]:
@@ -88,7 +86,7 @@ def _parse(text: bytes, separator: str, width: int) -> tuple[pa.Table, list[csv.
         ragged.append(row)
         return "skip"
 
-    longest_row = max(1 << 22, 4096 * width)
+    longest_row = max(1 << 20, 256 * width)
     table = csv.read_csv(
         pa.BufferReader(text or b"\n"),
         csv.ReadOptions(column_names=fields, use_threads=False, block_size=longest_row),

@@ -70,7 +70,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         names = [str(name) for name in frame.columns.tolist()]
         self.n_features_in_, self.columns_ = len(names), frame.columns
         kinds = [
-            "numbers" if dtype.kind in "biuf" else _kind(frame.iloc[:, i])
+            "numbers" if dtype.kind in "biuf" else column_kind(frame.iloc[:, i])
             for i, dtype in enumerate(frame.dtypes)
         ]
         for key in self.drop:
@@ -143,7 +143,8 @@ def _as_table(X: Any) -> pd.DataFrame:
     return as_pandas(X)
 
 
-def _kind(column: pd.Series) -> str:
+def column_kind(column: pd.Series) -> str:
+    """Return "numbers", "durations", "times", "dates", "categories" or "text"."""
     if column.dtype.kind == "c":
         raise InputError("Complex data not supported. Pass the real and imaginary parts apart.")
     if (kind := holds(column)) != "words":
