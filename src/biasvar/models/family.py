@@ -127,8 +127,9 @@ class Family:
         The parameters that ask for such weights. If there are none, the class itself does.
     recalibrates
         Whether a wrapper undoes any reweighting inside it.
-    offset
-        The argument of ``fit`` for a value that each row's raw score starts from.
+    offset, intercept
+        The argument of ``fit`` for a value that each row's raw score starts from, and the
+        parameter, if any, whose value ``predict`` starts from in its place.
     predict_params
         Arguments for every prediction.
     clone
@@ -156,7 +157,8 @@ class Family:
     class_weights: Callable[[Settings, Array, Array], Array | None] | None = None
     reweighting: Sequence[str] = ()
     recalibrates: bool = False
-    offset: str | None = None
+    offset: str = ""
+    intercept: str = ""
     predict_params: Settings = field(default_factory=dict)
     clone: Callable[[Any], Any] | None = None
     built_network: Callable[[Any], Any] | None = None

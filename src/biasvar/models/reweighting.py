@@ -6,8 +6,9 @@ w to the power at which the mean prediction matches the classes' shares.
 """
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from scipy.optimize import brentq
@@ -16,9 +17,18 @@ from sklearn.linear_model import LogisticRegression
 from biasvar.data.frames import take
 from biasvar.estimate import Array
 from biasvar.losses import most_likely
-from biasvar.models.family import Settings, family_of, inner_model, searched, settings, spelling
-from biasvar.models.routing import short
-from biasvar.models.training import Forms, TrainingSet, fit, from_probabilities, predict_forms
+from biasvar.models.family import (
+    Settings,
+    family_of,
+    inner_model,
+    last_estimator,
+    searched,
+    settings,
+    spelling,
+)
+from biasvar.models.offsets import with_offsets
+from biasvar.models.routing import by_short_name, short
+from biasvar.models.training import Forms, Path, TrainingSet, fit, from_probabilities, predict_forms
 
 ROWS_A_CLASS = 1000
 """The most training rows of each class on which the shift is measured."""
@@ -28,10 +38,6 @@ MEMORISED = 0.9
 """The typical probability of the rarest class, on its own training rows, that marks memorising."""
 RAW = "raw "
 """Begins the key under which `Forms` keeps a prediction as the model gave it."""
-
-Path: TypeAlias = Callable[
-    [Any, TrainingSet, Sequence[Any], Sequence[str]], Sequence[list[Forms] | Exception]
-]
 
 
 def raw(forms: Forms) -> Forms:
@@ -102,7 +108,7 @@ def unshifted(
 
     The first query must hold rows that the model has not seen.
     """
-    output = training.output
+    path, output = partial(with_offsets, path), training.output
     if training.classes is None or output not in forms or not _is_reweighted(model, training):
         return path(model, training, queries, forms)
     scores = "probabilities" if hasattr(model, "predict_proba") else "margins"
@@ -110,6 +116,9 @@ def unshifted(
         return path(model, training, queries, forms)
     seen = _SeenRows(training)
     asked = tuple(dict.fromkeys([*forms, scores]))
+    if (offset := seen.original.argument(family_of(last_estimator(model)).offset)) is not None:
+        offsets = [*training.offsets, *[None] * len(queries)][: len(queries)]
+        training = replace(training, offsets=[*offsets, np.asarray(offset, dtype=float)[seen.rows]])
     answers = path(model, training, [*queries, seen.X], asked)
     weights = seen.class_weights(model)
 
@@ -137,7 +146,7 @@ class _SeenRows:
         )
         steps = -(-self.counts // ROWS_A_CLASS)
         rows = np.concatenate([np.flatnonzero(codes == c)[::step] for c, step in enumerate(steps)])
-        self.codes, self.y = codes, codes[rows]
+        self.rows, self.codes, self.y = rows, codes, codes[rows]
         self.X = take(self.original.X, rows)
         self.weights = (self.counts / np.bincount(self.y))[self.y]
         if self.original.weights is not None:
@@ -206,8 +215,8 @@ def _matching_power(
 
 def _weights_for_fitting(training: TrainingSet) -> Array | None:
     """Weights among the fit arguments do not enter the loss, so they too shift the classes."""
-    given = [value for key, value in training.params.items() if short(key) == "sample_weight"]
-    return np.asarray(given[-1], dtype=float) if given and np.ndim(given[-1]) == 1 else None
+    given = by_short_name(training.params).get("sample_weight")
+    return np.asarray(given, dtype=float) if np.ndim(given) == 1 else None
 
 
 def _is_reweighted(model: Any, training: TrainingSet) -> bool:

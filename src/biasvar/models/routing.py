@@ -26,6 +26,10 @@ def short(key: str) -> str:
     return key.rpartition("__")[2]
 
 
+def by_short_name(params: Settings) -> dict[str, Any]:
+    return {short(key): value for key, value in params.items()}
+
+
 def for_step(params: Settings, name: str) -> dict[str, Any]:
     """Return the arguments that a step before the last may use."""
     if routing_enabled():
@@ -46,7 +50,7 @@ def fit_arguments(model: Any, params: Settings) -> dict[str, Any]:
     if not params or not hasattr(model, "fit"):
         return {}
     if routing_enabled() and isinstance(model, BaseEstimator):
-        return _requested(model, {short(key): value for key, value in params.items()})
+        return _requested(model, by_short_name(params))
     if isinstance(model, Pipeline):
         names = [name for name, _ in model.steps]
         shares = [*(for_step(params, name) for name in names[:-1]), for_last_step(params, names)]

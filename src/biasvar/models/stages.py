@@ -9,7 +9,7 @@ from sklearn.compose import TransformedTargetRegressor
 from sklearn.pipeline import Pipeline
 
 from biasvar.estimate import Array
-from biasvar.models.family import family_name
+from biasvar.models.family import family_name, inner_model
 from biasvar.models.routing import fit_arguments
 from biasvar.models.training import TrainingSet, through, with_transformed_target
 
@@ -75,6 +75,18 @@ def split_at(model: Any, path: str) -> Stages:
             model, path = model[-1], tail
         else:
             return Stages(before, model, path)
+
+
+def split_at_last(model: Any) -> Stages:
+    """Take them apart as far as the final estimator."""
+    before: list[Any] = []
+    while type(model) is TransformedTargetRegressor or _separable(model):
+        if (inner := inner_model(model)) is None:
+            break
+        if len(getattr(model, "steps", ())) != 1:
+            before.append(getattr(model, "steps", model))
+        model = inner[1]
+    return Stages(before, model, "")
 
 
 def _separable(model: Any) -> bool:

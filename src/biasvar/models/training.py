@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from time import perf_counter
@@ -33,6 +33,10 @@ EVALUATION_PARTS = 5
 
 Forms: TypeAlias = dict[str, Array]
 """Predictions for some rows, by form: "values", "probabilities", "labels" or "margins"."""
+Path: TypeAlias = Callable[
+    [Any, "TrainingSet", Sequence[Any], Sequence[str]], Sequence[list[Forms] | Exception]
+]
+"""From a model, a training set, queries and forms to each setting's predictions, or its error."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +53,8 @@ class TrainingSet:
         Further rows, on which the model decides when to stop.
     unsampled
         The rows as they were before a sampler changed them, if one has.
+    offsets
+        For each query, the rows' values of the offset that `params` holds, if it holds one.
     """
 
     X: Any
@@ -60,6 +66,7 @@ class TrainingSet:
     groups: Array | None = None
     evaluation: TrainingSet | None = None
     unsampled: TrainingSet | None = None
+    offsets: Sequence[Array | None] = ()
 
     @property
     def plain(self) -> bool:
@@ -71,9 +78,18 @@ class TrainingSet:
         weights = {} if self.weights is None else {"sample_weight": self.weights}
         return {**weights, **self.params}
 
+    def argument(self, name: str) -> Any:
+        """Return the argument of that name for whichever step, or None."""
+        return routing.by_short_name(self.arguments).get(name)
+
 
 def training_set(
-    data: Dataset, rows: Array, spec: ModelSpec, output: Output, gap: int = 0
+    data: Dataset,
+    rows: Array,
+    spec: ModelSpec,
+    output: Output,
+    gap: int = 0,
+    queries: Sequence[Array] = (),
 ) -> TrainingSet:
     """Return some rows as a model takes them, less an evaluation set if it stops early."""
 
@@ -92,10 +108,16 @@ def training_set(
         )
 
     whole = of(rows)
+    offset = family_of(last_estimator(spec.example)).offset
+    offsets = [
+        np.asarray(routing.by_short_name(data.params_of(query))[offset], dtype=float)
+        for query in queries
+        if whole.argument(offset) is not None
+    ]
     if not len(rows) or not stops_early(spec.example, whole.params):
-        return whole
+        return replace(whole, offsets=offsets)
     kept, held = evaluation_split(data, rows, gap)
-    return replace(of(kept), evaluation=of(held))
+    return replace(of(kept), evaluation=of(held), offsets=offsets)
 
 
 def query_features(data: Dataset, rows: Array, train: Array, spec: ModelSpec) -> Any:
@@ -109,8 +131,7 @@ def stops_early(model: Any, params: Settings) -> bool:
     """Say whether the final estimator needs an evaluation set."""
     last = last_estimator(model)
     stopping = family_of(last).early_stopping
-    arguments = {routing.short(key): value for key, value in params.items()}
-    return bool(stopping and stopping.wanted(settings(last), arguments))
+    return bool(stopping and stopping.wanted(settings(last), routing.by_short_name(params)))
 
 
 def evaluation_split(data: Dataset, rows: Array, gap: int = 0) -> tuple[Array, Array]:
@@ -218,7 +239,7 @@ def with_transformed_target(
 def _call(
     model: Any, method: str, training: TrainingSet, params: Settings, callbacks: Sequence[Any] = ()
 ) -> Any:
-    groups = next((v for k, v in params.items() if routing.short(k) == "groups"), training.groups)
+    groups = routing.by_short_name(params).get("groups", training.groups)
     if groups is not None and routing.routing_enabled():
         params = {"groups": groups, **params}
     elif groups is not None:

@@ -83,15 +83,14 @@ def _stops_early(settings: Settings, arguments: Settings) -> bool:
 
 
 def _evaluation(model: Any, rows: TrainingSet) -> dict[str, Any]:
-    if rows.weights is None:
-        return {"eval_set": [(rows.X, rows.y)]}
     from catboost import Pool
 
-    given = model.get_params() | {key.rpartition("__")[2]: v for key, v in rows.params.items()}
     columns = {
-        key: given.get(key) for key in ("cat_features", "text_features", "embedding_features")
+        name: model.get_params().get(name, rows.argument(name))
+        for name in ("cat_features", "text_features", "embedding_features")
     }
-    return {"eval_set": [Pool(rows.X, rows.y, weight=rows.weights, **columns)]}
+    weights, baseline = rows.argument("sample_weight"), rows.argument("baseline")
+    return {"eval_set": [Pool(rows.X, rows.y, weight=weights, baseline=baseline, **columns)]}
 
 
 FAMILIES = by_class(

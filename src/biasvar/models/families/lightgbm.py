@@ -71,12 +71,13 @@ def _stops_early(settings: Settings, arguments: Settings) -> bool:
 
 
 def _evaluation(model: Any, rows: TrainingSet) -> dict[str, Any]:
-    weights = {} if rows.weights is None else {"eval_sample_weight": [rows.weights]}
+    by_row = {f"eval_{name}": rows.argument(name) for name in ("sample_weight", "init_score")}
+    given = {name: [values] for name, values in by_row.items() if values is not None}
     # From 4.7 eval_set is deprecated, but eval_y takes only labels that are numbered from 0.
     numbered = rows.classes is None or rows.classes.tolist() == list(range(len(rows.classes)))
     if numbered and "eval_X" in inspect.signature(model.fit).parameters:
-        return {"eval_X": rows.X, "eval_y": rows.y, **weights}
-    return {"eval_set": [(rows.X, rows.y)], **weights}
+        return {"eval_X": rows.X, "eval_y": rows.y, **given}
+    return {"eval_set": [(rows.X, rows.y)], **given}
 
 
 FAMILIES = by_class(

@@ -30,8 +30,9 @@ def _stops_early(settings: Settings, arguments: Settings) -> bool:
 
 
 def _evaluation(model: Any, rows: TrainingSet) -> dict[str, Any]:
-    weights = {} if rows.weights is None else {"sample_weight_eval_set": [rows.weights]}
-    return {"eval_set": [(rows.X, rows.y)], "verbose": False, **weights}
+    by_row = {f"{name}_eval_set": rows.argument(name) for name in ("sample_weight", "base_margin")}
+    given = {name: [values] for name, values in by_row.items() if values is not None}
+    return {"eval_set": [(rows.X, rows.y)], "verbose": False, **given}
 
 
 BOOSTING = Family(
@@ -50,6 +51,7 @@ BOOSTING = Family(
     class_weights=positive_weight,
     reweighting=("scale_pos_weight",),
     offset="base_margin",
+    intercept="base_score",
     thread_safe=True,
     target="numbers",
 )
