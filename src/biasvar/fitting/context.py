@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from numbers import Integral, Real
 from typing import Any, TypedDict, TypeVar, Unpack
@@ -17,12 +17,13 @@ from biasvar.exceptions import InputError, suggest
 from biasvar.fitting.isolation import borrow_generators, seeded_generators
 from biasvar.fitting.parallel import Runner
 from biasvar.fitting.worker import Job, Outcome
-from biasvar.losses import Loss, get_loss
+from biasvar.losses import Loss, Objective, get_loss
 from biasvar.metrics import Metric
-from biasvar.models.spec import ModelSpec, weight_parameter
+from biasvar.models.spec import ModelSpec
 from biasvar.resampling.bootstrap import Resampler, make_buckets
-from biasvar.resampling.cv import given_folds
+from biasvar.resampling.cv import cautions, given_folds
 from biasvar.resampling.splits import Fold, make_folds
+from biasvar.words import option
 
 T = TypeVar("T")
 
@@ -33,8 +34,9 @@ class Options(TypedDict, total=False):
     Attributes
     ----------
     loss
-        "squared" (the default for regressors), "brier" (for classifiers with probabilities),
-        "zero_one" (for those without), "log", "absolute" or "poisson".
+        A `Loss`, or "squared", "absolute", "poisson", "gamma", "brier", "log" or "zero_one".
+        The default is a regressor's own objective; for a classifier it is "brier", or "zero_one"
+        if there are no probabilities.
     metric
         A scikit-learn scorer or its name, reported beside the loss from the same fits.
     groups, time, sample_weight
@@ -100,6 +102,11 @@ class Context:
     given_folds: tuple[Fold, ...] = ()
     memory: WeakKeyDictionary[Dataset, Any] = field(default_factory=WeakKeyDictionary)
 
+    @property
+    def loss_from_model(self) -> bool:
+        """Whether the model's own objective replaced squared error as the default loss."""
+        return not self.loss_was_named and self.loss.objective not in (None, Objective())
+
     def folds(self, repeat: int = 0, *, only_needed: bool = False) -> list[Fold]:
         """Return the user's folds, which are the same in every repeat, or else `make_folds`."""
         return list(self.given_folds) or make_folds(
@@ -108,12 +115,24 @@ class Context:
 
     def forms(self, spec: ModelSpec) -> tuple[str, ...]:
         """Return the forms of prediction that the loss and the metric need from a model."""
-        scored = () if self.metric is None else self.metric.forms(spec.fresh())
+        scored = () if self.metric is None else self.metric.forms(spec.example)
         return tuple(dict.fromkeys([self.loss.output, *scored]))
 
     def run(self, jobs: Sequence[Job[T]], stage: str) -> list[Outcome[T]]:
         """Run jobs on this context's rows. For fitting and predicting, use `fit_predict`."""
-        return self.runner.run(self.data, jobs, stage)
+        return self.runner.run(self.data, [replace(job, gap=self.gap) for job in jobs], stage)
+
+    def subset(self, rows: Array) -> "Context":
+        """Return the context of some of the rows, without a metric."""
+        places = np.full(len(self.data), -1)
+        places[rows] = np.arange(len(rows))
+
+        def kept(part: Array) -> Array:
+            return np.asarray(places[part][places[part] >= 0])
+
+        folds = [Fold(kept(fold.train), kept(fold.test)) for fold in self.given_folds]
+        usable = tuple(fold for fold in folds if len(fold.train) and len(fold.test))
+        return replace(self, data=self.data.subset(rows), metric=None, given_folds=usable)
 
     @cached_property
     def resampler(self) -> Resampler:
@@ -146,6 +165,8 @@ def open_context(
             groups=options.get("groups"),
             time=options.get("time"),
             sample_weight=options.get("sample_weight"),
+            fit_params=options.get("fit_params"),
+            pairwise=any(spec.pairwise for spec in specs),
         )
         loss = get_loss(name or _default_loss(data, specs))
         _check_fit(specs, data, loss)
@@ -153,6 +174,7 @@ def open_context(
         cv, ignore = options.get("cv"), options.get("ignore") or ()
         metric = options.get("metric")
         folds = () if cv is None else _given_folds(data, cv, seed, gap)
+        data = replace(data, notes=data.notes + cautions(data, folds))
         context = Context(
             data,
             loss,
@@ -186,11 +208,13 @@ def check_options(options: Options) -> None:
         raise InputError(f"n_jobs is {n_jobs!r}. Pass a number of cores, or -1 for all.")
     if not (isinstance(seed, Integral) and seed >= 0):
         raise InputError(f"random_state is {seed!r}. Pass a whole number, 0 or more.")
-    if gap := options.get("gap"):
+    if (gap := options.get("gap")) not in (None, 0):
         if not (isinstance(gap, Integral) and gap > 0):
             raise InputError(f"gap is {gap!r}. Pass a whole number of periods, 0 or more.")
         if options.get("time") is None:
-            raise InputError(f"gap is {gap}, but the rows have no order. Pass time as well.")
+            raise InputError(
+                f"gap is {gap}, but the rows have no order. Pass {option('time')} as well."
+            )
 
 
 def _task(specs: Sequence[ModelSpec], loss: str | Loss | None) -> Task | None:
@@ -202,7 +226,7 @@ def _task(specs: Sequence[ModelSpec], loss: str | Loss | None) -> Task | None:
     wanted: Task = "regression" if get_loss(loss).output == "values" else "classification"
     for task, spec in declared.items():
         if task != wanted:
-            fitting = "'squared', 'absolute' or 'poisson'"
+            fitting = "'squared', 'absolute' or another loss of values"
             if task == "classification":
                 fitting = "'brier', 'log' or 'zero_one'"
             raise InputError(
@@ -212,10 +236,18 @@ def _task(specs: Sequence[ModelSpec], loss: str | Loss | None) -> Task | None:
 
 
 def _default_loss(data: Dataset, specs: Sequence[ModelSpec]) -> str:
+    """Return the models' own loss, or where they differ, one that is fair to all of them."""
     wanted = {spec.default_loss(data.task) for spec in specs}
-    if "zero_one" in wanted:
-        return "zero_one"
-    return "squared" if data.classes is None else "brier"
+    if len(wanted) == 1:
+        return wanted.pop()
+    if data.classes is not None:
+        return "zero_one" if "zero_one" in wanted else "brier"
+    if any(spec.objective.quantile not in (None, 0.5) for spec in specs):
+        raise InputError(
+            f"The models are trained for different things: {', '.join(sorted(wanted))}. "
+            f"Say which counts, with {option('loss')}."
+        )
+    return "squared"
 
 
 def _check_fit(specs: Sequence[ModelSpec], data: Dataset, loss: Loss) -> None:
@@ -224,10 +256,6 @@ def _check_fit(specs: Sequence[ModelSpec], data: Dataset, loss: Loss) -> None:
         if loss.output == "probabilities" and not spec.has_probabilities:
             raise InputError(
                 f"Loss {loss.name!r} needs probabilities, but {spec.name} has no predict_proba. "
-                "Use loss='zero_one', or wrap the model in CalibratedClassifierCV."
+                f"Use {option('loss', 'zero_one')}, or wrap the model in CalibratedClassifierCV."
             )
-        if data.fit_weights is not None and weight_parameter(spec.fresh()) is None:
-            raise InputError(
-                f"{spec.name} cannot be fitted with weights. Leave them out, use only weights "
-                "of 0 and 1, or choose a model whose fit takes sample_weight."
-            )
+        spec.check(data)

@@ -24,9 +24,8 @@ from biasvar.data.frames import count_columns, is_table
 from biasvar.estimate import Array
 from biasvar.fitting.context import Context
 from biasvar.fitting.worker import Job
-from biasvar.models.paths.stages import prepare
 from biasvar.models.spec import ModelSpec
-from biasvar.models.training import TrainingSet
+from biasvar.models.training import TrainingSet, through
 from biasvar.resampling.splits import generator, sample_every_class
 
 _WRAPPED = ("estimator", "regressor")
@@ -69,7 +68,8 @@ def unlisted(transformer: ColumnTransformer, X: Any) -> Array:
 def find_idle(model: Any, training: TrainingSet, queries: Sequence[Any]) -> Array:
     """A procedure whose answer is the columns that can be shuffled with no effect on the steps."""
     steps = choosing_steps(model)
-    prepare(steps, training, ())
+    through([*(("", step) for step in steps), ("", None)], replace(training, params={}))
+    steps = [step for step in steps if not hasattr(step, "fit_resample")]
 
     def output(X: Any) -> Any:
         for step in steps:
@@ -109,6 +109,8 @@ def _flattened(steps: Sequence[tuple[str, Any]]) -> list[Any]:
 
 def _may_choose(step: Any) -> bool:
     general = isinstance(step, ColumnTransformer | FeatureUnion | FunctionTransformer)
+    if hasattr(step, "fit_resample"):  # a sampler chooses rows
+        return False
     return general or type(step).__module__.split(".")[0] not in ("sklearn", "biasvar")
 
 
@@ -120,9 +122,9 @@ NONE = np.zeros(0, dtype=int)
 
 def with_dropped_columns(context: Context, *specs: ModelSpec) -> Context:
     """Return the context with the columns that every model's first steps throw away."""
-    if not is_table(context.data.X):
+    if not is_table(context.data.X) or context.data.kernel is not None:
         return context
-    dropped = _unread_by_all(context, specs).tolist()
+    dropped = _dropped_by_all(context, specs).tolist()
     return (
         replace(context, dropped=tuple(dropped))
         if 0 < len(dropped) < count_columns(context.data.X)
@@ -130,14 +132,14 @@ def with_dropped_columns(context: Context, *specs: ModelSpec) -> Context:
     )
 
 
-def _unread_by_all(context: Context, specs: Iterable[ModelSpec]) -> Array:
-    return reduce(np.intersect1d, (_unread_by(context, spec) for spec in specs))
+def _dropped_by_all(context: Context, specs: Iterable[ModelSpec]) -> Array:
+    return reduce(np.intersect1d, (_dropped_by(context, spec) for spec in specs))
 
 
-def _unread_by(context: Context, spec: ModelSpec) -> Array:
+def _dropped_by(context: Context, spec: ModelSpec) -> Array:
     data, model = context.data, spec.fresh()
     if members := voters(model):
-        return _unread_by_all(context, map(ModelSpec.of, members))
+        return _dropped_by_all(context, map(ModelSpec.of, members))
     steps = choosing_steps(model)
     if steps and type(steps[0]) is ColumnTransformer:
         # A key that names no column is for the model's own fit to report.

@@ -13,13 +13,12 @@ from biasvar.estimate import Array
 from biasvar.exceptions import EVERY_FIT_FAILED, BudgetError, FitError, describe
 from biasvar.fitting.context import Context
 from biasvar.fitting.worker import Job, Outcome, portable
+from biasvar.models.reweighting import read_fitted, unshifted
 from biasvar.models.spec import ModelSpec
-from biasvar.models.training import TrainingSet, check_finite, fit, predict
+from biasvar.models.training import Forms, TrainingSet, fit, predict_forms
 
 K = TypeVar("K", bound=Hashable)
 
-Forms: TypeAlias = dict[str, Array]
-"""Predictions for some rows, by form: "values", "probabilities", "labels" or "margins"."""
 Predictor: TypeAlias = Callable[[Any, TrainingSet, Sequence[Any], Sequence[str]], list[Forms]]
 """From an unfitted model, a training set, sets of features and forms to `Forms` for each set."""
 Path: TypeAlias = Callable[
@@ -43,7 +42,7 @@ class Request:
     forms
         The default is what the context's loss and metric need.
     predictor
-        Stands in for the model's ``fit`` and ``predict``. It must pickle.
+        Stands in for the model's ``fit`` and ``predict``. It must pickle, and answer every query.
     path, setting
         Requests with the same path and rows share one fit, and each takes its own setting.
     prepared
@@ -196,19 +195,6 @@ def fit_predict(context: Context, requests: Mapping[K, Request], stage: str) -> 
     return Predictions(outcomes)
 
 
-def predict_forms(model: Any, X: Any, training: TrainingSet, forms: Sequence[str]) -> Forms:
-    """Ask a fitted model for each form of prediction."""
-    found = {
-        form: np.asarray(model.decision_function(X), dtype=float)
-        if form == "margins"
-        else predict(model, X, replace(training, output=form))  # type: ignore[arg-type]
-        for form in forms
-    }
-    for predicted in found.values():
-        check_finite(predicted)
-    return found
-
-
 def _block(request: Request) -> Hashable:
     return request.spec, request.predictor is None and request.path is None, len(request.train)
 
@@ -280,7 +266,10 @@ class _Predict:
         if self.path is not None:
             settings = self.path(model, training, queries, self.forms)
         elif self.predictor is not None:
-            settings = [self.predictor(model, training, queries, self.forms)]
+            predictor = self.predictor
+            settings = unshifted(
+                lambda *given: [predictor(*given)], model, training, queries, self.forms
+            )
         else:
             return [self._refit(model, training, queries)]
         seconds = (perf_counter() - start) / len(settings)
@@ -294,7 +283,7 @@ class _Predict:
         fit(model, training)
         seconds = perf_counter() - start
         asked = queries[:-1] if self.timed else queries
-        found = [predict_forms(model, X, training, self.forms) for X in asked]
+        found = read_fitted(model, training, asked, self.forms)
         for forms, rows in zip(found, self.rows, strict=False):
             if wrong := {len(predicted) for predicted in forms.values()} - {rows}:
                 raise FitError(f"The model gave {wrong.pop()} predictions for {rows} rows.")

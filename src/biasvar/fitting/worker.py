@@ -10,7 +10,6 @@ from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
 import joblib
-import numpy as np
 import sklearn
 
 from biasvar.data.dataset import Dataset
@@ -19,7 +18,15 @@ from biasvar.exceptions import FitError, describe
 from biasvar.fitting.isolation import borrow_generators, isolation, one_fit, seeded_generators
 from biasvar.losses import Output
 from biasvar.models.spec import ModelSpec
-from biasvar.models.training import Answers, Procedure, TrainingSet, check_finite, fit_and_predict
+from biasvar.models.training import (
+    Answers,
+    Procedure,
+    TrainingSet,
+    check_finite,
+    fit_and_predict,
+    query_features,
+    training_set,
+)
 
 T = TypeVar("T")
 
@@ -40,6 +47,7 @@ class Job(Generic[T]):
     output: Output = "values"
     rows: int = 0
     timed: bool = False
+    gap: int = 0
 
     @property
     def size(self) -> int:
@@ -62,6 +70,7 @@ class Fit:
     procedure: Procedure = fit_and_predict
     rows: int = 0
     timed: bool = False
+    gap: int = 0
 
     @property
     def size(self) -> int:
@@ -98,13 +107,8 @@ def run_job(data: Dataset, job: Job[T], config: dict[str, Any]) -> Outcome[T]:
     seeded = nullcontext() if job.spec.thread_safe else seeded_generators(job.seed)
     try:
         with one_fit() as heard, sklearn.config_context(**config), seeded:
-            weights = None if data.fit_weights is None else data.fit_weights[job.train]
-            y = data.target(job.train, as_given=job.spec.network)
-            classes = data.classes
-            if job.spec.numbered_classes and classes is not None:
-                y, classes = data.y[job.train], np.arange(len(classes))
-            training = TrainingSet(data.features(job.train), y, weights, classes, job.output)
-            queries = [data.features(rows) for rows in job.queries]
+            training = training_set(data, job.train, job.spec, job.output, job.gap)
+            queries = [query_features(data, rows, job.train, job.spec) for rows in job.queries]
             value = job.procedure(job.spec.build(job.seed), training, queries)
         if job.procedure is fit_and_predict:
             _check(value.predictions, job)

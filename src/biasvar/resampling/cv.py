@@ -1,22 +1,22 @@
 """The folds that the user asks for with ``cv=``."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from numbers import Integral
 from typing import Any
 
 import numpy as np
-from sklearn.model_selection import PredefinedSplit, TimeSeriesSplit
+from sklearn.model_selection import PredefinedSplit
 
 from biasvar.data.dataset import Dataset
 from biasvar.estimate import Array
 from biasvar.exceptions import InputError
-from biasvar.resampling.splits import Fold, assign_folds, generator
+from biasvar.resampling.splits import Fold, assign_folds, forward_folds, generator
 
 
 def given_folds(data: Dataset, cv: Any, random_state: int, gap: int = 0) -> list[Fold]:
     """Return folds for a number, a splitter or pairs of training and validation rows."""
     if isinstance(cv, Integral):
-        folds = _counted(data, int(cv), random_state)
+        folds = _counted(data, int(cv), random_state, gap)
     elif isinstance(cv, PredefinedSplit):
         folds = _listed(data, cv.split())
     elif hasattr(cv, "split") and not isinstance(cv, str):
@@ -28,8 +28,8 @@ def given_folds(data: Dataset, cv: Any, random_state: int, gap: int = 0) -> list
             f"cv is {cv!r}. Pass a number of folds, a scikit-learn splitter, or a list of "
             "(training rows, validation rows)."
         )
-    if gap and (time := data.time) is not None:
-        folds = [Fold(f.train[time[f.train] < time[f.test].min() - gap], f.test) for f in folds]
+    if gap and data.time is not None:
+        folds = [_with_gap(data.time, fold, gap) for fold in folds]
     if not folds or not all(len(fold.train) and len(fold.test) for fold in folds):
         raise InputError("cv gives no folds, or an empty one. Each needs rows on both sides.")
     for fold in folds:
@@ -40,22 +40,36 @@ def given_folds(data: Dataset, cv: Any, random_state: int, gap: int = 0) -> list
     return folds
 
 
-def _counted(data: Dataset, count: int, random_state: int) -> list[Fold]:
+def cautions(data: Dataset, folds: Sequence[Fold]) -> tuple[str, ...]:
+    """Return a note for each way in which the user's folds go against their groups or time."""
+    notes, groups, time = [], data.groups, data.time
+    if groups is not None and any(np.isin(groups[f.test], groups[f.train]).any() for f in folds):
+        notes.append(
+            "cv puts rows of one group on both sides of a split, so the error is not that on new "
+            "groups. For that, use a splitter such as GroupKFold, or leave cv out."
+        )
+    if time is not None and any(time[f.train].max() > time[f.test].min() for f in folds):
+        notes.append(
+            "cv trains on rows that come after its validation rows, so the error is not that of a "
+            "forecast. For that, use a splitter such as TimeSeriesSplit, or leave cv out."
+        )
+    return tuple(notes)
+
+
+def _counted(data: Dataset, count: int, random_state: int, gap: int) -> list[Fold]:
     if not 2 <= count <= data.units.max() + 1:
         raise InputError(f"cv is {count}. Pass from 2 to {data.units.max() + 1:,} folds.")
     if data.time is not None:
-        folds = _by_splitter(data, TimeSeriesSplit(count))
-        return [Fold(_earlier(data, data.time, fold), fold.test) for fold in folds]
+        return forward_folds(data, data.time, np.arange(1, count + 1) / (count + 1), gap)
     rng = generator(random_state, 20)
     rows = rng.permutation(len(data))
-    hands = assign_folds(data, rows, count, rng)
-    return [Fold(rows[hands != hand], rows[hands == hand]) for hand in range(count)]
+    numbers = assign_folds(data, rows, count, rng)
+    return [Fold(rows[numbers != number], rows[numbers == number]) for number in range(count)]
 
 
-def _earlier(data: Dataset, time: Array, fold: Fold) -> Array:
-    """Drop the training rows that share a moment or a group with the validation rows."""
-    shared = np.isin(data.units[fold.train], data.units[fold.test])
-    return np.asarray(fold.train[~shared & (time[fold.train] < time[fold.test].min())])
+def _with_gap(time: Array, fold: Fold, gap: int) -> Fold:
+    start = time[fold.test].min(initial=time.max())
+    return Fold(fold.train[time[fold.train] < start - gap], fold.test)
 
 
 def _by_splitter(data: Dataset, splitter: Any) -> list[Fold]:

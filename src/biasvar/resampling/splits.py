@@ -1,4 +1,4 @@
-"""Which rows train and which validate. A plan knows no model, and exists before anything runs."""
+"""Which rows train and which validate. Splits know no model, and exist before anything runs."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,6 +9,7 @@ import pandas as pd
 from biasvar.data.dataset import Dataset
 from biasvar.estimate import Array
 from biasvar.exceptions import InputError
+from biasvar.words import counted
 
 FOLDS = 5
 ENOUGH_VALIDATION = 5_900
@@ -21,6 +22,12 @@ RECENT_SHARE = 0.3
 """In time order, the latest rows that validate. The earliest fit still has 70% of the history."""
 RUNS_IN_A_BLOCK = 24
 """In time order, how many separate runs of rows each block gets, so that all span the history."""
+FEWEST_TRAINING_UNITS = 4
+"""One for each quarter of the training rows."""
+UNEVEN = 1.15
+"""Folds are balanced by size once the largest is this many times the mean."""
+UNITS_PLACED_SINGLY = 20
+"""For each fold, when balancing."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,30 +48,48 @@ def make_folds(
 ) -> list[Fold]:
     """Return up to five folds that are stratified and keep groups and copies whole.
 
-    With time, each fold validates on one recent period and trains on all that precedes it,
-    less the last `gap` periods.
-    With `only_needed`, a large table gets no more folds than a precise error takes.
+    With time, each fold validates on one recent span and trains on all that precedes it, less the
+    last `gap` periods. With `only_needed`, a large table gets no more folds than a precise error
+    takes.
     """
     rng = generator(random_state, 1, repeat)
     if data.time is not None:
-        return _forward_folds(data, data.time, gap, rng)
-    rows = np.arange(len(data))
-    hands = assign_folds(data, rows, FOLDS, rng)
-    used = hands < (_folds_needed(data) if only_needed else FOLDS)
-    return _folds_from(data, rows[used], hands[used], rng)
+        shares = 1 - RECENT_SHARE * np.arange(1, FOLDS + 1) / FOLDS
+        folds = forward_folds(data, data.time, shares, gap)
+        return [_capped(data, fold.train, fold.test, rng) for fold in folds][::-1]
+    numbers = assign_folds(data, np.arange(len(data)), FOLDS, rng)
+    used = np.unique(numbers)[: _folds_needed(data) if only_needed else FOLDS]
+    return [
+        _capped(data, np.flatnonzero(numbers != number), np.flatnonzero(numbers == number), rng)
+        for number in used
+    ]
 
 
-def within_period_folds(data: Dataset, random_state: int, repeat: int = 0) -> list[Fold]:
-    """Return folds that validate on the rows of `make_folds` but train on both sides of them.
+def forward_folds(data: Dataset, time: Array, shares: Array, gap: int) -> list[Fold]:
+    """Return folds whose validation begins after each of `shares` of the rows, earliest first.
 
-    They measure what could be known of a period from within it. Without time they are the same.
+    A period is never divided, so there are fewer folds where there are few periods.
     """
-    folds = make_folds(data, random_state, repeat, only_needed=True)
-    if data.time is None:
-        return folds
-    rng = generator(random_state, 2, repeat)
-    recent = np.concatenate([fold.test for fold in folds])
-    return _folds_from(data, recent, assign_folds(data, recent, FOLDS, rng), rng)
+    if (periods := int(time.max()) + 1) < gap + 2:
+        advice = "Pass a finer time or a smaller gap." if gap else "Pass a finer time."
+        raise InputError(
+            f"The time takes {counted(periods, 'distinct value')}, too few to train on some, leave "
+            f"out {gap:,} and validate on the rest. {advice}"
+        )
+    starts = np.unique(np.maximum(np.quantile(time, shares, method="higher"), gap + 1))
+    folds = []
+    for start, end in zip(starts, [*starts[1:], periods], strict=True):
+        test = np.flatnonzero((time >= start) & (time < end))
+        train = np.flatnonzero((time < start - gap) & _apart_from(data, test))
+        if len(np.unique(data.units[train])) >= FEWEST_TRAINING_UNITS:
+            folds.append(Fold(_in_time_order(time, train), test))
+    if not folds:
+        raise InputError(
+            "Too few rows come before the latest ones and outside their groups, so nothing can be "
+            "trained. Check the time column; if every group spans the whole period, pass either "
+            "time (to predict later rows) or groups (to predict new groups), not both."
+        )
+    return folds
 
 
 def covering(folds: Sequence[Fold], rows: int) -> int:
@@ -80,38 +105,66 @@ def make_blocks(data: Dataset, rows: Array, count: int, rng: np.random.Generator
     """
     if count == 1:
         return [rows]
-    hands = assign_folds(data, rows, count, rng)
-    blocks = [rows[hands == hand] for hand in range(count)]
+    numbers = assign_folds(data, rows, count, rng)
+    blocks = [rows[numbers == number] for number in range(count)]
     return [_with_every_class(data, block, rows, rng) for block in blocks if len(block)]
 
 
-def assign_folds(data: Dataset, rows: Array, hands: int, rng: np.random.Generator) -> Array:
-    """Give each of `rows` a hand, so that hands are alike and no unit is divided."""
-    units = data.units[rows] if data.units.max() < len(data) - 1 else np.arange(len(rows))
-    units = pd.factorize(units)[0]
+def assign_folds(data: Dataset, rows: Array, count: int, rng: np.random.Generator) -> Array:
+    """Give each of `rows` one of `count` folds, so that folds are alike and no unit is divided."""
+    undivided = data.units.max() < len(data) - 1
+    units = pd.factorize(data.units[rows])[0] if undivided else np.arange(len(rows))
     sizes = np.bincount(units)
-    first = np.empty(len(sizes), dtype=np.intp)
-    first[units[::-1]] = rows[::-1]
     order = rng.permutation(len(sizes))
+    fold_of_unit = np.empty(len(sizes), dtype=np.intp)
     if data.time is not None:
+        first = np.empty(len(sizes), dtype=np.intp)
+        first[units[::-1]] = rows[::-1]
         order = order[np.argsort(data.time[first[order]], kind="stable")]
-        # Runs shorten towards the present, so that no hand is staler than another.
-        age = np.arange(len(order))[::-1] / len(order)
-        runs = np.unique((hands * RUNS_IN_A_BLOCK * np.sqrt(age)).astype(int), return_inverse=True)[
-            1
-        ]
-        turns = rng.permuted(np.tile(np.arange(hands), (runs[0] // hands + 1, 1)), axis=1)
-        dealt = turns.ravel()[runs]
+        fold_of_unit[order] = _in_runs(len(order), count, rng)
     else:
-        if data.groups is not None:  # so that the hands get like shares of the large groups
+        if data.groups is not None:  # so that the folds get like shares of the large groups
             order = order[np.argsort(-np.log2(sizes[order]).astype(int), kind="stable")]
         if data.classes is not None:
             strata = pd.factorize(_rarest_class(data.y[rows], units)[order])[0]
             order = order[np.argsort(strata.astype(np.int16), kind="stable")]
-        dealt = np.arange(len(order)) % hands
-    hand_of_unit = np.empty(len(order), dtype=np.intp)
-    hand_of_unit[order] = dealt
-    return hand_of_unit[units]
+        fold_of_unit[order] = np.arange(len(order)) % count
+    numbers = fold_of_unit[units]
+    if len(sizes) < len(rows) and np.bincount(numbers).max() > UNEVEN * len(rows) / count:
+        labels = np.zeros(len(rows), dtype=np.intp) if data.classes is None else data.y[rows]
+        return _balanced(units, order, labels, count)
+    return numbers
+
+
+def _in_runs(length: int, count: int, rng: np.random.Generator) -> Array:
+    """Assign runs of consecutive units. They shorten towards the present, so no fold is stale."""
+    age = np.arange(length)[::-1] / length
+    _, runs = np.unique((count * RUNS_IN_A_BLOCK * np.sqrt(age)).astype(int), return_inverse=True)
+    turns = rng.permuted(np.tile(np.arange(count), (runs[0] // count + 1, 1)), axis=1)
+    return np.asarray(turns.ravel()[runs])
+
+
+def _balanced(units: Array, order: Array, labels: Array, count: int) -> Array:
+    """Give each unit, large ones first, to the fold that has the least of its classes so far.
+
+    All but the largest units go in bundles, taken in turn along `order`, to keep the loop short.
+    """
+    sizes, most = np.bincount(units), UNITS_PLACED_SINGLY * count
+    bundle_of = np.empty(len(order), dtype=np.intp)
+    bundle_of[order] = np.arange(len(order)) % most
+    largest = order[np.argsort(-sizes[order], kind="stable")[:most]]
+    bundle_of[largest] = most + np.arange(len(largest))
+    bundles = pd.factorize(bundle_of[order])[0][np.argsort(order)][units]
+    members = np.zeros((bundles.max() + 1, labels.max() + 1))
+    np.add.at(members, (bundles, labels), 1)
+    shares = members / np.maximum(members.sum(axis=0), 1)
+    # The last column is the share of all rows, so that sizes count as much as a class does.
+    shares = np.column_stack([shares, members.sum(axis=1) / len(units)])
+    loads, fold_of = np.zeros((count, shares.shape[1])), np.empty(len(shares), dtype=np.intp)
+    for bundle in np.argsort(-np.floor(np.log2(shares.max(axis=1))), kind="stable"):
+        fold_of[bundle] = np.argmin(loads @ shares[bundle])
+        loads[fold_of[bundle]] += shares[bundle]
+    return np.asarray(fold_of[bundles])
 
 
 def sample(data: Dataset, rows: Array, size: int, rng: np.random.Generator) -> Array:
@@ -133,7 +186,7 @@ def sample_every_class(data: Dataset, size: int, rng: np.random.Generator) -> Ar
 
 
 def _folds_needed(data: Dataset) -> int:
-    """Rare classes, heavy tails and uneven weights all make a row tell less."""
+    """Rare classes, heavy tails and uneven weights all call for more validation rows."""
     if data.classes is None:
         squares = (data.y - data.y.mean(axis=0)) ** 2
         unevenness = np.max(np.var(squares / squares.mean(axis=0), axis=0)) / 3
@@ -166,10 +219,14 @@ def _in_fitting_order(data: Dataset, rows: Array, rng: np.random.Generator) -> A
     """Shuffle, so that a sorted file cannot mislead a model's own splits; or sort by time."""
     if data.time is None:
         return rng.permutation(rows)
-    return rows[np.lexsort((rows, data.time[rows]))]
+    return _in_time_order(data.time, rows)
 
 
-def _fold(data: Dataset, train: Array, test: Array, rng: np.random.Generator) -> Fold:
+def _in_time_order(time: Array, rows: Array) -> Array:
+    return rows[np.lexsort((rows, time[rows]))]
+
+
+def _capped(data: Dataset, train: Array, test: Array, rng: np.random.Generator) -> Fold:
     most = min(MAX_VALIDATION_ROWS, MAX_VALIDATION_CELLS // max(data.n_classes, 1))
     if len(test) > most:
         test = np.sort(rng.choice(test, most, replace=False))
@@ -180,26 +237,3 @@ def _apart_from(data: Dataset, test: Array) -> Array:
     held = np.zeros(data.units.max() + 1, dtype=bool)
     held[data.units[test]] = True
     return ~held[data.units]
-
-
-def _folds_from(data: Dataset, rows: Array, hands: Array, rng: np.random.Generator) -> list[Fold]:
-    tests = [rows[hands == hand] for hand in np.unique(hands)]
-    return [_fold(data, np.flatnonzero(_apart_from(data, test)), test, rng) for test in tests]
-
-
-def _forward_folds(data: Dataset, time: Array, gap: int, rng: np.random.Generator) -> list[Fold]:
-    shares = 1 - RECENT_SHARE * np.arange(1, FOLDS + 1) / FOLDS
-    starts = np.unique(np.quantile(time, shares, method="higher"))
-    folds = []
-    for start, end in zip(starts, [*starts[1:], time.max() + 1], strict=True):
-        test = np.flatnonzero((time >= start) & (time < end))
-        train = np.flatnonzero((time < start - gap) & _apart_from(data, test))
-        if len(np.unique(data.units[train])) >= 4:
-            folds.append(_fold(data, train, test, rng))
-    if not folds:
-        raise InputError(
-            "Too few rows come before the latest ones and outside their groups, so nothing can be "
-            "trained. Check the time column; if every group spans the whole period, pass either "
-            "time (to predict later rows) or groups (to predict new groups), not both."
-        )
-    return folds[::-1]

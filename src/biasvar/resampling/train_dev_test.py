@@ -14,7 +14,7 @@ from biasvar.data.dataset import Dataset, make_dataset
 from biasvar.data.target import Task
 from biasvar.estimate import LEVEL, Array, Result
 from biasvar.exceptions import InputError
-from biasvar.resampling import splits as plans
+from biasvar.resampling import splits
 
 SMALL_TABLE, LARGE_TABLE = 10_000, 1_000_000
 SMALL_SHARE, LARGE_SHARE = 0.2, 0.01
@@ -97,7 +97,7 @@ def split(
     data = make_dataset(X, y, task=task, groups=groups, time=time)
     share = held_out_share(len(data))
     if data.time is None:
-        sets = _at_random(data, share, plans.generator(random_state))
+        sets = _at_random(data, share, splits.generator(random_state))
     else:
         sets = _in_order(data, data.time, share)
     if not all(len(rows) for rows in sets.values()):
@@ -123,12 +123,12 @@ def held_out_share(rows: int) -> float:
 
 
 def _at_random(data: Dataset, share: float, rng: np.random.Generator) -> dict[str, Array]:
-    """Deal the units into like hands, of which dev and test get one each."""
+    """Cut the units into like folds, of which dev and test get one each."""
     units = data.units.max() + 1
-    hands = int(min(round(1 / share), units))
-    dealt = plans.assign_folds(data, np.arange(len(data)), hands, rng)
-    dev, test = (1 + rng.permutation(hands - 1))[:2]
-    chosen = {"train": (dealt != dev) & (dealt != test), "dev": dealt == dev, "test": dealt == test}
+    count = int(min(round(1 / share), units))
+    fold = splits.assign_folds(data, np.arange(len(data)), count, rng)
+    dev, test = (1 + rng.permutation(count - 1))[:2]
+    chosen = {"train": (fold != dev) & (fold != test), "dev": fold == dev, "test": fold == test}
     return {name: np.flatnonzero(marked) for name, marked in chosen.items()}
 
 
