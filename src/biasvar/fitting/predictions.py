@@ -15,16 +15,12 @@ from biasvar.fitting.context import Context
 from biasvar.fitting.worker import Job, Outcome, portable
 from biasvar.models.reweighting import read_fitted, unshifted
 from biasvar.models.spec import ModelSpec
-from biasvar.models.training import Forms, TrainingSet, fit, predict_forms
+from biasvar.models.training import Forms, Path, TrainingSet, fit, predict_forms
 
 K = TypeVar("K", bound=Hashable)
 
 Predictor: TypeAlias = Callable[[Any, TrainingSet, Sequence[Any], Sequence[str]], list[Forms]]
 """From an unfitted model, a training set, sets of features and forms to `Forms` for each set."""
-Path: TypeAlias = Callable[
-    [Any, TrainingSet, Sequence[Any], Sequence[str]], Sequence[list[Forms] | Exception]
-]
-"""A `Predictor` for several settings of a parameter, with an answer or an error for each."""
 
 TIMED_ROWS = 1000
 

@@ -107,7 +107,7 @@ def run_job(data: Dataset, job: Job[T], config: dict[str, Any]) -> Outcome[T]:
     seeded = nullcontext() if job.spec.thread_safe else seeded_generators(job.seed)
     try:
         with one_fit() as heard, sklearn.config_context(**config), seeded:
-            training = training_set(data, job.train, job.spec, job.output, job.gap)
+            training = training_set(data, job.train, job.spec, job.output, job.gap, job.queries)
             queries = [query_features(data, rows, job.train, job.spec) for rows in job.queries]
             value = job.procedure(job.spec.build(job.seed), training, queries)
         if job.procedure is fit_and_predict:
