@@ -1,10 +1,12 @@
-"""The worlds, models and sizes of the scorecard."""
+"""The models of the scorecard, and the lab's worlds."""
 
 from sklearn import ensemble, linear_model, naive_bayes, neighbors, neural_network, svm, tree
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import PolynomialFeatures, StandardScaler
 
+from benchmarks.scorecard.problem import Problem
 from biasvar import lab
+from biasvar.losses import get_loss
 
 HELD_OUT = (
     "interactions",
@@ -19,11 +21,7 @@ HELD_OUT = (
 )
 """No constant of the estimators was tuned on these."""
 TUNING = tuple(name for name in lab.WORLDS if name not in HELD_OUT)
-LARGE = (*HELD_OUT, "friedman", "steps", "oblique", "twonorm", "wavy_boundary", "curved_classes")
-
-
-def sizes(world):
-    return (300, 1000, 5000) if world in LARGE else (300, 1000)
+ROWS = 24_000
 
 
 def families(task, columns):
@@ -80,11 +78,10 @@ def families(task, columns):
     return models
 
 
-def losses(task, model):
-    if task == "regression":
-        return ("squared",)
-    return ("brier", "zero_one") if hasattr(model, "predict_proba") else ("zero_one",)
-
-
-def models_of(world):
-    return families(world.task, world.sample(2)[0].shape[1])
+def lab_world(name):
+    """Return one of the lab's worlds as a problem."""
+    world = lab.world(name)
+    X, y = world.sample(ROWS, 1000)
+    losses = ("squared", "absolute") if world.task == "regression" else ("brier", "zero_one", "log")
+    best = dict.fromkeys(losses, world.best_prediction(X, get_loss(losses[0])))
+    return Problem(name, "world", X, X, y, best, families(world.task, X.shape[1]))

@@ -52,6 +52,8 @@ class Problem:
         most its error. Otherwise `best` is the truth: "exact" on real columns, or "world".
     frame, X
         The features as they came, and as numbers for the models.
+    group_size
+        How many neighbouring rows form a group.
     """
 
     name: str
@@ -61,6 +63,7 @@ class Problem:
     y: np.ndarray
     best: dict
     models: dict
+    group_size: int = 1
 
     def losses(self, family):
         model = self.models[family]
@@ -74,10 +77,15 @@ class Problem:
     def sample(self, rows, seed):
         """Return the positions of some rows, leaving out any class that has only one of them."""
         rng = np.random.default_rng([zlib.crc32(self.name.encode()), rows, seed])
-        chosen = rng.choice(len(self.y), rows, replace=False)
+        groups = rng.choice(len(self.y) // self.group_size, rows // self.group_size, replace=False)
+        chosen = np.ravel(groups[:, None] * self.group_size + np.arange(self.group_size))
         if self.y.dtype.kind == "i":
             chosen = chosen[np.bincount(self.y[chosen])[self.y[chosen]] > 1]
         return chosen
+
+    def options(self, chosen):
+        """Return what a call on a sample needs beside its features and target."""
+        return {"n_jobs": 1, "groups": chosen // self.group_size if self.group_size > 1 else None}
 
     def best_losses(self, loss):
         return get_loss(loss).score(self.y, as_scored(get_loss(loss), self.best[loss]))
@@ -128,11 +136,26 @@ class Problem:
         return classes[model.predict(self.X[pool:])]
 
     def _parts(self, loss, fits, pool):
-        """The excess over the best prediction is paired on the test rows; the noise uses all."""
-        best, classes = self.best_losses(loss.name), int(self.y.max()) + 1
-        error, variance = error_and_variance(loss, self.y[pool:], as_scored(loss, fits))
-        constant = loss.constant(self.y, None, classes)
-        baseline = loss.score(self.y, np.broadcast_to(constant, (len(self.y), *constant.shape)))
-        excess = max(float(np.mean(error - best[pool:])), 0)
-        variance = float(np.minimum(variance.mean(), excess))
-        return best.mean() + excess, best.mean(), excess - variance, variance, baseline.mean()
+        """The noise is measured on all the rows, and the excess over it on the test rows."""
+        rows, y, weights = self._outcomes(loss)
+        best = loss.score(y, as_scored(loss, self.best[loss.name])[rows])
+        constant = loss.constant(y, weights, int(y.max()) + 1)
+        baseline = loss.score(y, np.broadcast_to(constant, (len(y), *constant.shape)))
+        noise, baseline = np.average([best, baseline], axis=1, weights=weights)
+        test = rows >= pool
+        fits = as_scored(loss, fits)[:, rows[test] - pool]
+        error, variance = error_and_variance(loss, y[test], fits, weights[test])
+        excess, variance = np.average([error - best[test], variance], 1, weights[test])
+        excess = max(excess, 0)
+        variance = np.minimum(variance, excess)
+        return noise + excess, noise, excess - variance, variance, baseline
+
+    def _outcomes(self, loss):
+        """Return rows, targets and weights. Where the truth is known, they average out chance."""
+        rows, best = np.arange(len(self.y)), self.best[loss.name]
+        if self.kind != "bounded" and best.ndim == 2:
+            classes, rows = np.indices(best.T.shape).reshape(2, -1)
+            return rows, classes, best.T.ravel()
+        if self.kind != "bounded" and loss.quadratic:
+            return np.tile(rows, 2), np.append(self.y, 2 * best - self.y), np.ones(2 * len(rows))
+        return rows, self.y, np.ones(len(rows))

@@ -2,10 +2,11 @@
 
 import numpy as np
 from lightgbm import LGBMRegressor
-from scipy import stats
+from scipy import sparse, stats
 from scipy.special import softmax
-from sklearn.linear_model import TweedieRegressor
-from sklearn.preprocessing import scale
+from sklearn.feature_extraction.text import TfidfTransformer
+from sklearn.linear_model import LogisticRegression, TweedieRegressor
+from sklearn.preprocessing import normalize, scale
 
 from benchmarks.scorecard.cases import families
 from benchmarks.scorecard.problem import Problem
@@ -16,12 +17,16 @@ KINDS = (
     *("values", "classes", "poisson", "values", "classes", "gamma", "values", "classes"),
     *("tweedie(1.5)", "classes", "values", "pinball(0.9)"),
 )
-TUNING, HELD_OUT = range(36), range(36, 48)
+TUNING, HELD_OUT = (*range(36), *range(48, 62)), (*range(36, 48), *range(62, 66))
+FIRST_SPECIAL = 48
+"""From this seed on, worlds take turns at having groups and at having many weak features."""
 
 
 def world(seed):
     """Return the world of a seed. One in seven has no signal."""
     rng = np.random.default_rng([2027, seed])
+    if seed >= FIRST_SPECIAL:
+        return (_wide if seed % 2 else _grouped)(rng, f"random_{seed}")
     X, kind = _inputs(rng), KINDS[seed % len(KINDS)]
     explained = 0 if seed % 7 == 3 else rng.beta(1.3, 1.1) * 0.97
     ratio = np.sqrt(explained / (1 - explained))
@@ -37,6 +42,38 @@ def world(seed):
     else:
         models = _trained_for(get_loss(kind).objective)
     return Problem(f"random_{seed}", "world", X, X, y, best, models)
+
+
+def _grouped(rng, name):
+    """Some features belong to the group, as does a hidden effect: noise, in a new group."""
+    size, X = rng.choice([5, 10, 20, 25]), _inputs(rng)[:, :12]
+    first = np.arange(ROWS) // size * size
+    X[:, 1::2] = X[first, 1::2]
+    mean = _function(rng, X)
+    y = mean + rng.uniform(0.3, 1) * rng.normal(size=ROWS)[first] + 0.5 * rng.normal(size=ROWS)
+    models = families("regression", X.shape[1])
+    models = {key: models[key] for key in ("linear", "knn", "short tree", "forest", "boosting")}
+    return Problem(name, "world", X, X, y, {"squared": mean}, models, int(size))
+
+
+def _wide(rng, name):
+    """Word counts or an embedding, under fixed penalties whose bias fades as the rows grow."""
+    if rng.random() < 0.6:
+        words, y = rng.choice([500, 2000]), rng.integers(2, size=ROWS)
+        leaning = rng.normal(0, rng.uniform(0.15, 0.35), words)
+        rates = softmax(np.outer([-1, 1], leaning) - np.log(np.arange(words) + 10), axis=1)
+        drawn = np.where(y[:, None], *(rng.choice(words, (ROWS, 30), p=p) for p in rates[::-1]))
+        X = sparse.csr_matrix((np.ones(drawn.size), drawn.ravel(), np.arange(ROWS + 1) * 30))
+        X.sum_duplicates()
+        chances = softmax(X @ np.log(rates).T, axis=1)
+        X = TfidfTransformer().fit_transform(X)
+    else:
+        X = normalize(rng.normal(size=(ROWS, 96)) / np.sqrt(1 + np.arange(96) / 8))
+        scores = scale(X @ rng.normal(size=(96, rng.choice([2, 4]))))
+        chances = softmax(rng.uniform(1, 3) * scores, axis=1)
+        y = (rng.random((ROWS, 1)) > chances.cumsum(axis=1)[:, :-1]).sum(axis=1)
+    models = {f"C={C}": LogisticRegression(C=C) for C in (0.1, 1, 30)}
+    return Problem(name, "world", X, X, y, dict.fromkeys(("brier", "zero_one"), chances), models)
 
 
 def _inputs(rng):

@@ -186,10 +186,15 @@ class Measurement:
         return Measurement(context, self.spec, self.blocks.output(index))
 
 
+def repeats_for(rows: int) -> int:
+    """Return how many times a table of that size is partitioned."""
+    return min(max(round(ENOUGH_PREDICTIONS / rows), 1), MAX_REPEATS)
+
+
 def measure(context: Context, spec: ModelSpec, *, curve: bool = False) -> Measurement:
     """Fit the model on the folds and their blocks. With `curve`, smaller blocks are fitted too."""
     blocks, layout = BlockFits(), CURVE if curve else PARTS
-    for repeat in range(min(-(-ENOUGH_PREDICTIONS // len(context.data)), MAX_REPEATS)):
+    for repeat in range(repeats_for(len(context.data))):
         folds = context.folds(repeat, only_needed=True)
         blocks += fit_blocks(context, spec, folds, layout=layout, repeat=repeat)
         if not (blocks.folds and context.runner.remaining):

@@ -15,6 +15,8 @@ from biasvar.estimate import LEVEL, Array
 
 DRAWS = 1000
 MAX_BUCKETS = 200
+FEWEST_SPANS = 40
+"""In time order, only the latest 30% of the spans validate, and a dozen give an interval."""
 DEPENDENCE = 1.1
 """Cross-validated losses are not quite independent; this widening restores 90% coverage."""
 
@@ -31,15 +33,17 @@ class Resampler:
         A number from 0 for each row.
     weights
         The weight of each row, or None.
+    validating
+        The share of the buckets that hold validation rows.
     """
 
-    def __init__(self, buckets: Array, weights: Array | None, random_state: int) -> None:
+    def __init__(self, buckets: Array, weights: Array | None, random_state: int, validating: float = 1.0) -> None:
         self._buckets, self._weights, self._random_state = buckets, weights, random_state
         self._count = count = int(buckets.max()) + 1
         # Few buckets call for Student's wider interval; the weights' variance supplies it.
         tail = (1 + LEVEL) / 2
-        freedom = max(count - 1, 2)
-        widening = (stdtrit(freedom, tail) / ndtri(tail)) ** 2 * (count + 1) / freedom
+        freedom = max(count * validating - 1, 2)
+        widening = (stdtrit(freedom, tail) / ndtri(tail)) ** 2 * (freedom + 2) / freedom
         rng = np.random.default_rng([random_state, 3])
         if widening > 1.05:
             self._draws = rng.gamma(1 / widening / DEPENDENCE**2, size=(DRAWS + 1, count)) + 1e-12
@@ -69,10 +73,15 @@ class Resampler:
 
 
 def make_buckets(units: Array, time: Array | None, random_state: int) -> Array:
-    """Put whole units at random into buckets; in time order, use spans of neighbouring rows."""
-    if time is not None:
-        ranks = np.cumsum(np.bincount(time))[time] - 1
-        spans = int(np.clip(len(time) // 30, 20, MAX_BUCKETS // 2))
-        return np.unique(ranks * spans // len(time), return_inverse=True)[1]
-    order = np.random.default_rng([random_state, 5]).permutation(units.max() + 1)
-    return np.asarray(order[units] % MAX_BUCKETS)
+    """Put whole units at random into buckets; in time order, use spans of neighbouring rows.
+
+    The rows of one period share a bucket, unless the periods are too few to give an interval.
+    """
+    order = np.random.default_rng([random_state, 5]).permutation(units.max() + 1)[units]
+    if time is None:
+        return np.asarray(order % MAX_BUCKETS)
+    if time.max() + 1 < FEWEST_SPANS:
+        time = np.unique(time * (units.max() + 1) + order, return_inverse=True)[1]
+    ranks = np.cumsum(np.bincount(time))[time] - 1
+    spans = int(np.clip(len(time) // 30, FEWEST_SPANS, MAX_BUCKETS // 2))
+    return np.unique(ranks * spans // len(time), return_inverse=True)[1]

@@ -1,0 +1,1 @@
+"""Fits the constants that the package reads from ``calibration.json``."""
