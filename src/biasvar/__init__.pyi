@@ -23,7 +23,7 @@ from .io.read_table import read_table as read_table
 from .losses import Loss as Loss
 from .losses import Pinball as Pinball
 from .losses import Tweedie as Tweedie
-from .models.builtin import register_family as register_family
+from .models.family import register_family as register_family
 from .models.knob import Knob as Knob
 from .models.named_models import named_model as named_model
 from .noise.floor import NoiseFloor as NoiseFloor

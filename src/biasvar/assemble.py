@@ -1,87 +1,158 @@
-"""Builds the summary of an assessment."""
+"""Builds a report from an assessment and its checks. Every figure in it comes from those two."""
 
-from dataclasses import replace
 from importlib.metadata import version
 from platform import python_version
+from typing import Any, TypeVar
 
 import numpy as np
 
+from biasvar.advice import family_advice
 from biasvar.checks.run import Checked
 from biasvar.curves.learning import curve_of
 from biasvar.data.dataset import Dataset
 from biasvar.data.frames import column_keys, count_columns
 from biasvar.decomposition.parts import Assessment
 from biasvar.decomposition.verdict import judge
+from biasvar.estimate import Estimate
 from biasvar.fitting.context import Context
+from biasvar.losses import most_likely
 from biasvar.metrics import familiar_figures
-from biasvar.noise.floor import NoiseFloor
+from biasvar.noise.floor import NoiseFloor, loss_is_the_models
+from biasvar.report import Report
 from biasvar.rule import Verdict
-from biasvar.summary import Breakdown, Provenance, Summary
+from biasvar.summary import Breakdown, Provenance
 from biasvar.words import quoted
+
+B = TypeVar("B", bound=Breakdown)
 
 
 def breakdown_of(assessment: Assessment) -> Breakdown:
     """Judge an assessment."""
-    found, parts = assessment.found, assessment.parts
-    judgement = judge(
-        parts,
-        len(found.context.data),
-        found.measured.units,
-        train_error=found.train_error(),
-        floor_known=assessment.floor is not None,
-    )
-    return Breakdown(
-        **vars(judgement),
-        error=found.estimate(parts.error),
-        noise=found.estimate(parts.noise),
-        bias=found.estimate(parts.bias),
-        variance=found.estimate(parts.variance),
-        baseline=float(parts.baseline[0]),
-    )
+    return _judged(Breakdown, assessment)
 
 
-def summary_of(assessment: Assessment) -> Summary:
-    """Return the verdict with its curve and provenance, but no findings or remedies yet."""
+def report_of(
+    assessment: Assessment, checked: Checked, notes: tuple[str, ...] = (), **fields: Any
+) -> Report:
+    """Return the report on a model that was refitted. `fields` are further fields of it."""
     found = assessment.found
-    context, data = found.context, found.context.data
-    return Summary(
-        **vars(breakdown_of(assessment)),
+    context = found.context
+    curve = curve_of(found, found.estimate(assessment.parts.noise) if assessment.floor else None)
+    scores = curve.scores
+    if context.metric and not scores:
+        notes += (f"The {context.metric.title} could not be scored on these predictions.",)
+    return general_report(
+        assessment,
+        checked,
+        found.spec.name,
+        notes,
+        learning_curve=curve,
+        score=scores.score if scores else None,
+        train_score=float(scores.train[-1]) if scores else None,
+        advice=family_advice(found.spec.fresh()),
+        outputs={name: breakdown_of(one) for name, one in assessment.outputs().items()},
+        failures=found.blocks.log.failures,
+        **fields,
+    )
+
+
+def general_report(
+    assessment: Assessment, checked: Checked, model: str, notes: tuple[str, ...], **fields: Any
+) -> Report:
+    """Return a report with all that needs no refitting, and the given `fields`."""
+    found, floor = assessment.found, assessment.floor
+    context, data, rows = found.context, found.context.data, found.rows
+    squared = float(found.error[0]) if context.loss.quadratic and data.classes is None else None
+    fields.setdefault("metric", context.metric.name if context.metric else "")
+    return _judged(
+        Report,
+        assessment,
+        checked.doubt,
         loss=context.loss.name,
         train_error=found.train_error(),
         familiar=familiar_figures(
-            data.y[found.rows], found.predictions, data.weights_of(found.rows), context.loss.output
+            data.y[rows], found.predictions, data.weights_of(rows), context.loss.output, squared
         ),
-        learning_curve=curve_of(found),
-        provenance=Provenance(
-            model=found.spec.name,
-            task=data.task,
-            target=", ".join(data.outputs) if data.outputs != ("0",) else "y",
-            classes=() if data.classes is None else tuple(map(str, data.classes)),
-            rows=len(data),
-            columns=count_columns(data.X),
-            splits=_splits(data),
-            folds=len(found.folds),
-            validation_rows=len(np.unique(found.rows)),
-            fits=context.runner.fits,
-            random_state=context.random_state,
-            references=_references(assessment.floor),
-            versions={name: version(name) for name in ("biasvar", "scikit-learn", "numpy")}
-            | {"python": python_version()},
-        ),
-        outputs={name: breakdown_of(one) for name, one in assessment.outputs().items()},
-        failures=found.blocks.log.failures,
-        notes=found.notes + dropped_note(context),
+        provenance=_provenance(assessment, model),
+        reference_gain=_reference_gain(assessment),
+        noise_given=floor is not None and floor.given,
+        findings=checked.findings,
+        skipped=checked.skipped,
+        ladder=checked.ladder,
+        dartboard=checked.dartboard,
+        hotspots=checked.hotspots,
+        notes=found.notes + dropped_note(context) + assessment.notes + checked.notes + notes,
         partial=context.runner.cut_short is not None,
+        **fields,
     )
 
 
 def dropped_note(context: Context) -> tuple[str, ...]:
+    """Name the columns that the user's preprocessing leaves out, if there are any."""
     if not context.dropped:
         return ()
     columns = quoted(column_keys(context.data.X, context.dropped), most=8)
     return (
         f"Your preprocessing leaves out column{'s' * (len(context.dropped) > 1)} {columns}, so "
         "every other model tried does too. The noise is that of the columns that are read.",
+    )
+
+
+def _judged(kind: type[B], assessment: Assessment, doubt: str = "", **fields: Any) -> B:
+    """`doubt` is a finding's reason to leave the verdict unclear."""
+    found, parts, judgement = assessment.found, assessment.parts, judge(assessment)
+    return kind(
+        verdict=Verdict.UNCLEAR if doubt else judgement.verdict,
+        confidence=min(judgement.confidence, 0.5) if doubt else judgement.confidence,
+        chances=judgement.chances,
+        message=doubt or judgement.message,
+        explanation=doubt or judgement.explanation,
+        error=found.estimate(parts.error),
+        noise=found.estimate(parts.noise),
+        bias=found.estimate(parts.bias),
+        variance=found.estimate(parts.variance),
+        baseline=float(parts.baseline[0]),
+        **fields,
+    )
+
+
+def _reference_gain(assessment: Assessment) -> Estimate | None:
+    """Return the share of the model's held-out loss that the references remove on the same rows."""
+    found, floor = assessment.found, assessment.floor
+    if floor is None or floor.rows is None or floor.predictions is None:
+        return None
+    context = found.context
+    rows, own, theirs = np.intersect1d(found.rows, floor.rows, return_indices=True)
+    stacked = floor.predictions[theirs]
+    before, after = (
+        context.resampler.mean(rows, context.loss.score(context.data.y[rows], predictions))
+        for predictions in (
+            found.predictions[own],
+            most_likely(stacked) if context.loss.output == "labels" else stacked,
+        )
+    )
+    return Estimate.from_draws(1 - after / before) if np.all(before > 0) else None
+
+
+def _provenance(assessment: Assessment, model: str) -> Provenance:
+    found = assessment.found
+    context, data = found.context, found.context.data
+    return Provenance(
+        model=model,
+        task=data.task,
+        target=", ".join(data.outputs) if data.outputs != ("0",) else "y",
+        classes=() if data.classes is None else tuple(map(str, data.classes)),
+        rows=len(data),
+        columns=count_columns(data.X),
+        splits="as given" if context.given_folds else _splits(data),
+        folds=len(found.folds),
+        validation_rows=len(np.unique(found.rows)),
+        fits=context.runner.fits,
+        random_state=context.random_state,
+        references=_references(assessment.floor),
+        versions={name: version(name) for name in ("biasvar", "scikit-learn", "numpy")}
+        | {"python": python_version()},
+        loss_source="the model's own objective" if loss_is_the_models(context) else "",
     )
 
 
@@ -93,22 +164,6 @@ def _references(floor: NoiseFloor | None) -> dict[str, float]:
         for name, weight in (one.references or {}).items():
             weights[name] = weights.get(name, 0) + weight / len(floors)
     return weights
-
-
-def with_findings(summary: Summary, checked: Checked, fits: int) -> Summary:
-    """Add the findings, the ladder, and where the bias and variance lie."""
-    if checked.doubt:
-        summary = replace(summary, verdict=Verdict.UNCLEAR, message=checked.doubt)
-    return replace(
-        summary,
-        findings=checked.findings,
-        skipped=checked.skipped,
-        ladder=checked.ladder,
-        dartboard=checked.dartboard,
-        hotspots=checked.hotspots,
-        notes=summary.notes + checked.notes,
-        provenance=replace(summary.provenance, fits=fits),
-    )
 
 
 def _splits(data: Dataset) -> str:

@@ -2,11 +2,12 @@
 
 from typing import Any, Unpack
 
-from biasvar.assemble import breakdown_of, summary_of, with_findings
-from biasvar.checks.run import check_assessment, check_codes
+from biasvar.assemble import breakdown_of, report_of
+from biasvar.checks.run import Checked, check_assessment, check_codes
 from biasvar.checks.test_rows import read_test
 from biasvar.decomposition.measurement import measure
 from biasvar.decomposition.parts import Assessment
+from biasvar.decomposition.verdict import judge
 from biasvar.fitting.context import Context, Options, open_context
 from biasvar.fitting.dropped_columns import with_dropped_columns
 from biasvar.models.spec import ModelSpec
@@ -60,33 +61,37 @@ def diagnose(
     """
     spec = ModelSpec.of(model)
     with open_context([spec], X, y, **options) as context:
-        named = options.get("loss") is not None
-        return diagnose_in(context, spec, noise=noise, test=test, loss_was_named=named)[1]
+        return report_of(*examine(context, spec, noise=noise, test=test))
 
 
-def diagnose_in(
-    context: Context, spec: ModelSpec, *, noise: Any, test: Any, loss_was_named: bool
-) -> tuple[Assessment, Report]:
-    """Diagnose within an open context, and return the measurements beside the report."""
+def examine(
+    context: Context, spec: ModelSpec, *, noise: Any, test: Any
+) -> tuple[Assessment, Checked]:
+    """Measure a model within an open context, and run the checks."""
     check_codes(context.ignore)
     test_rows = None if test is None else read_test(context, test)
     context = with_dropped_columns(context, spec)
     with context.runner.share(ASSESSMENT_SHARE):
-        assessment = assess(context, spec, noise, loss_was_named)
-    summary = summary_of(assessment)
-    checked = check_assessment(
+        assessment = assess(context, spec, noise)
+    judgement = judge(assessment)
+    return assessment, check_assessment(
         assessment,
-        summary.verdict,
-        summary.confidence,
+        judgement.verdict,
+        judgement.confidence,
         test_rows,
-        rejudge=lambda other: breakdown_of(assess(other, spec, noise, loss_was_named)),
+        rejudge=lambda other: breakdown_of(assess(other, spec, noise)),
     )
-    return assessment, Report(**vars(with_findings(summary, checked, context.runner.fits)))
 
 
-def assess(context: Context, spec: ModelSpec, noise: Any, loss_was_named: bool) -> Assessment:
+def diagnose_in(context: Context, spec: ModelSpec, *, noise: Any, test: Any, loss_was_named: bool) -> tuple[Assessment, Report]:
+    assessment, checked = examine(context, spec, noise=noise, test=test)
+    return assessment, report_of(assessment, checked)
+
+
+def assess(context: Context, spec: ModelSpec, noise: Any) -> Assessment:
+    """Measure the model's error and variance, and the noise floor unless it is given."""
     if noise is not None:
-        floor = given_floor(context, noise, loss_was_named)
+        floor = given_floor(context, noise)
         assessment = Assessment(measure(context, spec, curve=True), floor)
         assessment.check_given_floor()
         return assessment

@@ -16,6 +16,8 @@ LEAST_WIDTH, WIDTH_PER_GAIN, WIDTH_PER_SAMPLING, WIDTH_PER_IRREGULARITY = 0.02, 
 GAP_CLOSED = 0.5
 """The most of the gap to the training error, in logs, that four times the rows will close."""
 STEEPEST_FALL = 0.7
+MOST_OF_THE_ROOM = 0.9
+"""Four times the rows close no more than this share of the way to the noise, in logs."""
 DECAY = 0.35
 """How fast the log-log slope itself fades with the rows."""
 
@@ -28,17 +30,24 @@ class Trend:
     ----------
     slope
         The fall in log error for a unit of log rows, at `rows`.
+    decay
+        The slope fades as the rows to this power.
+    lowest
+        The lower end of the noise, which no forecast passes.
     """
 
     rows: int
     error: Estimate
     slope: Estimate
     decay: float
+    lowest: float = 0.0
 
     def share_gained(self, rows: float) -> Estimate:
         """Return the share of today's error that would be gone at `rows`."""
         reach = -np.expm1(-self.decay * np.log(rows / self.rows)) / self.decay
-        value, *ends = (float(-np.expm1(-slope * reach)) for slope in vars(self.slope).values())
+        most = 1 - self.lowest / self.error.value if self.error.value > 0 else 0.0
+        slopes = (self.slope.value, self.slope.low, self.slope.high)
+        value, *ends = (min(float(-np.expm1(-slope * reach)), most) for slope in slopes)
         return Estimate(value, min(ends), max(ends))
 
     def at(self, rows: float) -> Estimate:
@@ -48,7 +57,7 @@ class Trend:
         value = error.value * kept
         below = np.hypot((error.value - error.low) * kept, error.value * (gain.high - gain.value))
         above = np.hypot((error.high - error.value) * kept, error.value * (gain.value - gain.low))
-        return Estimate(value, max(value - float(below), 0.0), value + float(above))
+        return Estimate(value, max(value - float(below), min(self.lowest, value)), value + float(above))
 
     def rows_for(self, error: float) -> float:
         """Return the rows at which the curve reaches `error`; infinite if it never does."""
@@ -58,7 +67,7 @@ class Trend:
         return float(self.rows * left ** (-1 / self.decay)) if left > 0 else np.inf
 
 
-def fit_trend(measured: Measured, rows: int, error: Array, variance: Array) -> Trend:
+def fit_trend(measured: Measured, rows: int, error: Array, variance: Array, noise: Estimate | None = None) -> Trend:
     """Continue the measured curve. See `fourfold_gain`."""
     errors = measured.error[:, 0]
     falls = [measured.fall(errors, level) for level in (1, min(2, len(errors) - 1))]
@@ -70,8 +79,22 @@ def fit_trend(measured: Measured, rows: int, error: Array, variance: Array) -> T
     sampling = float(np.std(np.log2((measured.error[1] + floor) / (measured.error[0] + floor))))
     room = room_to_gain(measured.gap(0), measured.fall(measured.train_error, 1))
     gain = fourfold_gain(falls[0], falls[1], explained, receding, sampling, room)
-    slope = (end * DECAY / (1 - 4**-DECAY) for end in vars(gain).values())
-    return Trend(rows, Estimate.from_draws(error), Estimate(*slope), DECAY)
+    return levelling_off(rows, Estimate.from_draws(error), gain, noise)
+
+
+def levelling_off(rows: int, error: Estimate, gain: Estimate, noise: Estimate | None) -> Trend:
+    """Return the trend that gains `gain` in log error by four times the rows.
+
+    Its slope fades fast enough for it never to pass the noise.
+    """
+    value, decay = gain.value, DECAY
+    if noise is not None and noise.value > 0:
+        room = max(np.log(error.value / noise.value), 0)
+        value = min(value, MOST_OF_THE_ROOM * room)
+        decay = max(DECAY, -np.log(1 - value / room) / np.log(4)) if room else DECAY
+    ends = (value, min(gain.low, value), gain.high)
+    slope = Estimate(*(float(end * decay / (1 - 4**-decay)) for end in ends))
+    return Trend(rows, error, slope, float(decay), min(noise.low, error.value) if noise else 0.0)
 
 
 def room_to_gain(gap: float, training_fall: float) -> float:

@@ -1,13 +1,14 @@
 """The learning curve, and what more rows would buy."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
 
 from biasvar.curves.forecast import Trend, fit_trend
+from biasvar.curves.scores import FURTHEST, ScoreCurve, score_curve
 from biasvar.decomposition.measurement import Measurement, measure
 from biasvar.estimate import Array, Estimate, Result
 from biasvar.exceptions import InputError
@@ -15,8 +16,6 @@ from biasvar.fitting.context import Options, open_context
 from biasvar.losses import title_of
 from biasvar.models.spec import ModelSpec
 
-FURTHEST = 1000
-"""The largest multiple of today's rows that `rows_needed` will name."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -34,6 +33,8 @@ class LearningCurve(Result):
     trend
         The curve beyond the sizes fitted. It starts from the whole table: ``trend.rows`` rows and
         ``trend.error``.
+    scores
+        With ``metric=``, the same curve in that metric.
     """
 
     loss: str
@@ -44,6 +45,7 @@ class LearningCurve(Result):
     high: Array
     trend: Trend
     notes: tuple[str, ...] = ()
+    scores: ScoreCurve | None = None
 
     def forecast(self, rows: float) -> Estimate:
         """Return the expected error of a fit on `rows` rows."""
@@ -53,7 +55,7 @@ class LearningCurve(Result):
             return self.trend.at(rows)
         sizes = np.log([*self.values, self.trend.rows])
         curves = zip(
-            (self.validation, self.low, self.high), vars(self.trend.error).values(), strict=True
+            (self.validation, self.low, self.high), astuple(self.trend.error), strict=True
         )
         return Estimate(*(float(np.interp(np.log(rows), sizes, [*c, end])) for c, end in curves))
 
@@ -70,6 +72,19 @@ class LearningCurve(Result):
         sizes = np.log([*self.values, self.trend.rows])
         return round(float(np.exp(np.interp(-error, -falling, sizes))))
 
+    def forecast_score(self, rows: float) -> Estimate:
+        """Return the expected value of the metric for a fit on `rows` rows."""
+        return self._scores().forecast(rows)
+
+    def rows_for_score(self, score: float) -> float:
+        """Return the rows at which the metric reaches `score`, or infinity if it never does."""
+        return self._scores().rows_for(score)
+
+    def _scores(self) -> ScoreCurve:
+        if self.scores is None:
+            raise InputError("This curve has no metric. Pass one, such as metric='roc_auc'.")
+        return self.scores
+
     def outlook(self) -> str:
         """Say what four times the data would buy."""
         gain = self.gain(4 * self.trend.rows)
@@ -81,11 +96,16 @@ class LearningCurve(Result):
 
     def headline(self) -> str:
         today = f"At {self.trend.rows:,} rows the {title_of(self.loss)} is {self.trend.error}."
-        return " ".join([today, self.outlook(), *self.notes])
+        return " ".join([today, self.outlook(), *([self.scores.outlook()] if self.scores else [])])
 
     def to_frame(self) -> pd.DataFrame:
         columns = {name: getattr(self, name) for name in ("train", "validation", "low", "high")}
-        return pd.DataFrame(columns, index=pd.Index(self.values, name="rows"))
+        frame = pd.DataFrame(columns, index=pd.Index(self.values, name="rows"))
+        if (scores := self.scores) is None:
+            return frame
+        columns = {"train_score": scores.train, "score": scores.validation}
+        columns |= {"score_low": scores.low, "score_high": scores.high}
+        return frame.join(pd.DataFrame(columns, index=scores.values))
 
 
 def learning_curve(model: Any, X: Any, y: Any, **options: Unpack[Options]) -> LearningCurve:
@@ -115,8 +135,9 @@ def learning_curve(model: Any, X: Any, y: Any, **options: Unpack[Options]) -> Le
         return curve_of(measure(context, spec, curve=True))
 
 
-def curve_of(found: Measurement) -> LearningCurve:
-    """Return the learning curve of a measurement that scored its training rows."""
+def curve_of(found: Measurement, noise: Estimate | None = None) -> LearningCurve:
+    """Return the learning curve of a measurement. Its forecast levels off at `noise`."""
+    trend = fit_trend(found.measured, len(found.context.data), found.error, found.variance, noise)
     counts = sorted(found.by_size, reverse=True)
     points = [Estimate.from_draws(found.draws(found.by_size[count][0])) for count in counts]
     return LearningCurve(
@@ -126,6 +147,7 @@ def curve_of(found: Measurement) -> LearningCurve:
         validation=np.array([point.value for point in points]),
         low=np.array([point.low for point in points]),
         high=np.array([point.high for point in points]),
-        trend=fit_trend(found.measured, len(found.context.data), found.error, found.variance),
+        trend=trend,
+        scores=score_curve(found, trend),
         notes=found.notes,
     )

@@ -91,6 +91,21 @@ class Assessment:
         noise = np.minimum(own.noise, self.reached)
         return replace(own, noise=noise, bias=own.bias + own.noise - noise)
 
+    @property
+    def bias_fades(self) -> bool:
+        return False
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """Say so if a model beat a floor that was given as a number."""
+        best = min(self.found.error[0], np.ravel(self.reached)[0])
+        if self.floor is None or not self.floor.given or best >= self.floor.value:
+            return ()
+        return (
+            f"A model reached an error of {figure(best)}, below the given noise of "
+            f"{figure(self.floor.value)}, so the true noise may be lower.",
+        )
+
     def _own_parts(self) -> Parts:
         found = self.found
         error, variance = found.error, found.variance

@@ -4,117 +4,163 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from biasvar.decomposition.parts import Parts
+from biasvar.decomposition.parts import Assessment, Parts
+from biasvar.noise.signal import SIGNIFICANT_RANKING, effective_rows, ranking_score
 from biasvar.rule import Verdict, holding, rule
+from biasvar.words import capital, option
 
-EVEN_ODDS = 0.4
+LEAST_CHANCE = 0.4
 AMPLE_ROWS = 150
-"""Finding no signal says little on fewer rows: a tenth of the baseline could hide in them."""
+"""Effective rows needed to say that there is no signal: a tenth of the baseline hides in fewer."""
 MORE_ROWS = (2, 3, 5, 10, 30)
 SETTLED = 0.8
-NARROWING, FEW_ROWS = 0.9, 250
-"""The draws are narrowed by the first, and widened as the root of any shortfall from the second.
-That matches the confidence to how often it is right on the tuning worlds, from 80 rows up."""
+NEAR_TIE = 0.03
+SMALL_SIGNAL = 0.5
+"""Where the signal is less than this share of the error, losses are given as shares of it too."""
+TITLES = {Verdict.NO_SIGNAL: "No signal", Verdict.BOTH: "Both underfit and overfit"}
 
 
 @dataclass(frozen=True)
 class Judgement:
-    """A verdict, its chance, the chance of each rival, and the answer in words."""
+    """A verdict, how often such a verdict is right, the chance of each rival, and the reasons."""
 
     verdict: Verdict
     confidence: float
     chances: dict[Verdict, float]
-    message: str
+    explanation: str
+
+    @property
+    def message(self) -> str:
+        if self.verdict == Verdict.UNCLEAR:
+            return f"Unclear. {self.explanation}"
+        title = TITLES.get(self.verdict, self.verdict.capitalize())
+        return f"{title} ({min(self.confidence, 0.99):.0%} sure). {self.explanation}"
 
 
-def judge(
-    parts: Parts, rows: int, units: int, *, train_error: float, floor_known: bool = True
-) -> Judgement:
-    """Choose the verdict that holds in the most draws. `units` counts rows or groups."""
-    chances = _chances(parts, rows, units)
-    verdict = _likeliest(parts, chances)
-    confidence = chances[verdict]
-    if not floor_known:
+def judge(assessment: Assessment) -> Judgement:
+    """Choose the verdict that holds in the most draws of the parts."""
+    found, parts = assessment.found, assessment.parts
+    if assessment.floor is None:
         return _without_floor(parts)
-    if confidence < EVEN_ODDS or (verdict == Verdict.NO_SIGNAL and units < AMPLE_ROWS):
-        return Judgement(
-            Verdict.UNCLEAR, confidence, chances, _unclear(parts, chances, rows, units)
-        )
-
-    title = "No signal" if verdict == Verdict.NO_SIGNAL else verdict.capitalize()
-    title = "Both underfit and overfit" if verdict == Verdict.BOTH else title
-    sentences = [f"{title} ({min(confidence, 0.99):.0%} sure)."]
-    if verdict == Verdict.NO_SIGNAL:
-        sentences.append("None found: no model tried predicts the target better than a constant.")
-        if (added := _share(parts.variance[0], parts)) >= 0.005:
-            sentences.append(f"The model's own variance is {added:.0%} of its error.")
-    else:
-        sentences.append(_size(parts, verdict))
-    if verdict == Verdict.GOOD and has_large_gap(float(parts.error[0]), train_error):
-        sentences.append("The gap between training and validation error is large but harmless.")
-    return Judgement(verdict, confidence, chances, " ".join(sentences))
+    rows = effective_rows(found.context, found.rows)
+    chances = chances_of(parts)
+    verdict = likeliest(parts, chances)
+    if verdict == Verdict.NO_SIGNAL and (objection := _against_no_signal(assessment, rows)):
+        verdict = likeliest(parts, {v: p for v, p in chances.items() if v != Verdict.NO_SIGNAL})
+        if chances[verdict] < LEAST_CHANCE:
+            return Judgement(Verdict.UNCLEAR, chances[verdict], chances, objection)
+    if chances[verdict] < LEAST_CHANCE:
+        return Judgement(Verdict.UNCLEAR, chances[verdict], chances, _unclear(assessment, chances))
+    return Judgement(verdict, chances[verdict], chances, _explain(assessment, verdict))
 
 
 def has_large_gap(error: float, train_error: float) -> bool:
     return train_error < 0.7 * error
 
 
-def _chances(parts: Parts, rows: int, units: int, times: int = 1) -> dict[Verdict, float]:
-    """Return the chance that each verdict holds, were there `times` as many rows."""
-    evidence = times * np.sqrt(rows * units)
-    width = NARROWING * np.sqrt(max(FEW_ROWS / evidence, 1) / times)
+def chances_of(parts: Parts, times: int = 1) -> dict[Verdict, float]:
+    """Return the share of draws in which each verdict holds, were there `times` as many rows."""
     draws = (parts.baseline, parts.noise, parts.bias, parts.variance)
-    held = holding(*(values[0] + width * (values[1:] - values[0]) for values in draws))
+    held = holding(*(values[0] + (values[1:] - values[0]) / np.sqrt(times) for values in draws))
     return {verdict: float(holds.mean()) for verdict, holds in held.items()}
 
 
-def _likeliest(parts: Parts, chances: dict[Verdict, float]) -> Verdict:
+def likeliest(parts: Parts, chances: dict[Verdict, float]) -> Verdict:
     """Among near ties, keep the verdict that the reported figures themselves give."""
-    plain = Verdict(
-        rule(parts.baseline[0], parts.noise[0], parts.bias[0], parts.variance[0]).item()
-    )
-    return max(chances, key=lambda verdict: chances[verdict] + 0.03 * (verdict == plain))
+    plain = rule(parts.baseline[0], parts.noise[0], parts.bias[0], parts.variance[0]).item()
+    return max(chances, key=lambda verdict: chances[verdict] + NEAR_TIE * (verdict == plain))
+
+
+def _against_no_signal(assessment: Assessment, effective: float) -> str:
+    """Say why it would be wrong to claim that there is no signal, if it would."""
+    found, floor = assessment.found, assessment.floor
+    context, data = found.context, found.context.data
+    assert floor is not None
+    if floor.given:
+        return ""
+    ranking = max(floor.ranking, ranking_score(context, found.rows, found.predictions))
+    if ranking > SIGNIFICANT_RANKING:
+        cure = "More rows would show how much of it a model can use."
+        if context.loss.output == "labels":
+            cure = f"Judge a model's probabilities instead, with {option('loss', 'brier')}."
+        return (
+            "There is a signal, since held-out rows are ranked better than by chance, but no model "
+            f"tried lowers a constant's {context.loss.title} by much. {cure}"
+        )
+    if effective >= AMPLE_ROWS:
+        return ""
+    rows = len(np.unique(found.rows))
+    why = f"{rows:,} rows"
+    if data.groups is not None and (groups := data.units.max() + 1) < AMPLE_ROWS:
+        why = f"{groups} independent groups"
+    elif effective < rows / 2 and data.classes is not None and data.weights is None:
+        why = f"{len(data) - np.bincount(data.y).max():,} rows outside the commonest class"
+    elif effective < rows / 2:
+        why += f", of which a few outweigh the rest so that they count as {effective:.0f},"
+    needed = float(f"{rows * 2 * AMPLE_ROWS / max(effective, 1):.1g}")
+    return f"No signal was found, but {why} could hide one. About {needed:,.0f} rows would tell."
 
 
 def _share(part: float, parts: Parts) -> float:
     return float(part / parts.error[0]) if parts.error[0] > 0 else 0.0
 
 
-def _size(parts: Parts, verdict: Verdict) -> str:
-    bias, variance = parts.bias[0], parts.variance[0]
-    avoidable = _share(bias + variance, parts)
-    if verdict == Verdict.GOOD and avoidable > 0.5:
+def _explain(assessment: Assessment, verdict: Verdict) -> str:
+    found, parts = assessment.found, assessment.parts
+    if verdict == Verdict.NO_SIGNAL:
+        sentences = ["No model tried predicts the target better than a constant."]
+        if (added := _share(parts.variance[0], parts)) >= 0.005:
+            sentences.append(f"The model's own variance is {added:.0%} of its error.")
+    elif verdict == Verdict.GOOD:
+        sentences = [_little_to_gain(parts)]
+        if has_large_gap(float(parts.error[0]), found.train_error()):
+            sentences.append("The gap between training and validation error is large but harmless.")
+    else:
+        sentences = [f"{_avoidable(parts)}, {_mix(parts)}."]
+        if verdict != Verdict.OVERFIT and assessment.bias_fades:
+            sentences.append("This bias falls as the rows grow, so more data would help too.")
+    return " ".join(sentences)
+
+
+def _little_to_gain(parts: Parts) -> str:
+    avoidable = _share(parts.bias[0] + parts.variance[0], parts)
+    if avoidable > 0.5:
         explained = 1 - parts.error[0] / parts.baseline[0]
         return f"The model removes {explained:.1%} of a constant's error; little is left to gain."
-    if avoidable < 0.005:
-        return "Less than 1% of the error seems avoidable; the rest is noise."
-    if verdict == Verdict.GOOD:
-        return f"Only about {avoidable:.0%} of the error seems avoidable; the rest is noise."
-    larger, share = (
-        "bias" if bias > variance else "variance",
-        max(bias, variance) / (bias + variance),
-    )
-    if share >= 0.85:
-        mix = f"nearly all of it {larger}"
-    elif share >= 0.6:
-        mix = f"{'most of it' if share >= 2 / 3 else 'somewhat more than half of it'} {larger}"
-    else:
-        mix = "about half of it bias and half variance"
-    return f"At least {avoidable:.0%} of the error is avoidable, {mix}."
+    amount = "Less than 1%" if avoidable < 0.005 else f"Only about {avoidable:.0%}"
+    return f"{amount} of the error seems avoidable."
 
 
-def _unclear(parts: Parts, chances: dict[Verdict, float], rows: int, units: int) -> str:
-    first, second = sorted(chances, key=chances.__getitem__, reverse=True)[:2]
-    enough = [m for m in MORE_ROWS if max(_chances(parts, rows, units, m).values()) >= SETTLED]
-    needed = float(f"{max(rows * (enough or MORE_ROWS[-1:])[0], AMPLE_ROWS):.1g}")
-    if first == Verdict.NO_SIGNAL and units < AMPLE_ROWS:
-        kind = "rows" if units == rows else "independent groups"
-        return (
-            f"Unclear: it may be {first} or {second}. No signal was found, but {units} {kind} "
-            f"could hide one. About {2 * AMPLE_ROWS} {kind} would settle it."
-        )
+def _avoidable(parts: Parts) -> str:
+    lost, signal = parts.bias[0] + parts.variance[0], parts.baseline[0] - parts.noise[0]
+    share = _share(lost, parts)
+    if share >= 0.15 or not 0 < signal < SMALL_SIGNAL * parts.error[0]:
+        return f"About {share:.0%} of the error is avoidable"
+    amount = f"about {lost / signal:.0%}" if lost < 0.95 * signal else "all"
     return (
-        f"Unclear: it may be {first} ({chances[first]:.0%}) or {second} ({chances[second]:.0%}). "
+        f"The signal is small, about {signal / parts.baseline[0]:.0%} of a constant's error, "
+        f"and the model loses {amount} of it"
+    )
+
+
+def _mix(parts: Parts) -> str:
+    bias, variance = parts.bias[0], parts.variance[0]
+    larger = "bias" if bias > variance else "variance"
+    share = max(bias, variance) / (bias + variance or 1)
+    if share >= 0.85:
+        return f"nearly all of it {larger}"
+    if share >= 0.6:
+        return f"{'most of it' if share >= 2 / 3 else 'somewhat more than half of it'} {larger}"
+    return "about half of it bias and half variance"
+
+
+def _unclear(assessment: Assessment, chances: dict[Verdict, float]) -> str:
+    parts, rows = assessment.parts, len(assessment.found.context.data)
+    first, second = sorted(chances, key=chances.__getitem__, reverse=True)[:2]
+    enough = [times for times in MORE_ROWS if max(chances_of(parts, times).values()) >= SETTLED]
+    needed = float(f"{max(rows * (enough or MORE_ROWS[-1:])[0], AMPLE_ROWS):.1g}")
+    return (
+        f"It may be {first} ({chances[first]:.0%}) or {second} ({chances[second]:.0%}). "
         f"About {_share(parts.bias[0] + parts.variance[0], parts):.0%} of the error seems "
         f"avoidable. {'About' if enough else 'More than'} {needed:,.0f} rows would settle it."
     )
@@ -122,13 +168,11 @@ def _unclear(parts: Parts, chances: dict[Verdict, float], rows: int, units: int)
 
 def _without_floor(parts: Parts) -> Judgement:
     """Bias could be anything up to the rest of the error, so only variance can decide."""
-    rest = parts.error - parts.variance
-    chance = float(np.mean(parts.variance[1:] > 2 * rest[1:]))
-    size = f"Variance is {_share(parts.variance[0], parts):.0%} of the error."
-    ask = (
-        "No reference model could be run, so bias cannot be told from noise and is counted with "
-        "it. Pass noise=, such as human-level error."
+    chance = float(np.mean(parts.variance[1:] > 2 * (parts.error - parts.variance)[1:]))
+    explanation = (
+        f"Variance is {_share(parts.variance[0], parts):.0%} of the error. No reference model "
+        "could be run, so bias cannot be told from noise and is counted with it. "
+        f"Pass {option('noise')}, such as human-level error."
     )
     verdict = Verdict.OVERFIT if chance >= 0.5 else Verdict.UNCLEAR
-    chances = {Verdict.OVERFIT: chance}
-    return Judgement(verdict, chance, chances, f"{verdict.capitalize()}. {size} {ask}")
+    return Judgement(verdict, chance, {Verdict.OVERFIT: chance}, explanation)

@@ -18,6 +18,8 @@ from biasvar.models.references.matrix import needs_own_preprocessing, preprocess
 from biasvar.models.spec import ModelSpec
 from biasvar.noise.excess import estimate_floor
 from biasvar.noise.references import fit_references, training_means
+from biasvar.noise.signal import ranking_score
+from biasvar.words import option
 from biasvar.resampling.bootstrap import DRAWS
 
 
@@ -37,6 +39,8 @@ class NoiseFloor(Estimate, Result):
         Positions among the usable rows, and the stack's out-of-fold values or probabilities there.
     outputs
         With several targets, the floor of each.
+    ranking
+        By how many standard errors the stack ranks held-out rows better than chance.
     """
 
     loss: str
@@ -47,6 +51,7 @@ class NoiseFloor(Estimate, Result):
     predictions: Array | None = None
     outputs: tuple["NoiseFloor", ...] = ()
     fingerprint: str = ""
+    ranking: float = 0.0
 
     __str__ = Result.__repr__
     __repr__ = Result.__repr__
@@ -58,9 +63,14 @@ class NoiseFloor(Estimate, Result):
             return float(np.mean([floor.headroom for floor in self.outputs]))
         return max(self.best_error.value - self.value, 0.0) if self.best_error else 0.0
 
+    @property
+    def given(self) -> bool:
+        """Whether it is a number that the user gave."""
+        return self.best_error is None and not self.outputs and not np.ptp(self.draws)
+
     def headline(self) -> str:
         title = title_of(self.loss)
-        return f"Noise accounts for a {title} of at most about {figure(self.value)}."
+        return f"Noise accounts for a {title} of about {figure(self.value)}."
 
     def to_frame(self) -> pd.DataFrame:
         figures = {"noise": Estimate(self.value, self.low, self.high)}
@@ -116,7 +126,7 @@ def find_floor(context: Context, spec: ModelSpec | None = None) -> NoiseFloor | 
     return _from_draws(context, draws, outputs=tuple(each))
 
 
-def given_floor(context: Context, noise: Any, loss_was_named: bool) -> NoiseFloor:
+def given_floor(context: Context, noise: Any, *_: Any) -> NoiseFloor:
     """Check a floor that the user passed as ``noise=``."""
     if isinstance(noise, NoiseFloor):
         if noise.loss != context.loss.name:
@@ -132,12 +142,22 @@ def given_floor(context: Context, noise: Any, loss_was_named: bool) -> NoiseFloo
     noise = noise.value if isinstance(noise, Estimate) else noise
     if not (isinstance(noise, Real) and 0 <= float(noise) < np.inf):
         raise InputError(f"noise is {noise!r}. Pass a loss of 0 or more, or a noise_floor result.")
-    if context.data.classes is not None and not loss_was_named:
+    if context.data.classes is not None and not context.loss_was_named:
         raise InputError(
-            f"noise={noise!r} could be in any loss. Name it: a human error rate goes with "
-            "loss='zero_one'."
+            f"{option('noise', noise)} could be in any loss. Name it: a human error rate goes with "
+            f"{option('loss', 'zero_one')}."
+        )
+    if loss_is_the_models(context):
+        raise InputError(
+            f"{option('noise', noise)} could be in any loss, and this model's own is "
+            f"{context.loss.name!r}. Name the one that you mean, such as {option('loss', 'squared')}."
         )
     return _from_draws(context, np.full(DRAWS + 1, float(noise)))
+
+
+def loss_is_the_models(context: Context) -> bool:
+    """Say whether a regressor's own objective took the place of squared error by default."""
+    return not (context.loss_was_named or context.loss.quadratic or context.data.n_classes)
 
 
 def _readable(context: Context, spec: ModelSpec | None) -> Any:
@@ -170,6 +190,7 @@ def _single(context: Context, matrix: Any) -> NoiseFloor | None:
         best_error=Estimate.from_draws(floor.best_error),
         references=dict(zip(finished.names, floor.weights.tolist(), strict=True)),
         rows=rows,
+        ranking=ranking_score(context, rows, floor.predictions),
         predictions=floor.predictions,
     )
 
@@ -177,7 +198,9 @@ def _single(context: Context, matrix: Any) -> NoiseFloor | None:
 def _from_draws(context: Context, draws: Array, **details: Any) -> NoiseFloor:
     estimate = Estimate.from_draws(np.maximum(draws, 0))
     return NoiseFloor(
-        **vars(estimate),
+        estimate.value,
+        estimate.low,
+        estimate.high,
         loss=context.loss.name,
         draws=draws,
         fingerprint=_fingerprint(context),
