@@ -145,7 +145,7 @@ def _provenance(assessment: Assessment, model: str) -> Provenance:
         rows=len(data),
         columns=count_columns(data.X),
         splits="as given" if context.given_folds else _splits(data),
-        folds=len(found.folds),
+        folds=len(found.splits),
         validation_rows=len(np.unique(found.rows)),
         fits=context.runner.fits,
         random_state=context.random_state,

@@ -14,23 +14,23 @@ from biasvar.decomposition.blocks import (
     fit_blocks,
 )
 from biasvar.decomposition.extrapolation import Measured, carry
+from biasvar.decomposition.held_out import HeldOut
+from biasvar.resampling.splits import Fold
 from biasvar.estimate import Array, Estimate
 from biasvar.fitting.context import Context
 from biasvar.models.spec import ModelSpec
 from biasvar.resampling.splits import make_folds
 from biasvar.variance import error_and_variance, pair_disagreement
 
-CLIPPED_SHARE = 0.2
 MAX_REPEATS = 3
 ENOUGH_PREDICTIONS = 1000
 """A smaller table is partitioned anew until it has given this many validation predictions."""
 
 
 @dataclass(frozen=True, eq=False)
-class Measurement:
+class Measurement(HeldOut):
     """A model's fits on blocks, and draws of its error and variance when fitted on all the rows."""
 
-    context: Context
     spec: ModelSpec
     blocks: BlockFits
 
@@ -47,11 +47,6 @@ class Measurement:
         return [
             t for t, depth in zip(self.blocks.folds, depths, strict=True) if depth == max(depths)
         ]
-
-    @cached_property
-    def rows(self) -> Array:
-        """The validation rows, fold after fold. With repeats, a row comes more than once."""
-        return np.concatenate([fits.fold.test for fits in self.folds])
 
     @cached_property
     def predictions(self) -> Array:
@@ -98,10 +93,6 @@ class Measurement:
     def size(self, count: int) -> float:
         return float(np.mean([fits.levels[count].size for fits in self.folds]))
 
-    def draws(self, values: Array) -> Array:
-        """Return draws of the mean of one value for each of `rows`."""
-        return self.context.resampler.mean(self.rows, values)
-
     @cached_property
     def measured(self) -> Measured:
         counts = list(PARTS)[: _depth(self.folds[0])]
@@ -136,20 +127,9 @@ class Measurement:
     def variance(self) -> Array:
         return self._carried[1]
 
-    def estimate(self, draws: Array) -> Estimate:
-        """Summarise the error or a part of it. No mistakes in n rows leaves room for 3 / n."""
-        found, data = Estimate.from_draws(draws), self.context.data
-        if data.classes is None or self.error[0] > 0:
-            return found
-        return replace(found, high=3 / len(np.unique(data.units[self.rows])))
-
-    @cached_property
-    def baseline(self) -> Array:
-        """Draws of the error of the best constant; in time order, one fitted on the past."""
-        losses = self.context.constant_losses
-        if self.context.data.time is None:
-            return self.draws(losses(self.rows, self.rows))
-        return self.draws(np.concatenate([losses(t.fold.train, t.fold.test) for t in self.folds]))
+    @property
+    def splits(self) -> list[Fold]:
+        return [fits.fold for fits in self.folds]
 
     def train_error(self, count: int = 1) -> float:
         errors = [np.mean(fits.levels[count].train_error) for fits in self.folds]
@@ -159,7 +139,7 @@ class Measurement:
     def notes(self) -> tuple[str, ...]:
         """What a reader of the figures must know: rows left out, fits failed, work cut short."""
         data, log = self.context.data, self.blocks.log
-        notes = list(data.notes)
+        notes = list(super().notes)
         for cause, count in log.failures.items():
             notes.append(f"{count} of {log.fits} fits failed and were not scored: {cause}")
         if len(data) > 1.5 * self.size(1):
@@ -167,17 +147,6 @@ class Measurement:
                 f"The largest fits had {self.size(1):,.0f} rows; the figures are extrapolated "
                 f"to all {len(data):,}."
             )
-        losses = self.by_size[1][0]
-        clipped = self.context.loss.clipped(data.y[self.rows], self.predictions)
-        if losses[clipped].sum() > CLIPPED_SHARE * losses.sum():
-            other = "squared" if data.classes is None else "brier"
-            notes.append(
-                f"{losses[clipped].sum() / losses.sum():.0%} of the loss comes from predictions "
-                f"of zero, so clipping decides the figures. Use loss={other!r}."
-            )
-        if reason := self.context.runner.cut_short:
-            cause = "The budget ran out" if reason == "budget" else "Fitting was interrupted"
-            notes.append(f"{cause}, so this result is partial.")
         return tuple(notes)
 
     def output(self, index: int) -> "Measurement":

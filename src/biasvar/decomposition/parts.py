@@ -10,6 +10,7 @@ import pandas as pd
 from biasvar.decomposition.blocks import PARTS
 from biasvar.decomposition.measurement import Measurement
 from biasvar.decomposition.votes import variance_share_of_excess
+from biasvar.decomposition.held_out import HeldOut
 from biasvar.estimate import Array, Estimate, figure
 from biasvar.exceptions import InputError
 from biasvar.noise.floor import NoiseFloor
@@ -75,7 +76,7 @@ def _belief(bias: Array, doubt: float) -> Array:
 class Assessment:
     """Everything measured about one model. Without a floor, bias is counted as noise."""
 
-    found: Measurement
+    found: HeldOut
     floor: NoiseFloor | None
     reached: Array | float = np.inf
 
@@ -124,6 +125,8 @@ class Assessment:
         )
 
     def _label_share(self, floor: NoiseFloor) -> Array | None:
+        if not isinstance(self.found, Measurement):
+            return None
         found, context = self.found, self.found.context
         if context.loss.output != "labels" or len(found.measured.sizes) < 3:
             return None

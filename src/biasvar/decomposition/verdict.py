@@ -98,7 +98,10 @@ def _against_no_signal(assessment: Assessment, effective: float) -> str:
     elif effective < rows / 2:
         why += f", of which a few outweigh the rest so that they count as {effective:.0f},"
     needed = float(f"{rows * 2 * AMPLE_ROWS / max(effective, 1):.1g}")
-    return f"No signal was found, but {why} could hide one. About {needed:,.0f} rows would tell."
+    return (
+        f"It may be that there is no signal: none was found, but {why} could hide one. "
+        f"About {needed:,.0f} rows would settle it."
+    )
 
 
 def _share(part: float, parts: Parts) -> float:

@@ -1,6 +1,7 @@
 """The noise floor: the lowest error that any model seems able to reach."""
 
 import hashlib
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any, Unpack
@@ -19,6 +20,7 @@ from biasvar.models.spec import ModelSpec
 from biasvar.noise.excess import estimate_floor
 from biasvar.noise.references import fit_references, training_means
 from biasvar.noise.signal import ranking_score
+from biasvar.resampling.splits import Fold
 from biasvar.words import option
 from biasvar.resampling.bootstrap import DRAWS
 
@@ -109,16 +111,22 @@ def noise_floor(X: Any, y: Any, **options: Unpack[Options]) -> NoiseFloor:
     return floor
 
 
-def find_floor(context: Context, spec: ModelSpec | None = None) -> NoiseFloor | None:
-    """Return the floor, or None if no reference could run. `spec` may lend its preprocessing."""
+def find_floor(
+    context: Context, spec: ModelSpec | None = None, folds: Sequence[Fold] = ()
+) -> NoiseFloor | None:
+    """Return the floor, or None if no reference could run.
+
+    `spec` may lend its preprocessing, and `folds` take the place of the context's.
+    """
     if not context.runner.remaining or (matrix := _readable(context, spec)) is None:
         return None
+    folds = folds or context.folds(only_needed=True)
     if context.data.y.ndim == 1:
-        return _single(context, matrix)
+        return _single(context, matrix, folds)
     each = []
     for index in range(count := context.data.y.shape[1]):
         with context.runner.share(1 / (count - index)):
-            if floor := _single(replace(context, data=context.data.output(index)), matrix):
+            if floor := _single(replace(context, data=context.data.output(index)), matrix, folds):
                 each.append(floor)
     if len(each) < count:
         return None
@@ -170,8 +178,8 @@ def _readable(context: Context, spec: ModelSpec | None) -> Any:
     return reference_matrix(X, context.data.groups)
 
 
-def _single(context: Context, matrix: Any) -> NoiseFloor | None:
-    if (finished := fit_references(context, matrix, context.folds(only_needed=True))) is None:
+def _single(context: Context, matrix: Any, folds: Sequence[Fold]) -> NoiseFloor | None:
+    if (finished := fit_references(context, matrix, folds)) is None:
         return None
     data, rows, resampler = context.data, finished.rows, context.resampler
     floor = estimate_floor(
