@@ -1,3 +1,5 @@
+import numpy as np
+import pandas as pd
 import pytest
 from sklearn import linear_model, neighbors, svm, tree
 
@@ -44,3 +46,27 @@ def test_a_model_that_always_fails_is_named():
 def test_two_named_models_are_needed(models):
     with pytest.raises(bv.InputError, match="two or more"):
         bv.compare(models, X, y)
+
+
+def test_the_metric_ranks_the_models_and_the_parts_stay_in_the_loss():
+    X, y = lab.world("friedman").sample(400)
+    models = {k: neighbors.KNeighborsClassifier(k) for k in (25, 1)}
+    found = bv.compare(models, X, y > 20, metric="recall", loss="brier", noise=0.01, n_jobs=1)
+    assert found.best == "1" and found.models["1"].error.value > found.models["25"].error.value
+    assert found.gap("25").low > 0 and not found.behind["25"].tied
+    assert found.gap("25").value == pytest.approx(
+        found.scores["1"].value - found.scores["25"].value
+    )
+    assert "highest recall" in found.headline()
+
+
+def test_a_winner_that_recognises_patients_is_flagged():
+    rng = np.random.default_rng(0)
+    patient = np.repeat(np.arange(30), 20)
+    table = pd.DataFrame({"age": rng.normal(60, 9, 30)[patient], "dose": rng.normal(size=600)})
+    target = 3 * rng.normal(size=30)[patient] + table["dose"] + rng.normal(0, 0.3, 600)
+    models = {"line": linear_model.Ridge(), "tree": tree.DecisionTreeRegressor()}
+    found = bv.compare(models, table, target, n_jobs=1)
+    assert (found.best, [one.code for one in found.findings]) == ("tree", ["hidden-groups"])
+    grouped = bv.compare(models, table, target, groups=patient, n_jobs=1)
+    assert (grouped.best, grouped.findings) == ("line", ())

@@ -1,34 +1,26 @@
 """Several models, measured on the same folds."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from functools import cached_property
 from itertools import combinations
 from typing import Any, Unpack
 
 import numpy as np
 
 from biasvar.assemble import breakdown_of, dropped_note
+from biasvar.checks.run import check_codes, leading_findings
 from biasvar.comparison import Comparison, Difference
+from biasvar.curves.learning import curve_of
+from biasvar.curves.scores import bounded_estimate, validation_draws
 from biasvar.decomposition.measurement import Measurement, measure
-from biasvar.decomposition.parts import Assessment, Parts
-from biasvar.diagnose import MODEL_SHARE
+from biasvar.decomposition.parts import Assessment, on_one_floor
+from biasvar.diagnose import ASSESSMENT_SHARE, MODEL_SHARE
 from biasvar.estimate import Array, Estimate
-from biasvar.exceptions import InputError
+from biasvar.exceptions import FitError, InputError
 from biasvar.fitting.context import Context, Options, open_context
 from biasvar.fitting.dropped_columns import with_dropped_columns
 from biasvar.models.spec import ModelSpec
 from biasvar.noise.floor import NoiseFloor, find_floor, given_floor
-
-
-@dataclass(frozen=True, eq=False)
-class _OnSharedFloor(Assessment):
-    noise: Array
-
-    @cached_property
-    def parts(self) -> Parts:
-        own = Assessment(self.found, self.floor).parts
-        return replace(own, noise=self.noise, bias=own.bias + own.noise - self.noise)
+from biasvar.resampling.paired import paired_difference
 
 
 def compare(
@@ -47,7 +39,7 @@ def compare(
     X, y, noise
         As for `diagnose`.
     **options
-        See `Options`.
+        See `Options`. With a `metric`, it ranks the models; the parts stay in the loss.
 
     Examples
     --------
@@ -61,29 +53,36 @@ def compare(
     """
     specs = _specs(models)
     with open_context(list(specs.values()), X, y, **options) as opened:
-        named = options.get("loss") is not None
-        floor = None if noise is None else given_floor(opened, noise, named)
+        check_codes(opened.ignore)
+        floor = None if noise is None else given_floor(opened, noise, opened.loss_was_named)
         context = with_dropped_columns(opened, *specs.values())
-        with context.runner.share(MODEL_SHARE if floor is None else 1):
-            found = _measure_each(context, specs)
-        best = next(iter(found.values()))
-        if floor is None:
-            floor = find_floor(context, best.spec)
-        else:
-            Assessment(best, floor).check_given_floor()
-        # What any of the models shows about the noise holds for all of them.
-        lowest = np.min([Assessment(one, floor).parts.noise for one in found.values()], axis=0)
-        assessments = {name: _OnSharedFloor(one, floor, lowest) for name, one in found.items()}
+        with context.runner.share(ASSESSMENT_SHARE):
+            with context.runner.share(MODEL_SHARE if floor is None else 1):
+                measured = _measure_each(context, specs)
+            lowest = min(measured.values(), key=lambda one: one.error[0])
+            if floor is None:
+                floor = find_floor(context, lowest.spec)
+            else:
+                Assessment(lowest, floor).check_given_floor()
+        assessments = on_one_floor(measured, floor)
+        scores = {name: _score(name, one) for name, one in measured.items() if context.metric}
+        costs = {name: one.parts.error[0] for name, one in assessments.items()}
+        ranked = sorted(costs, key=lambda name: (-scores[name][0] if scores else 0, costs[name]))
+        best, top = measured[ranked[0]], np.array([draws[0] for draws in scores.values()])
+        bound = context.metric.bound(top) if context.metric else np.inf
         return Comparison(
             loss=context.loss.name,
             rows=len(context.data),
-            models={name: breakdown_of(one) for name, one in assessments.items()},
+            models={name: breakdown_of(assessments[name]) for name in ranked},
             differences=tuple(
-                _difference(worse, better, assessments[worse].parts, assessments[better].parts)
-                for better, worse in combinations(assessments, 2)
+                _difference(worse, better, assessments, scores)
+                for better, worse in combinations(ranked, 2)
             ),
-            noise=Estimate.from_draws(lowest),
-            notes=_notes(found, floor) + dropped_note(context),
+            noise=Estimate.from_draws(assessments[ranked[0]].parts.noise),
+            metric=context.metric.title if context.metric else "",
+            scores={name: bounded_estimate(scores[name], bound) for name in ranked if scores},
+            findings=leading_findings(context, best.spec, best.rows, best.predictions),
+            notes=_notes(measured, floor) + dropped_note(context),
             partial=context.runner.cut_short is not None,
         )
 
@@ -98,26 +97,48 @@ def _specs(models: Any) -> dict[str, ModelSpec]:
 
 
 def _measure_each(context: Context, specs: dict[str, ModelSpec]) -> dict[str, Measurement]:
-    """Return the measurements, the lowest error first."""
-    found = {}
+    measured = {}
     for done, (name, spec) in enumerate(specs.items()):
         try:
             with context.runner.share(1 / (len(specs) - done)):
-                found[name] = measure(context, spec, curve=True)
+                measured[name] = measure(context, spec, curve=True)
+                measured[name].folds  # noqa: B018  raises if too few fits succeeded
         except Exception as error:
             error.add_note(f"The model was {name!r}.")
             raise
-    return dict(sorted(found.items(), key=lambda item: item[1].error[0]))
+    return measured
 
 
-def _difference(first: str, second: str, one: Parts, other: Parts) -> Difference:
-    names = ("error", "bias", "variance")
-    gaps = {name: Estimate.from_draws(getattr(one, name) - getattr(other, name)) for name in names}
-    return Difference(first=first, second=second, **gaps)
+def _score(name: str, measurement: Measurement) -> Array:
+    """Return draws of a model's score, as its own diagnosis would give it."""
+    curve = curve_of(measurement).scores
+    if curve is None:
+        raise FitError(
+            f"The metric refuses the predictions of {name!r}. Choose another, or leave it out."
+        )
+    draws = validation_draws(measurement)
+    return np.asarray(draws - draws[0] + curve.score.value)
 
 
-def _notes(found: dict[str, Measurement], floor: NoiseFloor | None) -> tuple[str, ...]:
-    each = {name: one.notes for name, one in found.items()}
+def _difference(
+    first: str, second: str, assessments: dict[str, Assessment], scores: dict[str, Array]
+) -> Difference:
+    def gap(one: Array, other: Array) -> Estimate:
+        return Estimate.from_draws(paired_difference(one, other))
+
+    one, other = assessments[first].parts, assessments[second].parts
+    return Difference(
+        first=first,
+        second=second,
+        error=gap(one.error, other.error),
+        bias=gap(one.bias, other.bias),
+        variance=gap(one.variance, other.variance),
+        score=gap(scores[first], scores[second]) if scores else None,
+    )
+
+
+def _notes(measured: dict[str, Measurement], floor: NoiseFloor | None) -> tuple[str, ...]:
+    each = {name: one.notes for name, one in measured.items()}
     notes = [
         note if all(note in others for others in each.values()) else f"{name}: {note}"
         for name, own in each.items()

@@ -19,6 +19,7 @@ from biasvar.data.dataset import Dataset
 from biasvar.estimate import LEVEL, Array
 from biasvar.exceptions import InputError, describe, suggest
 from biasvar.losses import Output
+from biasvar.models.reweighting import raw
 from biasvar.resampling.bootstrap import DEPENDENCE, DRAWS, make_buckets
 
 Forms: TypeAlias = Mapping[str, Array]
@@ -104,7 +105,7 @@ class Metric:
 
     def bound(self, scores: Array) -> float:
         """Return `best`, unless one of `scores` shows that it is no bound; then a higher value."""
-        top = float(np.nanmax(scores))
+        top = float(np.max(scores, initial=-np.inf, where=~np.isnan(scores)))
         return self.best if top <= self.best < np.inf else top + max(abs(top), 1.0)
 
     def score(self, predictions: Forms, rows: Array, folds: Array | None = None) -> float:
@@ -116,9 +117,7 @@ class Metric:
         pooled, asked = self._guarded(predictions, rows)
         if folds is None or asked.isdisjoint(("probabilities", "margins")):
             return pooled
-        masks = [folds == fold for fold in np.unique(folds)]
-        if any(len(np.unique(self.data.y[rows[mask]])) < self.data.n_classes for mask in masks):
-            return pooled
+        masks = _separate_fits(folds, self.data.y[rows])
         scores = [self._among(predictions, rows, mask) for mask in masks]
         return float(np.average(scores, weights=[self._weight(rows[mask]) for mask in masks]))
 
@@ -184,7 +183,7 @@ class Metric:
         X = rows if repr(self.scorer).startswith("make_scorer(") else data.features(rows)
         y = data.y[rows] if classes is None else classes[data.y[rows]]
         model = (_StoredRegressor if classes is None else _StoredClassifier)(
-            predictions, X, classes
+            raw(dict(predictions)), X, classes
         )
         weights = {} if data.weights is None else {"sample_weight": data.weights[rows]}
         with warnings.catch_warnings(action="ignore"):
@@ -209,6 +208,13 @@ class Metric:
         return score, tuple(form for form in offered if form in asked)
 
 
+def _separate_fits(folds: Array | None, y: Array) -> list[Array]:
+    """Return a mask for each fold; or one for all the rows, if some fold lacks a class."""
+    masks = [] if folds is None else [folds == fold for fold in np.unique(folds)]
+    complete = masks and all(len(np.unique(y[mask])) == len(np.unique(y)) for mask in masks)
+    return masks if complete else [np.ones(len(y), dtype=bool)]
+
+
 def _positive_class(classes: Array, y: Array) -> int:
     """Return the position of the class that reads as "yes", or else of the rarer one."""
     for index, label in enumerate(classes):
@@ -221,7 +227,7 @@ class _Stored(BaseEstimator):
     """Stands in for a fitted model, and notes which forms the scorer asks for."""
 
     def __init__(self, predictions: Forms, X: Any, classes: Array | None) -> None:
-        self.predictions, self.X, self.classes = predictions, X, classes
+        self.predictions, self.X, self.classes = raw(dict(predictions)), X, classes
         self.asked: set[str] = set()
 
     def _stored(self, form: str, X: Any) -> Array:
@@ -261,10 +267,12 @@ def familiar_figures(
     weights: Array | None,
     output: Output,
     squared_error: float | None = None,
+    folds: Array | None = None,
 ) -> dict[str, float]:
     """Return RMSE and R²; or accuracy beside the majority class's, and one-against-rest AUC.
 
     A `squared_error` that was measured on more fits than `predictions` takes their place.
+    With `folds`, AUC is averaged over them as in `Metric.score`.
     """
     if output == "values":
         own = float(np.average((y - predictions) ** 2, axis=0, weights=weights).mean())
@@ -278,9 +286,16 @@ def familiar_figures(
     }
     present = np.flatnonzero(counts)
     if output == "probabilities" and len(present) > 1:
+        weights = np.ones(len(y)) if weights is None else weights
+        masks = _separate_fits(folds, y)
         areas = [
-            roc_auc_score(y == label, predictions[:, label], sample_weight=weights)
+            [
+                roc_auc_score(y[m] == label, predictions[m, label], sample_weight=weights[m])
+                for m in masks
+            ]
             for label in (present[1:] if len(present) == 2 else present)
         ]
-        figures["AUC"] = float(np.mean(areas))
+        figures["AUC"] = float(
+            np.average(np.mean(areas, 0), weights=[weights[m].sum() for m in masks])
+        )
     return figures

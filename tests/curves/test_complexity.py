@@ -1,4 +1,3 @@
-import threading
 from typing import ClassVar
 
 import numpy as np
@@ -6,19 +5,28 @@ import pandas as pd
 import pytest
 from scipy import sparse
 from scipy.io import loadmat
-from sklearn import ensemble, linear_model, model_selection, neighbors, svm, tree
+from sklearn import (
+    config_context,
+    decomposition,
+    ensemble,
+    linear_model,
+    model_selection,
+    neighbors,
+    svm,
+    tree,
+)
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.datasets import load_iris
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.feature_selection import SelectKBest, f_regression
 from sklearn.neural_network import MLPRegressor
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer, PolynomialFeatures, StandardScaler
+from sklearn.preprocessing import PolynomialFeatures, StandardScaler
 
 import biasvar as bv
 from biasvar import lab
-from biasvar.fitting import parallel as runner
-from biasvar.models import builtin as families
+from biasvar.checks.run import CODES
+from biasvar.models import family
 from biasvar.models.named_models import NAMES
 from biasvar.models.registry import dials_of, find_dial
 
@@ -26,7 +34,15 @@ X, y = lab.world("friedman").sample(203)
 
 
 def curve(*args, **options):
-    return bv.complexity_curve(*args, **{"n_jobs": 1} | options)
+    """Without the checks, whose own fits would be counted and timed with the sweep's."""
+    return bv.complexity_curve(*args, **{"n_jobs": 1, "ignore": CODES} | options)
+
+
+def cross_validated(model, X, y, param, values, folds, scoring, **params):
+    train, validation = model_selection.validation_curve(
+        model, X, y, param_name=param, param_range=values, cv=folds, scoring=scoring, params=params
+    )
+    return train.mean(axis=1), validation.mean(axis=1)
 
 
 @pytest.mark.parametrize(
@@ -42,14 +58,11 @@ def curve(*args, **options):
 )
 def test_given_folds_reproduce_validation_curve(model, param, values):
     folds = model_selection.KFold(4)
-    train, validation = model_selection.validation_curve(
-        model, X, y, param_name=param, param_range=values, cv=folds,
-        scoring="neg_mean_squared_error",
-    )  # fmt: skip
+    train, validation = cross_validated(model, X, y, param, values, folds, "neg_mean_squared_error")
     found = curve(model, X, y, param.rpartition("__")[2], values, folds)
     assert (found.param, list(found.values)) == (param, values)
-    np.testing.assert_allclose(found.train, -train.mean(axis=1), rtol=1e-6, atol=1e-12)
-    np.testing.assert_allclose(found.validation, -validation.mean(axis=1), rtol=1e-6)
+    np.testing.assert_allclose(found.train, -train, rtol=1e-6, atol=1e-12)
+    np.testing.assert_allclose(found.validation, -validation, rtol=1e-6)
 
 
 def test_a_step_that_overwrites_its_input_spoils_nothing():
@@ -163,7 +176,7 @@ class Shrunk(RegressorMixin, BaseEstimator):
 
 
 def test_a_registered_range_is_widened_past_the_optimum(monkeypatch):
-    monkeypatch.setattr(families, "FAMILIES", dict(families.FAMILIES))
+    monkeypatch.setattr(family, "REGISTERED", {})
     bv.register_family(Shrunk, [bv.Knob("size", [1, 3, 9])])
     found = curve(make_pipeline(StandardScaler(), Shrunk()), X, y)
     assert 2000 < found.best < 15_000 < found.values[-1]
@@ -280,20 +293,94 @@ def test_bad_input_is_explained(arguments, message):
         curve(linear_model.Ridge(), X, y, **arguments)
 
 
-def test_a_sweep_behind_preprocessing_is_shared_among_cores(monkeypatch):
-    monkeypatch.setattr(runner, "SHORTEST_SHARED_FIT", 1e-9)
-    monkeypatch.setattr(runner, "_workers_are_warm", lambda: False)
-    threads = set()
+@pytest.mark.parametrize(
+    ("model", "param", "values", "metric"),
+    [
+        (linear_model.LogisticRegression(tol=1e-9), "C", [1e-7, 1], "roc_auc"),
+        (svm.SVC(), "C", [0.1, 10], "average_precision"),
+        (linear_model.RidgeClassifier(), "alpha", [1, 1e3], "roc_auc"),
+        (linear_model.LogisticRegression(class_weight="balanced"), "C", [0.01, 1], "accuracy"),
+    ],
+)
+def test_scores_are_those_of_validation_curve(model, param, values, metric):
+    folds, high = model_selection.KFold(4), y[:200] > 17
+    train, validation = cross_validated(model, X[:200], high, param, values, folds, metric)
+    found = curve(model, X[:200], high, param, values, folds, metric=metric)
+    np.testing.assert_allclose([found.train_score, found.score], [train, validation], atol=2e-3)
+    assert (found.score_low < found.score).all() and (found.score_high <= 1).all()
 
-    def note_thread(X):
-        threads.add(threading.get_ident())
-        return X
 
-    steps = (
-        StandardScaler(),
-        PolynomialFeatures(),
-        FunctionTransformer(note_thread),
-        linear_model.Ridge(),
+def test_the_metric_chooses_the_setting():
+    model, high = neighbors.KNeighborsClassifier(25), y > 19
+    by_loss, by_recall = (curve(model, X, high, values=[1, 25], metric=m) for m in (None, "recall"))
+    assert (by_loss.best, by_recall.best) == (25, 1)
+    assert (by_loss.validation == by_recall.validation).all()
+    assert by_recall.score_gain.low > 0 > by_recall.gain.value
+    assert by_recall.standing == "underfit" and "recall is highest" in repr(by_recall)
+
+
+@pytest.mark.parametrize("asks", [True, False])
+def test_routed_weights_reach_the_steps_that_ask(asks):
+    weights, folds = (
+        np.random.default_rng(0).exponential(size=len(y)) ** 3,
+        model_selection.KFold(3),
     )
-    bv.complexity_curve(make_pipeline(*steps), X, y, values=[1, 2], n_jobs=2)
-    assert len(threads) > 1
+    with config_context(enable_metadata_routing=True):
+        model = make_pipeline(
+            StandardScaler().set_fit_request(sample_weight=True),
+            linear_model.Ridge(300.0).set_fit_request(sample_weight=asks),
+        )
+        found = curve(model, X, y, "alpha", [300.0], folds, sample_weight=weights)
+        errors = []
+        for train, test in folds.split(X):
+            model.fit(X[train], y[train], sample_weight=weights[train])
+            errors.append(
+                np.average((model.predict(X[test]) - y[test]) ** 2, weights=weights[test])
+            )
+    assert found.validation[0] == pytest.approx(np.mean(errors))
+
+
+@pytest.mark.parametrize(
+    ("last", "param"),
+    [
+        (linear_model.Ridge(), "alpha"),
+        (ensemble.ExtraTreesRegressor(random_state=0), "n_estimators"),
+    ],
+)
+def test_fit_params_follow_their_rows(last, param):
+    model, folds = make_pipeline(StandardScaler(), last), model_selection.KFold(3)
+    step = model.steps[-1][0]
+    params = {f"{step}__sample_weight": np.linspace(0.1, 5, len(y))}
+    _, expected = cross_validated(
+        model, X, y, f"{step}__{param}", [1, 5], folds, "neg_mean_squared_error", **params
+    )
+    found = curve(model, X, y, param, [1, 5], folds, fit_params=params)
+    np.testing.assert_allclose(found.validation, -expected)
+
+
+def test_a_sampler_changes_only_the_training_rows():
+    imblearn = pytest.importorskip("imblearn")
+    model = imblearn.pipeline.make_pipeline(
+        StandardScaler(),
+        imblearn.over_sampling.SMOTE(random_state=0),
+        neighbors.KNeighborsClassifier(),
+    )
+    args = (model, X[:200], y[:200] > 18, "kneighborsclassifier__n_neighbors", [3, 15])
+    folds = model_selection.KFold(4)
+    _, expected = cross_validated(*args, folds, "accuracy")
+    np.testing.assert_allclose(curve(*args, folds, metric="accuracy").score, expected)
+
+
+def test_shares_stand_among_the_counts_that_they_mean():
+    found = curve(make_pipeline(decomposition.PCA(0.95), svm.SVR()), X, y, "n_components", cv=2)
+    assert found.order.index(found.current_index) >= len(found.values) - 2
+    found = curve(tree.DecisionTreeRegressor(min_samples_leaf=0.2), X, y, "min_samples_leaf")
+    simplest_first = [found.values[index] for index in found.order]
+    assert (simplest_first[:4], found.scale) == ([70, 50, 0.2, 30], "labels")
+
+
+def test_a_leak_is_found_before_a_setting_is_trusted():
+    table = pd.DataFrame({"a": X[:, 0], "b": X[:, 3], "total": 2 * y})
+    found = curve(linear_model.Ridge(), table, y, values=[1, 10], ignore=None)
+    assert [finding.code for finding in found.findings] == ["target-leak"]
+    assert not curve(linear_model.Ridge(), X, y, values=[1, 10], ignore=None).findings

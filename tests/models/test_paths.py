@@ -1,4 +1,4 @@
-"""Every shortcut against refitting."""
+"""Every path against refitting."""
 
 from dataclasses import replace
 
@@ -8,9 +8,9 @@ from scipy import sparse
 from sklearn import ensemble, linear_model, neighbors, svm, tree
 from sklearn.base import clone, is_classifier
 
-from biasvar.models.paths.sweep import Sweep
-from biasvar.models.paths.table import path_for
-from biasvar.models.training import TrainingSet, fit_and_predict
+from biasvar.models.paths.sweep import NoPathError, Sweep, follow_path, has_path
+from biasvar.models.spec import ModelSpec
+from biasvar.models.training import TrainingSet, fit, predict_forms
 
 ALPHAS = [30.0, 0.001, 1.0, 0.03]
 ROUNDS = [7, 1, 3, 12]
@@ -36,15 +36,18 @@ def problem(classes=0, output=None, rows=160, columns=5, outputs=1, weighted=Tru
     return TrainingSet(X[:rows], y, weights, labels, output), X[rows:]
 
 
+def refit(model, training, query, **settings):
+    model = ModelSpec.of(model).build(0)
+    model.set_params(**settings)
+    fit(model, training)
+    return predict_forms(model, query, training, [training.output])[training.output]
+
+
 def both_ways(model, param, values, training, query):
-    cover = path_for(model, param, values)
-    ordered = cover.ordered(values)
-    short = list(cover.shortcut(clone(model), param, ordered, training)(query))
-    refitted = [
-        fit_and_predict(clone(model).set_params(**{param: value}), training, [query]).predictions[0]
-        for value in ordered
-    ]
-    return np.array(short), np.array(refitted)
+    read = follow_path(ModelSpec.of(model).build(0), param, values, training, [training.output])
+    short = {value: forms[training.output] for value, forms in read(query)}
+    refitted = [refit(model, training, query, **{param: value}) for value in short]
+    return np.array(list(short.values())), np.array(refitted)
 
 
 def assert_same(model, param, values, training, query, atol=1e-9):
@@ -74,6 +77,10 @@ def thinned(training, query):
 def test_linear_paths_equal_refitting(model, thin, shape, weighted, intercept):
     data = problem(weighted=weighted, **shape)
     model = clone(model).set_params(fit_intercept=intercept)
+    if thin and isinstance(model, linear_model.Ridge):
+        with pytest.raises(NoPathError):
+            both_ways(model, "alpha", ALPHAS, *thinned(*data))
+        return
     assert_same(model, "alpha", ALPHAS, *(thinned(*data) if thin else data), atol=1e-4)
 
 
@@ -85,14 +92,15 @@ def test_ridge_copes_with_no_penalty_on_collinear_columns_of_unlike_size():
     )
     twice = replace(training, X=np.tile(training.X, 2))
     short, _ = both_ways(linear_model.Ridge(), "alpha", [0], twice, np.tile(query, 2))
-    least = fit_and_predict(linear_model.LinearRegression(), training, [query]).predictions
-    np.testing.assert_allclose(short, least, atol=1e-6)
+    least = refit(linear_model.LinearRegression(), training, query)
+    np.testing.assert_allclose(short[0], least, atol=1e-6)
 
 
 @pytest.mark.parametrize("classes", [2, 3])
-def test_ridge_classifier_equals_refitting(classes):
+@pytest.mark.parametrize("form", ["labels", "margins"])
+def test_ridge_classifier_equals_refitting(classes, form):
     model = linear_model.RidgeClassifier()
-    assert_same(model, "alpha", [1e3, *ALPHAS], *problem(classes, "labels"))
+    assert_same(model, "alpha", [1e3, *ALPHAS], *problem(classes, form))
 
 
 @pytest.mark.parametrize("classes", [2, 3])
@@ -165,7 +173,6 @@ def test_cuts_with_random_features_stay_within_the_spread_between_seeds():
 
 
 def assert_rounds_agree(model, param, classes, output=None, atol=1e-9):
-    model = clone(model).set_params(random_state=0)
     assert_same(model, param, ROUNDS, *problem(classes, output), atol=atol)
 
 
@@ -194,14 +201,50 @@ def test_prefixes_and_stages_equal_refitting(model):
         assert_rounds_agree(model, param, 2, "labels")
 
 
+LIBRARIES = {"lightgbm": "LGBM", "xgboost": "XGB", "catboost": "CatBoost"}
+
+
+def booster(package, classes=0, **settings):
+    name = LIBRARIES[package] + ("Classifier" if classes else "Regressor")
+    if package == "catboost":
+        settings = {"depth": 2, "border_count": 16, "n_estimators": 5} | settings
+    return getattr(pytest.importorskip(package), name)(**settings)
+
+
 @pytest.mark.parametrize("classes", [0, 2, 3])
-@pytest.mark.parametrize(("package", "prefix"), [("lightgbm", "LGBM"), ("xgboost", "XGB")])
-def test_other_libraries_stages_equal_refitting(package, prefix, classes):
-    kind = getattr(
-        pytest.importorskip(package), prefix + ("Classifier" if classes else "Regressor")
-    )
-    model = kind(n_jobs=1, verbosity=-1 if package == "lightgbm" else 0)
+@pytest.mark.parametrize("package", LIBRARIES)
+def test_other_libraries_stages_equal_refitting(package, classes):
+    model = booster(package, classes, learning_rate=0.3)
     assert_rounds_agree(model, "n_estimators", classes, atol=1e-5)
+
+
+@pytest.mark.parametrize("classes", [0, 2])
+@pytest.mark.parametrize("package", LIBRARIES)
+def test_stages_keep_the_round_that_early_stopping_would(package, classes):
+    model = booster(package, classes, learning_rate=0.9, early_stopping_rounds=6)
+    assert_same(model, "n_estimators", [*range(1, 12), 60], *problem(classes), atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"colsample_bytree": 0.2, "min_split_gain": 30},
+        {"subsample": 0.25, "subsample_freq": 1},
+        {"min_split_gain": 1e9},
+        {"objective": "poisson"},
+    ],
+)
+def test_lightgbm_rounds_that_add_no_tree_are_counted(settings):
+    training, query = problem()
+    training = replace(training, y=np.abs(training.y))
+    model = booster("lightgbm", **settings)
+    np.testing.assert_allclose(*both_ways(model, "n_estimators", [2, 9, 30], training, query))
+
+
+def test_catboost_defaults_that_depend_on_the_rounds_are_respected():
+    assert not has_path(booster("catboost"), "n_estimators", ROUNDS)
+    model = booster("catboost", 2, learning_rate=0.1)
+    assert_same(model, "n_estimators", [5, 20, 200], *problem(2), atol=1e-6)
 
 
 class DoubledRidge(linear_model.Ridge):
@@ -219,10 +262,9 @@ class DoubledRidge(linear_model.Ridge):
         (tree.DecisionTreeRegressor(random_state=0), "min_samples_split", [0.1, 0.5]),
     ],
 )
-def test_what_no_shortcut_covers_is_refitted(model, param, values):
+def test_what_no_path_covers_is_refitted(model, param, values):
     training, query = problem()
-    assert path_for(model, param, values) is None
-    swept = Sweep(param, values)(clone(model), training, [query]).predictions[0]
-    for value, predictions in zip(values, swept, strict=True):
-        changed = clone(model).set_params(**{param: value})
-        assert (predictions == fit_and_predict(changed, training, [query]).predictions[0]).all()
+    assert not has_path(model, param, values)
+    swept = Sweep(param, values)(clone(model), training, [query], ["values"])
+    for value, (forms,) in zip(values, swept, strict=True):
+        assert (forms["values"] == refit(model, training, query, **{param: value})).all()

@@ -1,32 +1,38 @@
 """The complexity curve: error against one of the model's parameters."""
 
 from dataclasses import replace
-from typing import Any, Unpack
+from typing import Any
 
 import numpy as np
 
+from biasvar.checks.run import check_codes, leading_findings
+from biasvar.curves import param_grid
 from biasvar.curves.complexity_result import ComplexityCurve
-from biasvar.curves.folds import folds_for
-from biasvar.curves.param_grid import around_current, explore, given_values
-from biasvar.curves.sweep import Sweeper
-from biasvar.curves.sweep_scores import Layout, Scores
-from biasvar.curves.sweep_summary import summarise
-from biasvar.decomposition.blocks import raise_failure
-from biasvar.exceptions import InputError
-from biasvar.fitting.context import Context, Options, open_context
+from biasvar.curves.sweep import Sweeper, SweepScores
+from biasvar.estimate import LEVEL, Array, Estimate
+from biasvar.exceptions import FitError, InputError
+from biasvar.finding import Finding
+from biasvar.fitting.context import Context, open_context
 from biasvar.fitting.dropped_columns import with_dropped_columns
 from biasvar.models.registry import Dial, find_dial, with_default_members
 from biasvar.models.spec import ModelSpec
 from biasvar.noise.floor import NoiseFloor, find_floor
+from biasvar.resampling.paired import paired_difference
 from biasvar.resampling.splits import covering
+from biasvar.words import by_interface, option
 
 __all__ = ["ComplexityCurve", "complexity_curve", "curve_in"]
 
+CURVE_SHARE = 0.85
+"""The share of a budget for the curve. The checks get the rest."""
 SWEEP_SHARE = 0.7
-"""With a decomposition, the share of a budget for the sweep. The noise floor gets the rest."""
+"""With a decomposition, the share of that for the sweep. The noise floor gets the rest."""
 STILL_FALLING, BRIEFLY_STILL_FALLING = 0.002, 0.01
 """The share of the error that the last step to an edge must remove for more steps to be tried."""
-BRIEF_VARIANCE_ROWS = 400
+BRIEF_ROWS, BRIEF_VARIANCE_ROWS = 3000, 400
+NEGLIGIBLE = 0.001
+"""Settings whose errors differ by less than this share tie, however sure the difference is."""
+TAILS = ((1 - LEVEL) / 2, (1 + LEVEL) / 2)
 
 
 def complexity_curve(
@@ -37,7 +43,7 @@ def complexity_curve(
     values: Any = None,
     cv: Any = None,
     decompose: bool = False,
-    **options: Unpack[Options],
+    **options: Any,
 ) -> ComplexityCurve:
     """Measure training and validation error against one parameter.
 
@@ -56,11 +62,11 @@ def complexity_curve(
         The settings to try. The default is the knob's usual range and the model's own setting,
         widened while the best lies at an edge.
     cv
-        A number of folds, a scikit-learn splitter, or pairs of training and validation rows.
+        As in `Options`.
     decompose
         Whether to split each validation error into noise, bias and variance.
     **options
-        See `Options`.
+        See `Options`. With a `metric`, it chooses the best setting.
 
     Examples
     --------
@@ -71,64 +77,37 @@ def complexity_curve(
     ('max_depth', True)
     """
     spec = ModelSpec.of(model)
-    with open_context([spec], X, y, **options) as context:
-        curve = curve_in(context, spec, param=param, values=values, cv=cv, decompose=decompose)
-    if curve is None:
-        raise InputError(
-            f"{spec.name} has no known knob for its complexity. Pass param= and values=, use "
-            "a relative that has one, such as Ridge for LinearRegression, or see register_family."
-        )
-    return curve
+    with open_context([spec], X, y, cv=cv, **options) as opened:
+        check_codes(opened.ignore)
+        spec, dial = _locate(spec, param)
+        if dial is None:
+            register = by_interface(", or see register_family", "")
+            raise InputError(
+                f"{spec.name} has no known knob for its complexity. Pass {option('param')} and "
+                f"{option('values')}, or use a relative that has one, such as ridge regression "
+                f"for least squares{register}."
+            )
+        context = with_dropped_columns(opened, spec)
+        with context.runner.share(CURVE_SHARE):
+            with context.runner.share(SWEEP_SHARE if decompose else 1):
+                curve, scores = _sweep(context, spec, dial, values, decompose=decompose)
+            if decompose:
+                curve = _with_parts(curve, scores, find_floor(context, spec))
+        return replace(curve, findings=_findings(curve, scores))
 
 
 def curve_in(
-    context: Context,
-    spec: ModelSpec,
-    *,
-    param: str | None = None,
-    values: Any = None,
-    cv: Any = None,
-    decompose: bool = False,
-    floor: NoiseFloor | None = None,
-    brief: bool = False,
+    context: Context, spec: ModelSpec, floor: NoiseFloor | None, **_: Any
 ) -> ComplexityCurve | None:
-    """Return the curve within an open context, or None if the family has no knob.
+    """Return a report's curve along the main knob, if there is one. With a floor, it has parts.
 
-    A decomposition uses `floor` if there is one, and otherwise measures its own. A `brief`
-    curve stops widening sooner, and measures variance on no more folds than its shape needs.
+    It stops widening sooner than `complexity_curve`, and uses no more folds than its shape needs.
     """
-    spec, dial = _locate(spec, param)
+    spec, dial = _locate(spec, None)
     if dial is None:
         return None
-    if values is None and isinstance(dial.current, bool):
-        values = [False, True]
-    if values is not None:
-        values = given_values(dial, values)
-    elif dial.knob is None:
-        around_current(dial)
-    folds = folds_for(context, cv)
-    blocked = covering(folds, BRIEF_VARIANCE_ROWS) if brief else len(folds)
-    layout = Layout.of(context, folds, cv is not None, blocked if decompose else 0)
-    sweeper = Sweeper(context, spec, dial.path, layout.tasks, keep_predictions=decompose)
-    with context.runner.share(SWEEP_SHARE if decompose and floor is None else 1):
-        if values is None:
-            columns = explore(
-                sweeper,
-                dial,
-                lambda c: Scores(sweeper, layout, c).comparable,
-                BRIEFLY_STILL_FALLING if brief else STILL_FALLING,
-            )
-        else:
-            columns = sweeper.run(values)
-    scores = Scores(sweeper, layout, columns)
-    if not scores.folds_done.any():
-        raise_failure(sweeper.outcomes)
-    curve = summarise(scores, dial)
-    if decompose:
-        return _with_parts(
-            curve, scores, floor or find_floor(with_dropped_columns(context, spec), spec)
-        )
-    return curve
+    curve, scores = _sweep(context, spec, dial, None, decompose=floor is not None, brief=True)
+    return curve if floor is None else _with_parts(curve, scores, floor)
 
 
 def _locate(spec: ModelSpec, param: str | None) -> tuple[ModelSpec, Dial | None]:
@@ -144,8 +123,107 @@ def _locate(spec: ModelSpec, param: str | None) -> tuple[ModelSpec, Dial | None]
     return spec, find_dial(model, param)
 
 
+def _sweep(
+    context: Context,
+    spec: ModelSpec,
+    dial: Dial,
+    values: Any,
+    *,
+    decompose: bool,
+    brief: bool = False,
+) -> tuple[ComplexityCurve, SweepScores]:
+    if values is None and isinstance(dial.current, bool):
+        values = [False, True]
+    if values is not None:
+        values = param_grid.given_values(dial, values)
+    elif dial.knob is None:
+        param_grid.around_current(dial)  # raises before anything is fitted
+    folds = context.folds(only_needed=True)
+    folds = folds[: covering(folds, BRIEF_ROWS)] if brief else folds
+    split = covering(folds, BRIEF_VARIANCE_ROWS) if brief else len(folds)
+    sweeper = Sweeper(context, spec, dial.path, folds, split if decompose else 0)
+    dial = param_grid.counting_shares(dial, sweeper)
+    if values is None:
+        falling = BRIEFLY_STILL_FALLING if brief else STILL_FALLING
+        shown = param_grid.explore(sweeper, dial, lambda: SweepScores(sweeper).costs(), falling)
+    else:
+        sweeper.run(values)
+        shown = list(range(len(values)))
+    scores = SweepScores(sweeper, shown)
+    if not scores.folds_done.any():
+        sweeper.fits.log.raise_failure()
+    return _summarise(scores, dial), scores
+
+
+def _summarise(scores: SweepScores, dial: Dial) -> ComplexityCurve:
+    """Mark the best setting and the simplest that ties with it, by the metric if there is one."""
+    context, values, errors = scores.context, scores.values, scores.errors
+    order = param_grid.simplest_first(dial, values, scores.train_errors)
+    in_metric = scores.scores() if context.metric else None
+    deciding = errors if in_metric is None else scores.shortfalls(in_metric)
+    costs = scores.comparable(deciding[:, 0])
+    if np.isnan(costs).all():
+        raise FitError("The metric could not be scored at any setting. Choose another metric.")
+    best = min((i for i in order if not np.isnan(costs[i])), key=lambda index: costs[index])
+    behind = paired_difference(deciding, deciding[best])
+    close = costs - costs[best] <= NEGLIGIBLE * costs[best]
+    ties = ~np.isnan(costs) & (close | (_interval(behind)[0] <= 0))
+    current = param_grid.position_of(dial.current, values)
+    current = None if current is None or np.isnan(costs[current]) else current
+    low, high = _interval(errors)
+    curve = ComplexityCurve(
+        loss=context.loss.name,
+        param=dial.path,
+        title=(dial.knob and dial.knob.title) or dial.name,
+        values=tuple(map(param_grid.plain, values)),
+        labels=tuple(map(param_grid.label, values)),
+        scale=param_grid.axis_scale(dial, values),
+        order=tuple(order),
+        train=scores.train_errors,
+        validation=errors[:, 0],
+        low=low,
+        high=high,
+        ties=tuple(ties.tolist()),
+        best_index=best,
+        simplest_index=next(index for index in order if ties[index]),
+        current_index=current,
+        gain=None
+        if current is None
+        else Estimate.from_draws(paired_difference(errors[current], errors[best])),
+        failures=scores.sweeper.fits.log.failures,
+        notes=_notes(scores.sweeper),
+        partial=context.runner.cut_short is not None,
+    )
+    if context.metric is None or in_metric is None:
+        return curve
+    low, high = _interval(np.minimum(in_metric, context.metric.bound(in_metric[:, 0])))
+    return replace(
+        curve,
+        metric=context.metric.title,
+        score=in_metric[:, 0],
+        train_score=scores.train_scores(),
+        score_low=low,
+        score_high=high,
+        score_gain=None if current is None else Estimate.from_draws(behind[current]),
+    )
+
+
+def _interval(draws: Array) -> tuple[Array, Array]:
+    low, high = np.quantile(draws[:, 1:], TAILS, axis=1)
+    return np.minimum(low, draws[:, 0]), np.maximum(high, draws[:, 0])
+
+
+def _notes(sweeper: Sweeper) -> tuple[str, ...]:
+    notes, log = list(sweeper.context.data.notes), sweeper.fits.log
+    for cause, count in log.failures.items():
+        notes.append(f"{count} of {log.fits} fits failed and were not scored: {cause}")
+    if log.fits < len(sweeper.fits.outcomes):
+        notes.append("Fitting was cut short, so this curve is partial.")
+    return tuple(notes)
+
+
 def _with_parts(
-    curve: ComplexityCurve, scores: Scores, floor: NoiseFloor | None
+    curve: ComplexityCurve, scores: SweepScores, floor: NoiseFloor | None
 ) -> ComplexityCurve:
     variance = scores.variance()
     rest = curve.validation - variance
@@ -156,3 +234,12 @@ def _with_parts(
     noise = min(floor.value, float(np.nanmin(curve.validation)))
     bias = np.maximum(rest - noise, 0)
     return replace(curve, noise=noise, bias=bias, variance=curve.validation - noise - bias)
+
+
+def _findings(curve: ComplexityCurve, scores: SweepScores) -> tuple[Finding, ...]:
+    """Check whether the best setting owes its place to a leak, or to hidden groups or time."""
+    context, sweeper = scores.context, scores.sweeper
+    model = sweeper.spec.fresh()
+    model.set_params(**{sweeper.param: scores.values[curve.best_index]})
+    forms, rows, _ = scores.held_out(curve.best_index)
+    return leading_findings(context, ModelSpec.of(model), rows, forms[context.loss.output])

@@ -1,21 +1,33 @@
-"""Chooses the values of a sweep, and widens them while the best lies at an edge."""
+"""The values of a sweep: choosing them, widening them, ordering them and labelling them."""
 
 import math
 from collections.abc import Callable, Iterable, Sequence
+from copy import deepcopy
 from dataclasses import replace
+from functools import cache
 from numbers import Integral
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
-from biasvar.curves.sweep import Column, Sweeper
+from biasvar.curves.sweep import Sweeper
 from biasvar.estimate import Array
 from biasvar.exceptions import InputError
+from biasvar.models.family import parts
 from biasvar.models.knob import Knob, is_number
 from biasvar.models.registry import Dial
+from biasvar.words import option
 
 WIDENINGS = 3
 RATIOS = (1 / 30, 1 / 10, 1 / 3, 1, 3, 10, 30)
+LONGEST_LABEL = 60
+SHARE_OF = {
+    "min_samples_leaf": "rows",
+    "min_samples_split": "rows",
+    "n_features_to_select": "columns",
+    "n_components": "variance",
+}
+"""The counts that scikit-learn also takes as a share, and what that is a share of."""
 
 
 def given_values(dial: Dial, values: Any) -> list[Any]:
@@ -33,22 +45,41 @@ def around_current(dial: Dial) -> Knob:
     current = dial.current
     if not (is_number(current) and 0 < current < math.inf):
         raise InputError(
-            f"There is no usual range for {dial.name}, which is now {current!r}. Pass values=."
+            f"There is no usual range for {dial.name}, which is now {current!r}. "
+            f"Pass {option('values')}."
         )
     if isinstance(current, Integral):
         return Knob(dial.path, [max(round(current * ratio**0.6), 1) for ratio in RATIOS], low=1)
     return Knob(dial.path, [float(f"{current * ratio:.2g}") for ratio in RATIOS])
 
 
-def explore(
-    sweeper: Sweeper,
-    dial: Dial,
-    errors_of: Callable[[list[Column]], Array],
-    still_falling: float,
-) -> list[Column]:
-    """Sweep the knob's usual range and the present setting. Return the columns, rising.
+def counting_shares(dial: Dial, sweeper: Sweeper) -> Dial:
+    """Return a dial that places a share, such as ``PCA(0.95)``, at the count that it stands for."""
+    if dial.knob is None or dial.name not in SHARE_OF:
+        return dial
 
-    The range is widened while the last step to an edge removes `still_falling` of the error.
+    @cache
+    def count(share: float) -> float | None:
+        if SHARE_OF[dial.name] == "rows":
+            return math.ceil(share * len(sweeper.folds[0].train))
+        if SHARE_OF[dial.name] == "columns":
+            return max(int(share * sweeper.shape.columns), 1)
+        step = deepcopy(parts(sweeper.spec.fresh())[dial.path.removesuffix(dial.name)])
+        try:
+            return int(step.set_params(n_components=share).fit(sweeper.features).n_components_)
+        except (ValueError, TypeError):
+            return None  # the sweep reports the step's own error
+
+    def read(setting: Any) -> float | None:
+        return count(setting) if _is_share(setting) else setting if is_number(setting) else None
+
+    return replace(dial, knob=replace(dial.knob, read=read))
+
+
+def explore(sweeper: Sweeper, dial: Dial, costs: Callable[[], Array], falling: float) -> list[int]:
+    """Sweep the knob's usual range and the present setting. Return their positions, rising.
+
+    The range is widened while the last step to an edge removes the share `falling` of the cost.
     """
     knob = dial.knob or around_current(dial)
     dial = replace(dial, knob=knob)
@@ -57,15 +88,15 @@ def explore(
     placed = dial.current is not None and dial.number(dial.current) is not None
     if placed and position_of(dial.current, settings) is None:
         settings.append(dial.current)
-    columns: list[Column] = []
     for _ in range(WIDENINGS + 1):
-        columns = sorted(columns + sweeper.run(settings), key=lambda c: dial.number(c.value) or 0)
-        numbers: list[Any] = [dial.number(column.value) for column in columns]
-        edge = _open_edge(numbers, errors_of(columns), still_falling)
+        sweeper.run(settings)
+        numbers = [dial.number(value) or 0 for value in sweeper.values]
+        rising = sorted(range(len(numbers)), key=numbers.__getitem__)
+        edge = _open_edge(sorted(numbers), costs()[rising], falling)
         settings = [dial.setting(n) for n in knob.beyond(*edge, sweeper.shape)] if edge else []
         if not settings or not sweeper.context.runner.remaining:
             break
-    return columns
+    return rising
 
 
 def position_of(setting: Any, settings: Sequence[Any]) -> int | None:
@@ -79,13 +110,68 @@ def position_of(setting: Any, settings: Sequence[Any]) -> int | None:
     return None
 
 
-def _open_edge(numbers: list[float], errors: Array, least: float) -> tuple[float, float] | None:
-    """Return the edge at which the error is lowest and still falling, and its neighbour."""
-    if len(numbers) < 2 or np.isnan(errors).all():
+def simplest_first(dial: Dial, values: Sequence[Any], train_errors: Array) -> list[int]:
+    """Without a known knob, the simpler setting is the one that fits its training rows less."""
+    ranks: list[Any] = [dial.complexity(value) for value in values]
+    fitting = -np.nan_to_num(train_errors, nan=-math.inf)
+    if None in ranks and all(value is None or is_number(value) for value in values):
+        known = sorted((v, f) for v, f in zip(values, fitting, strict=True) if v is not None)
+        known = [pair for pair in known if np.isfinite(pair[1])]
+        sign = -1 if known and known[-1][1] < known[0][1] else 1
+        ranks = [math.inf if value is None else sign * value for value in values]
+    if None in ranks or (dial.knob and _mixes_counts_and_shares(dial, values, "max_features")):
+        ranks = list(fitting)
+    # Layer sizes of one width differ in depth, and the reverse.
+    sizes = [sum(v) if dial.knob and isinstance(v, tuple | list) else 0 for v in values]
+    return sorted(range(len(values)), key=lambda index: (ranks[index], sizes[index]))
+
+
+def axis_scale(dial: Dial, values: Sequence[Any]) -> Literal["linear", "log", "labels"]:
+    numbers = all(is_number(value) and math.isfinite(value) for value in values)
+    if not numbers or _mixes_counts_and_shares(dial, values, "max_features", *SHARE_OF):
+        return "labels"
+    if dial.knob and not dial.knob.log:
+        return "linear"
+    if min(values) > 0:
+        return "log" if max(values) >= 30 * min(values) else "linear"
+    # A log axis has no place for zero.
+    positive = [value for value in values if value > 0]
+    return "labels" if positive and max(positive) >= 100 * min(positive) else "linear"
+
+
+def label(value: Any) -> str:
+    """Write a setting on one short line."""
+    if isinstance(value, float):
+        return f"{value:.4g}"
+    text = " ".join(str(getattr(value, "__name__", value)).split())
+    return text if len(text) <= LONGEST_LABEL else f"{text[: LONGEST_LABEL - 3]}..."
+
+
+def plain(value: Any) -> Any:
+    """Return a setting in a form that can be saved."""
+    if isinstance(value, list | tuple):
+        return tuple(map(plain, value))
+    if isinstance(value, np.generic):
+        return value.item()
+    return value if isinstance(value, str | int | float | None) else label(value)
+
+
+def _is_share(value: Any) -> bool:
+    return isinstance(value, float) and 0 < value <= 1
+
+
+def _mixes_counts_and_shares(dial: Dial, values: Sequence[Any], *names: str) -> bool:
+    counts = any(isinstance(value, Integral) for value in values)
+    return dial.name in names and counts and any(map(_is_share, values))
+
+
+def _open_edge(numbers: list[float], costs: Array, least: float) -> tuple[float, float] | None:
+    """Return the edge at which the cost is lowest and still falling, and its neighbour."""
+    if len(numbers) < 2 or np.isnan(costs).all():
         return None
-    best = int(np.nanargmin(errors))
+    best = int(np.nanargmin(costs))
     for edge, inside in ((0, 1), (len(numbers) - 1, len(numbers) - 2)):
-        falling = errors[inside] - errors[edge] > least * abs(errors[edge])
+        falling = costs[inside] - costs[edge] > least * abs(costs[edge])
         if best == edge and falling and np.isfinite([numbers[edge], numbers[inside]]).all():
             return numbers[edge], numbers[inside]
     return None

@@ -1,6 +1,6 @@
 """Penalised linear models: one Gram matrix for ridge and the lasso, warm starts for the rest."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any
@@ -11,52 +11,30 @@ from sklearn.base import is_classifier
 from sklearn.linear_model import enet_path
 
 from biasvar.estimate import Array
-from biasvar.models.paths.reader import Reader, as_matrix, from_scores
-from biasvar.models.training import TrainingSet, fit, predict
-
-LARGEST_SPARSE_GRAM = 1_500
-"""Beyond this side, an iterative solver on the sparse matrix is faster than a dense system."""
+from biasvar.models.paths.base import Path, Problem, Reader, as_matrix, non_negative, positive
 
 
 @dataclass(frozen=True, eq=False)
 class _Centred:
-    """A weighted least-squares problem without its intercept.
+    """A weighted least-squares problem, with its weights multiplied in and its means taken out."""
 
-    Its matrix is ``X - outer(root, shift)``. The shift is zero unless `X` is sparse.
-    """
-
-    X: Any
+    X: Array
     y: Array
-    root: Array
-    shift: Array
     x_mean: Array
     y_mean: Array
 
     @classmethod
-    def of(cls, X: Any, y: Array, weights: Array | None, intercept: bool) -> "_Centred":
+    def of(cls, X: Array, y: Array, weights: Array | None, intercept: bool) -> "_Centred":
         given = np.ones(len(y)) if weights is None else weights
-        shares, root = given / given.sum() * intercept, np.sqrt(given)
+        shares, root = given / given.sum() * intercept, np.sqrt(given)[:, None]
         y = y.reshape(len(y), -1)
         x_mean, y_mean = shares @ X, shares @ y
-        if sparse.issparse(X):
-            X, shift = sparse.diags_array(root) @ X, x_mean
-        else:
-            X, shift = X - x_mean, np.zeros_like(x_mean)
-            if weights is not None:
-                X *= root[:, None]
-        return cls(X, (y - y_mean) * root[:, None], root, shift, x_mean, y_mean)
+        X = X - x_mean
+        if weights is not None:
+            X *= root
+        return cls(X, (y - y_mean) * root, x_mean, y_mean)
 
-    def gram(self) -> Array:
-        return _dense(self.X.T @ self.X) - (self.root @ self.root) * np.outer(*[self.shift] * 2)
-
-    def kernel(self) -> Array:
-        along = self.X @ self.shift - self.root * (self.shift @ self.shift) / 2
-        return _dense(self.X @ self.X.T) - np.outer(along, self.root) - np.outer(self.root, along)
-
-    def moments(self, columns: Array) -> Array:
-        return np.asarray(self.X.T @ columns - np.outer(self.shift, self.root @ columns))
-
-    def reader(self, coefficients: Array, seen: Array | None, training: TrainingSet) -> Reader:
+    def reader(self, coefficients: Array) -> Reader:
         """`coefficients` has shape (values, columns, outputs)."""
         flat = np.hstack(list(coefficients)).T
         intercepts = (self.y_mean - self.x_mean @ coefficients).reshape(-1, 1)
@@ -65,46 +43,40 @@ class _Centred:
             every = flat @ as_matrix(X).T
             every += intercepts
             for scores in every.reshape(len(coefficients), -1, every.shape[1]):
-                yield from_scores(scores.T, seen, training)
+                yield scores[0] if len(scores) == 1 else scores.T
 
         return read
 
 
-def ridge_path(
-    model: Any, name: str, alphas: Sequence[float], training: TrainingSet
-) -> Reader | None:
+def ridge_path(model: Any, name: str, alphas: Sequence[float], problem: Problem) -> Reader | None:
     """Form the normal equations once. Solving them costs little beside that."""
-    X, y, seen = as_matrix(training.X), training.y, None
-    if sparse.issparse(X) and min(X.shape) > LARGEST_SPARSE_GRAM:
-        return None
+    if sparse.issparse(problem.X):
+        return None  # scikit-learn then iterates, and can stop far from the exact solution
+    X, y = as_matrix(problem.X), problem.y
     if is_classifier(model):
-        seen, labels = np.unique(y, return_inverse=True)
-        y = 2 * np.eye(len(seen))[labels] - 1
-    problem = _Centred.of(X, y, training.weights, model.fit_intercept)
+        classes, labels = np.unique(y, return_inverse=True)
+        y = 2.0 * (labels if len(classes) == 2 else np.eye(len(classes))[labels]) - 1
+    centred = _Centred.of(X, y, problem.weights, model.fit_intercept)
+    X, y = centred.X, centred.y
     if X.shape[1] <= X.shape[0]:
-        gram, moments = problem.gram(), problem.moments(problem.y)
-        coefficients = [_solve(gram, alpha, moments) for alpha in alphas]
-    else:
-        kernel = problem.kernel()
-        coefficients = [problem.moments(_solve(kernel, alpha, problem.y)) for alpha in alphas]
-    return problem.reader(np.array(coefficients), seen, training)
+        gram, moments = X.T @ X, X.T @ y
+        return centred.reader(np.array([_solve(gram, alpha, moments) for alpha in alphas]))
+    kernel = X @ X.T
+    return centred.reader(np.array([X.T @ _solve(kernel, alpha, y) for alpha in alphas]))
 
 
-def lasso_path(
-    model: Any, name: str, alphas: Sequence[float], training: TrainingSet
-) -> Reader | None:
+def lasso_path(model: Any, name: str, alphas: Sequence[float], problem: Problem) -> Reader | None:
     """Follow the path from the strongest penalty down, on the Gram matrix where that is smaller."""
-    X = as_matrix(training.X)
-    if sparse.issparse(X):
-        return warm_starts(model, name, alphas, training)
-    weights = None if training.weights is None else training.weights / training.weights.mean()
-    problem = _Centred.of(X, training.y, weights, model.fit_intercept)
-    tall = X.shape[0] > X.shape[1]
+    if sparse.issparse(problem.X):
+        return warm_starts(model, name, alphas, problem)
+    weights = None if problem.weights is None else problem.weights / problem.weights.mean()
+    centred = _Centred.of(as_matrix(problem.X), problem.y, weights, model.fit_intercept)
+    X, tall = centred.X, centred.X.shape[0] > centred.X.shape[1]
     # Given a Gram matrix, the solver reads only the shape of the features.
-    features, gram = (problem.X, problem.gram()) if tall else (np.asfortranarray(problem.X), False)
+    features, gram = (X, X.T @ X) if tall else (np.asfortranarray(X), False)
     settings = {key: getattr(model, key) for key in ("l1_ratio", "tol", "max_iter", "positive")}
     paths, stalled = [], np.zeros(len(alphas), dtype=bool)
-    for target in np.ascontiguousarray(problem.y.T):
+    for target in np.ascontiguousarray(centred.y.T):
         _, path, _, iterations = enet_path(
             features,
             target,
@@ -119,12 +91,11 @@ def lasso_path(
         stalled |= np.array(iterations) >= model.max_iter
     coefficients = np.array(paths).T
     for index in np.flatnonzero(stalled).tolist():
-        cold = _fitted(model, name, alphas[index], training)
-        coefficients[index] = np.atleast_2d(cold.coef_).T
-    return problem.reader(coefficients, None, training)
+        coefficients[index] = np.atleast_2d(_fitted(model, name, alphas[index], problem).coef_).T
+    return centred.reader(coefficients)
 
 
-def warm_starts(model: Any, name: str, values: Sequence[float], training: TrainingSet) -> Reader:
+def warm_starts(model: Any, name: str, values: Sequence[float], problem: Problem) -> Reader:
     """Start each fit from the last.
 
     A fit that runs out of iterations depends on where it began, so from the first that does,
@@ -133,17 +104,18 @@ def warm_starts(model: Any, name: str, values: Sequence[float], training: Traini
     warm = deepcopy(model).set_params(warm_start=True)
     fitted: list[Any] = []
     for value in values:
-        fit(warm.set_params(**{name: value}), training)
+        problem.fit(warm.set_params(**{name: value}))
         if np.max(warm.n_iter_) >= model.max_iter:
             break
         fitted.append(deepcopy(warm))
-    fitted += [_fitted(model, name, value, training) for value in values[len(fitted) :]]
-    return lambda X: (predict(one, X, training) for one in fitted)
+    fitted += [_fitted(model, name, value, problem) for value in values[len(fitted) :]]
+    method = "predict_proba" if is_classifier(model) else "predict"
+    return lambda X: (getattr(one, method)(X) for one in fitted)
 
 
-def _fitted(model: Any, name: str, value: float, training: TrainingSet) -> Any:
+def _fitted(model: Any, name: str, value: float, problem: Problem) -> Any:
     model = deepcopy(model).set_params(**{name: value})
-    fit(model, training)
+    problem.fit(model)
     return model
 
 
@@ -156,5 +128,14 @@ def _solve(gram: Array, alpha: float, right: Array) -> Array:
     return np.asarray(solution)
 
 
-def _dense(product: Any) -> Array:
-    return np.asarray(product.toarray() if sparse.issparse(product) else product)
+def _solved_exactly(settings: Mapping[str, Any]) -> bool:
+    exact = settings["solver"] in ("auto", "cholesky", "svd")
+    return exact and not settings["positive"] and settings.get("class_weight") is None
+
+
+RIDGE = {"alpha": Path(ridge_path, non_negative, _solved_exactly, falling=True, direct=True)}
+LASSO = {"alpha": Path(lasso_path, positive, lambda s: s["copy_X"], falling=True, direct=True)}
+LOGISTIC = {
+    name: Path(warm_starts, positive, lambda s: s["solver"] != "liblinear", falling=name == "alpha")
+    for name in ("C", "alpha")
+}

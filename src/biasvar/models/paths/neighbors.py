@@ -9,29 +9,28 @@ from sklearn.base import is_classifier
 from sklearn.utils import gen_batches
 
 from biasvar.estimate import Array
-from biasvar.models.paths.reader import Reader, as_matrix, from_scores
-from biasvar.models.training import TrainingSet
+from biasvar.models.paths.base import Path, Problem, Reader, as_matrix, whole
 
 BATCH_CELLS = 2_000_000
-ROWS_A_CORNER = 150
+ROWS_PER_ORTHANT = 150
 """A k-d tree beats comparing all pairs once there are this many times 2**columns rows. Timed at
 2,000 and 20,000 rows of 3 to 10 columns."""
 
 
-def one_query(model: Any, name: str, counts: Sequence[int], training: TrainingSet) -> Reader:
+def one_query(model: Any, name: str, counts: Sequence[int], problem: Problem) -> Reader:
     """`counts` falls, so the first is the one to ask for."""
-    seen, targets = None, training.y.reshape(len(training.y), -1)
+    targets = problem.y.reshape(len(problem.y), -1)
     if is_classifier(model):
-        seen, labels = np.unique(training.y, return_inverse=True)
-        targets = np.eye(len(seen))[labels]
-    X, centre = training.X, None
+        classes, labels = np.unique(problem.y, return_inverse=True)
+        targets = np.eye(len(classes))[labels]
+    X, centre = problem.X, None
     if _all_pairs_is_faster(model, X):
         # All pairs are compared through products, which lose digits far from the origin.
         X = as_matrix(X)
         centre = X.mean(axis=0)
         X = X - centre
         model.set_params(algorithm="brute")
-    model.set_params(n_neighbors=counts[0]).fit(X, training.y)
+    model.set_params(n_neighbors=counts[0]).fit(X, problem.y)
     ends = np.array(counts[::-1])
     starts = np.append(0, ends[:-1])
 
@@ -44,11 +43,7 @@ def one_query(model: Any, name: str, counts: Sequence[int], training: TrainingSe
                 near, totals = near * weights, np.add.reduceat(weights, starts, axis=1).cumsum(1)
             yield np.add.reduceat(near, starts, axis=1).cumsum(axis=1) / totals
 
-    def read(X: Any) -> Iterator[Array]:
-        every = np.concatenate(list(means(X))).swapaxes(0, 1)
-        return (from_scores(scores, seen, training) for scores in every[::-1])
-
-    return read
+    return lambda X: np.concatenate(list(means(X))).swapaxes(0, 1)[::-1]
 
 
 def _all_pairs_is_faster(model: Any, X: Any) -> bool:
@@ -57,10 +52,21 @@ def _all_pairs_is_faster(model: Any, X: Any) -> bool:
     if not (euclidean and plain) or sparse.issparse(X):
         return False
     rows, columns = np.shape(X)
-    return bool(columns > 3 and rows < ROWS_A_CORNER * 2**columns)
+    return bool(columns > 3 and rows < ROWS_PER_ORTHANT * 2**columns)
 
 
 def _inverse(distances: Array) -> Array:
     """Rows at no distance share all the weight, as in scikit-learn."""
     exact = distances == 0
     return np.where(exact[:, :1], exact, 1 / np.where(exact, 1, distances))
+
+
+NEIGHBORS = {
+    "n_neighbors": Path(
+        one_query,
+        whole(1),
+        lambda settings: settings["weights"] in ("uniform", "distance"),
+        falling=True,
+        direct=True,
+    )
+}

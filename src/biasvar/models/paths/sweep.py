@@ -1,106 +1,155 @@
-"""The procedures through which the runner runs a sweep."""
+"""Predictions at several values of one parameter: along a path, or else by refitting."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, replace
-from time import perf_counter
+from functools import partial
 from typing import Any
 
 import numpy as np
+from sklearn.base import is_classifier
 
 from biasvar.data.frames import copied
 from biasvar.estimate import Array
-from biasvar.exceptions import describe
-from biasvar.models.paths.stages import Prepared, prepare, split_at
-from biasvar.models.paths.table import path_for
+from biasvar.models.family import family_of, settings
+from biasvar.models.paths.base import Path, Problem
+from biasvar.models.reweighting import fit_and_read, unshifted
 from biasvar.models.spec import ModelSpec
-from biasvar.models.training import Answers, TrainingSet, check_finite, fit_and_predict
+from biasvar.models.stages import Prepared, split_at
+from biasvar.models.training import (
+    Forms,
+    TrainingSet,
+    check_finite,
+    fit,
+    from_predictions,
+    from_probabilities,
+)
 
 
-@dataclass(frozen=True)
-class Prepare:
-    """Fits the steps before a parameter. Its one answer is the `Prepared` training set."""
+class NoPathError(Exception):
+    """One fit would not give what refitting gives."""
 
-    path: str
 
-    def __call__(self, model: Any, training: TrainingSet, queries: Sequence[Any]) -> Answers:
-        start = perf_counter()
-        prepared: Any = prepare(split_at(model, self.path).before, training, queries)
-        return Answers([prepared], perf_counter() - start)
+def has_path(model: Any, param: str, values: Sequence[Any]) -> bool:
+    """Say whether one fit can serve all these values of a parameter, given by its full name."""
+    stages = split_at(model, param)
+    return _path_for(stages.rest, stages.param, values) is not None
+
+
+def follow_path(
+    estimator: Any, param: str, values: Sequence[Any], training: TrainingSet, forms: Sequence[str]
+) -> Callable[[Any], Iterator[tuple[Any, Forms]]]:
+    """Fit once. Return a function from features to each value and its forms, simplest first."""
+    path = _path_for(estimator, param, values)
+    native = "probabilities" if hasattr(estimator, "predict_proba") else "margins"
+    if (
+        path is None
+        or (path.direct and not training.plain)
+        or {*forms} - {"values", "labels", native}
+    ):
+        raise NoPathError
+    ordered = path.ordered(values)
+    problem = Problem(training.X, training.y, training.weights, partial(fit, training=training))
+    if (read := path.fit(deepcopy(estimator), param, ordered, problem)) is None:
+        raise NoPathError
+    seen = np.unique(training.y) if is_classifier(estimator) else None
+
+    def convert(scores: Array, form: str) -> Array:
+        check_finite(scores)
+        if form == "values":
+            return from_predictions(scores, training)
+        if form == "labels" and seen is not None:
+            top = scores.argmax(axis=1) if scores.ndim > 1 else (scores > 0).astype(int)
+            scores = np.eye(len(seen))[top]
+        return scores if form == "margins" else from_probabilities(scores, seen, training)
+
+    return lambda X: (
+        (value, {form: convert(scores, form) for form in forms})
+        for value, scores in zip(ordered, read(X), strict=True)
+    )
 
 
 @dataclass(frozen=True, eq=False)
 class Sweep:
-    """Predicts at several values of one parameter.
-
-    Each query's answer has the values along its first axis. One more answer follows them: the
-    cause of each value's failure, or "". If every value fails, the first error is raised.
+    """The `path` of a request: for each of `values`, the forms for each query or else an error.
 
     Attributes
     ----------
+    seed
+        For values that are themselves models.
     prepared
-        What `Prepare` gave, which then stands in for the training and the queries.
-    scorers
-        For each query, a function that reduces its predictions before they are sent back.
+        The output of the steps before the parameter. It stands in for the training set and queries.
+    train_error
+        Reduces the predictions for the second query, so that only their "error" is sent back.
     """
 
-    path: str
+    param: str
     values: Sequence[Any]
     seed: int = 0
     prepared: Prepared | None = None
-    scorers: Sequence[Any] = ()
+    train_error: Callable[[Forms], float] | None = None
 
-    def __call__(self, model: Any, training: TrainingSet, queries: Sequence[Any]) -> Answers:
-        start = perf_counter()
-        stages = split_at(model, self.path)
-        prepared = self.prepared or prepare(stages.before, training, queries)
+    def __call__(
+        self, model: Any, training: TrainingSet, queries: Sequence[Any], forms: Sequence[str]
+    ) -> list[list[Forms] | Exception]:
+        stages = split_at(model, self.param)
+        prepared = self.prepared or stages.prepare(training, queries)
+        follow = partial(self._follow, stages.param)
         try:
-            found = self._by_shortcut(stages.rest, stages.param, prepared)
+            found = unshifted(follow, stages.rest, prepared.training, prepared.queries, forms)
+            return [f if isinstance(f, Exception) else self._finish(f, prepared) for f in found]
         except Exception:
-            # Refitting tells which of the values are at fault, in the model's own words.
-            found = None
-        found = found or list(self._by_refitting(stages.rest, stages.param, prepared))
-        worked = [answers for answers in found if not isinstance(answers, Exception)]
-        if not worked:
-            raise next(error for error in found if isinstance(error, Exception))
-        blank = [np.full_like(answer, np.nan) for answer in worked[0]]
-        filled = [blank if isinstance(answers, Exception) else answers for answers in found]
-        causes = [describe(error) if isinstance(error, Exception) else "" for error in found]
-        stacked = [np.array(answers) for answers in zip(*filled, strict=True)]
-        return Answers([*stacked, np.array(causes)], perf_counter() - start)
+            # Whatever the cause, refitting tells which values are at fault, in the model's words.
+            return [self._refit(stages.rest, stages.param, v, prepared, forms) for v in self.values]
 
-    def _by_shortcut(
-        self, model: Any, param: str, prepared: Prepared
-    ) -> list[list[Array] | Exception] | None:
-        if (cover := path_for(model, param, self.values)) is None:
-            return None
-        ordered = cover.ordered(self.values)
-        if (read := cover.shortcut(deepcopy(model), param, ordered, prepared.training)) is None:
-            return None
-        by_query = [
-            dict(zip(ordered, (self._finish(p, index, prepared) for p in read(X)), strict=True))
-            for index, X in enumerate(prepared.queries)
-        ]
+    def _follow(
+        self,
+        param: str,
+        model: Any,
+        training: TrainingSet,
+        queries: Sequence[Any],
+        forms: Sequence[str],
+    ) -> list[list[Forms]]:
+        read = follow_path(model, param, self.values, training, forms)
+        by_query = [dict(read(X)) for X in queries]
         return [[answers[value] for answers in by_query] for value in self.values]
 
-    def _by_refitting(
-        self, model: Any, param: str, prepared: Prepared
-    ) -> Iterator[list[Array] | Exception]:
-        for value in self.values:
-            try:
-                changed = deepcopy(model)
-                changed.set_params(**{param: deepcopy(value)})
-                if hasattr(value, "fit"):
-                    changed = ModelSpec.of(changed).build(self.seed)
-                # A step with copy=False would spoil the features for the next value.
-                training = replace(prepared.training, X=copied(prepared.training.X))
-                answers = fit_and_predict(changed, training, [*map(copied, prepared.queries)])
-                yield [self._finish(p, i, prepared) for i, p in enumerate(answers.predictions)]
-            except Exception as error:
-                yield error
+    def _refit(
+        self, model: Any, param: str, value: Any, prepared: Prepared, forms: Sequence[str]
+    ) -> list[Forms] | Exception:
+        try:
+            changed = deepcopy(model)
+            changed.set_params(**{param: deepcopy(value)})
+            if hasattr(value, "fit"):
+                changed = ModelSpec.of(changed).build(self.seed)
+            found = fit_and_read(changed, _own_copy(prepared.training), prepared.queries, forms)
+            return self._finish(found, prepared)
+        except Exception as error:
+            return error
 
-    def _finish(self, predictions: Array, query: int, prepared: Prepared) -> Array:
-        predictions = prepared.restore(predictions)
-        check_finite(predictions)
-        scorer = self.scorers[query] if self.scorers else None
-        return predictions if scorer is None else np.asarray(scorer(predictions))
+    def _finish(self, found: list[Forms], prepared: Prepared) -> list[Forms]:
+        if prepared.target_transformers:
+            found = [{"values": prepared.restore(forms["values"])} for forms in found]
+            for forms in found:
+                check_finite(forms["values"])
+        if self.train_error is not None:
+            return [found[0], {"error": np.array(self.train_error(found[1]))}]
+        return found
+
+
+def _path_for(estimator: Any, param: str, values: Sequence[Any]) -> Path | None:
+    family = family_of(estimator)
+    path: Path | None = family.paths.get(family.usual_name(param))
+    return (
+        path if path and all(map(path.takes, values)) and path.holds(settings(estimator)) else None
+    )
+
+
+def _own_copy(training: TrainingSet) -> TrainingSet:
+    """A step with ``copy=False`` would spoil the features for the next value."""
+    return replace(
+        training,
+        X=copied(training.X),
+        evaluation=training.evaluation and _own_copy(training.evaluation),
+        unsampled=training.unsampled and _own_copy(training.unsampled),
+    )
