@@ -17,7 +17,7 @@ from biasvar.estimate import Estimate
 from biasvar.fitting.context import Context
 from biasvar.losses import most_likely
 from biasvar.metrics import familiar_figures
-from biasvar.noise.floor import NoiseFloor, loss_is_the_models
+from biasvar.noise.floor import NoiseFloor
 from biasvar.report import Report
 from biasvar.rule import Verdict
 from biasvar.summary import Breakdown, Provenance
@@ -152,7 +152,7 @@ def _provenance(assessment: Assessment, model: str) -> Provenance:
         references=_references(assessment.floor),
         versions={name: version(name) for name in ("biasvar", "scikit-learn", "numpy")}
         | {"python": python_version()},
-        loss_source="the model's own objective" if loss_is_the_models(context) else "",
+        loss_source="the model's own objective" if context.loss_from_model else "",
     )
 
 

@@ -83,7 +83,9 @@ def examine(
     )
 
 
-def diagnose_in(context: Context, spec: ModelSpec, *, noise: Any, test: Any, loss_was_named: bool) -> tuple[Assessment, Report]:
+def diagnose_in(
+    context: Context, spec: ModelSpec, *, noise: Any, test: Any, loss_was_named: bool
+) -> tuple[Assessment, Report]:
     assessment, checked = examine(context, spec, noise=noise, test=test)
     return assessment, report_of(assessment, checked)
 
@@ -95,6 +97,9 @@ def assess(context: Context, spec: ModelSpec, noise: Any) -> Assessment:
         assessment = Assessment(measure(context, spec, curve=True), floor)
         assessment.check_given_floor()
         return assessment
-    with context.runner.share(MODEL_SHARE):
-        found = measure(context, spec, curve=True)
-    return Assessment(found, find_floor(context, spec))
+    found, estimated = context.runner.together(
+        lambda: measure(context, spec, curve=True),
+        lambda: find_floor(context, spec),
+        share=MODEL_SHARE,
+    )
+    return Assessment(found, estimated)

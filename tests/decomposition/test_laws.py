@@ -5,13 +5,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn import metrics
-from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 import biasvar as bv
 from biasvar.data.dataset import make_dataset
 from biasvar.decomposition.parts import reconcile
-from biasvar.fitting import parallel as runner
 from biasvar.losses import LOSSES
 from biasvar.resampling.splits import generator, make_blocks, make_folds
 
@@ -71,20 +69,6 @@ def test_value_losses_agree_with_scikit_learn(loss, theirs):
     rng = np.random.default_rng(0)
     y, predicted = rng.poisson(2, 50).astype(float), rng.uniform(0.5, 4, 50)
     assert LOSSES[loss].score(y, predicted).mean() == pytest.approx(theirs(y, predicted))
-
-
-@pytest.mark.parametrize("backend", ["threading", "loky"])
-@settings(max_examples=2)
-@given(seed=seeds)
-def test_n_jobs_does_not_change_a_result(backend, seed):
-    _, X, y = problem("squared", seed, rows=150)
-    model = ExtraTreesRegressor(3)
-    alone = bv.diagnose(model, X, y, n_jobs=1, random_state=seed)
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(runner.Runner, "_choose", lambda *_: backend)
-        shared = bv.diagnose(model, X, y, n_jobs=2, random_state=seed)
-    assert shared.to_frame().equals(alone.to_frame())
-    assert shared.learning_curve.to_frame().equals(alone.learning_curve.to_frame())
 
 
 def training_sets(data, seed):

@@ -15,11 +15,10 @@ from biasvar.decomposition.blocks import (
 )
 from biasvar.decomposition.extrapolation import Measured, carry
 from biasvar.decomposition.held_out import HeldOut
-from biasvar.resampling.splits import Fold
-from biasvar.estimate import Array, Estimate
+from biasvar.estimate import Array
 from biasvar.fitting.context import Context
 from biasvar.models.spec import ModelSpec
-from biasvar.resampling.splits import make_folds
+from biasvar.resampling.splits import Fold
 from biasvar.variance import error_and_variance, pair_disagreement
 
 MAX_REPEATS = 3
@@ -163,7 +162,7 @@ def repeats_for(rows: int) -> int:
 def measure(context: Context, spec: ModelSpec, *, curve: bool = False) -> Measurement:
     """Fit the model on the folds and their blocks. With `curve`, smaller blocks are fitted too."""
     blocks, layout = BlockFits(), CURVE if curve else PARTS
-    for repeat in range(repeats_for(len(context.data))):
+    for repeat in range(1 if context.given_folds else repeats_for(len(context.data))):
         folds = context.folds(repeat, only_needed=True)
         blocks += fit_blocks(context, spec, folds, layout=layout, repeat=repeat)
         if not (blocks.folds and context.runner.remaining):

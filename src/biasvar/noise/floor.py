@@ -20,9 +20,9 @@ from biasvar.models.spec import ModelSpec
 from biasvar.noise.excess import estimate_floor
 from biasvar.noise.references import fit_references, training_means
 from biasvar.noise.signal import ranking_score
+from biasvar.resampling.bootstrap import DRAWS
 from biasvar.resampling.splits import Fold
 from biasvar.words import option
-from biasvar.resampling.bootstrap import DRAWS
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -155,17 +155,12 @@ def given_floor(context: Context, noise: Any, *_: Any) -> NoiseFloor:
             f"{option('noise', noise)} could be in any loss. Name it: a human error rate goes with "
             f"{option('loss', 'zero_one')}."
         )
-    if loss_is_the_models(context):
+    if context.loss_from_model:
         raise InputError(
             f"{option('noise', noise)} could be in any loss, and this model's own is "
-            f"{context.loss.name!r}. Name the one that you mean, such as {option('loss', 'squared')}."
+            f"{context.loss.name!r}. Name the one meant, such as {option('loss', 'squared')}."
         )
     return _from_draws(context, np.full(DRAWS + 1, float(noise)))
-
-
-def loss_is_the_models(context: Context) -> bool:
-    """Say whether a regressor's own objective took the place of squared error by default."""
-    return not (context.loss_was_named or context.loss.quadratic or context.data.n_classes)
 
 
 def _readable(context: Context, spec: ModelSpec | None) -> Any:
