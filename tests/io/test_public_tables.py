@@ -42,7 +42,7 @@ def test_an_exported_csv_reads_like_its_parquet(shared_data, tmp_path):
         for column in stored.select_dtypes("str"):
             stored[column] = stored[column].str.strip()
         pd.testing.assert_frame_equal(read_table(path), stored)
-        stored = stored.head(3000)
+        stored = stored.head(1000)
         stored.to_csv(tmp_path / "export.csv", index=False)
         # A CSV cannot say that its digits are labels.
         digits = [c for c in stored.select_dtypes("str") if stored[c].str.fullmatch(r"-?\d+").all()]

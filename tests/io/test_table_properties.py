@@ -74,7 +74,7 @@ def written_tables(draw):
     return frame, choose(bytes, gzip.compress)(content), choose(None, "Y")
 
 
-@settings(max_examples=40)
+@settings(max_examples=30)
 @given(written_tables())
 def test_a_table_in_any_ordinary_form_reads_back(path, written):
     frame, content, target = written

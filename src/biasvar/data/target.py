@@ -4,11 +4,12 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
+from scipy import sparse, stats
 
-from biasvar.data.frames import as_pandas, indexable
+from biasvar.data.frames import as_pandas, codes, columns, count_rows, holds, indexable, take
 from biasvar.estimate import Array
 from biasvar.exceptions import InputError
+from biasvar.words import by_interface
 
 Task: TypeAlias = Literal["regression", "classification"]
 
@@ -16,7 +17,10 @@ MAX_CLASSES = 1_000
 MAX_MAGNITUDE = 1e70
 """Beyond this, the variance of a squared error overflows."""
 FEW_LABELS = 5
+"""So few whole numbers have too few orders for one to stand out, and are taken for classes."""
 MOST_NUMBERED_LABELS = 30
+ORDER_ROWS, ORDER_COLUMNS, SHUFFLES = 5_000, 100, 2_000
+"""How much of a table the search for order reads, and how many other orders it tries."""
 
 
 def target_frame(y: Any) -> pd.DataFrame:
@@ -28,18 +32,109 @@ def target_frame(y: Any) -> pd.DataFrame:
     return as_pandas(indexable(y)).infer_objects().reset_index(drop=True)
 
 
-def infer_task(y: Any) -> Task:
-    """Take words, two values, or a few whole numbers that all recur as class labels."""
-    frame = target_frame(y).dropna()
+def infer_task(y: Any, X: Any = None) -> Task:
+    """Tell class labels from amounts, and refuse to guess where the data leave it open.
+
+    Words and up to five whole numbers are labels. More whole numbers are amounts if their order
+    means something: neighbouring values have similar features or, failing that, are about equally
+    common. They are labels if the features tell them apart in no such order.
+    """
+    frame = target_frame(y)
     if frame.shape[1] != 1:
         return "regression"
-    column = frame.iloc[:, 0]
+    column = frame.iloc[:, 0].dropna()
     if column.dtype.kind not in "iuf":
         return "classification"
-    counts = column.value_counts()
-    whole = bool((np.floor(counts.index) == counts.index).all())
-    recurring = len(counts) <= MOST_NUMBERED_LABELS and counts.min() >= FEW_LABELS
-    return "classification" if whole and (len(counts) <= FEW_LABELS or recurring) else "regression"
+    values, ranks, counts = np.unique(column.to_numpy(float), False, True, True)
+    if (np.floor(values) != values).any():
+        return "regression"
+    if len(values) <= FEW_LABELS:
+        return "classification"
+    if len(values) > MAX_CLASSES or (counts == 1).sum() > max(len(values) / 4, 2):
+        return "regression"  # Many values that are seen once cannot be classes.
+
+    rng = np.random.default_rng(0)
+    if X is not None and count_rows(X := indexable(X)) == len(frame):
+        rows = np.sort(rng.permutation(len(column))[:ORDER_ROWS])
+        features = _whitened(take(X, column.index.to_numpy()[rows]))
+        if task := _task_by_features(features, ranks[rows], rng):
+            return task
+    # Class codes start at 0 or 1 and leave few gaps. Amounts are often rounded, or begin higher.
+    like_codes = values[0] in (0, 1) and values[-1] < 2 * len(values)
+    roughness = (np.diff(np.sqrt(counts)[_orders(len(values), rng)]) ** 2).sum(axis=1)
+    if (roughness <= roughness[0]).mean() <= 0.01 or (
+        len(values) > MOST_NUMBERED_LABELS and not like_codes
+    ):
+        return "regression"
+    if X is None:
+        return "classification" if len(values) <= MOST_NUMBERED_LABELS else "regression"
+    choice = by_interface(
+        "loss='squared' for amounts, or loss='zero_one' for classes",
+        "--task regression or --task classification",
+    )
+    raise InputError(
+        f"The target has {len(values)} whole numbers, from {values[0]:.0f} to {values[-1]:.0f}, "
+        f"and the data do not show whether they are amounts or class codes. Pass {choice}."
+    )
+
+
+def _task_by_features(features: Array, ranks: Array, rng: np.random.Generator) -> Task | None:
+    """Split the differences between the values' mean features into a smooth trend and the rest.
+
+    This is an analysis of variance with linear and quadratic contrasts. The features are whitened,
+    so a contrast without an effect is chi-squared with one degree of freedom for each feature.
+    """
+    _, ranks, counts = np.unique(ranks, return_inverse=True, return_counts=True)
+    k, width = len(counts), features.shape[1]
+    if not width or k <= FEW_LABELS:
+        return None
+    sums = np.zeros((k, width))
+    np.add.at(sums, ranks, features)
+    effects = sums / np.sqrt(counts)[:, None]
+    # Each order places the values by their share of the rows, so a long tail has little leverage.
+    orders = _orders(k, rng)
+    places = np.empty(orders.shape)
+    np.put_along_axis(places, orders, counts[orders].cumsum(axis=1) - counts[orders] / 2, axis=1)
+    powers = (places / len(ranks))[:, :, None] ** np.arange(3) * np.sqrt(counts)[:, None]
+    contrasts = np.linalg.qr(powers).Q.transpose(0, 2, 1)
+    _, linear, quadratic = ((contrasts @ effects) ** 2).sum(axis=2).T
+    # The line counts double, since many orders fit some parabola about as well.
+    scores = 2 * linear + quadratic
+    p_order = (scores >= scores[0]).mean()
+    trend = linear[0] + quadratic[0]
+    rest, rest_df = (effects**2).sum() - trend, (k - 3) * width
+    has_trend = stats.chi2.sf(trend, 2 * width) < 0.001
+    if stats.chi2.sf(rest, rest_df) >= 0.001:
+        return "regression" if has_trend and p_order <= 0.1 else None
+    # Codes given in alphabetical order can be partly ordered too, so the trend must dominate.
+    if p_order <= 0.01 and trend - 2 * width > rest - rest_df:
+        return "regression"
+    return "classification" if p_order > 0.05 else None
+
+
+def _orders(count: int, rng: np.random.Generator) -> Array:
+    """Return the natural order of some values, then shuffles of it."""
+    orders = np.tile(np.arange(count), (SHUFFLES, 1))
+    orders[1:] = rng.permuted(orders[1:], axis=1)
+    return orders
+
+
+def _whitened(X: Any) -> Array:
+    """Return uncorrelated features of unit variance, made from ranks and the first few levels."""
+    if sparse.issparse(X):
+        X = X[:, np.argsort(-np.ravel((X != 0).sum(axis=0)))[:ORDER_COLUMNS]].toarray()
+    frame, parts = as_pandas(X), [np.zeros(count_rows(X))]
+    for column in columns(frame.iloc[:, :: frame.shape[1] // ORDER_COLUMNS + 1]):
+        if holds(column) == "words":
+            levels = codes(column)
+            common = np.argsort(-np.bincount(levels))[:10]
+            parts += [levels == level for level in common if (levels == level).sum() >= 10]
+        else:
+            centred = column.rank(pct=True).astype(float).fillna(0.5).to_numpy() - 0.5
+            parts += [centred, np.abs(centred)]
+    matrix = np.column_stack(parts)
+    left, sizes, _ = np.linalg.svd(matrix - matrix.mean(axis=0), full_matrices=False)
+    return left[:, sizes > 1e-6][:, : len(frame) // 20 + 1] * np.sqrt(len(frame))
 
 
 def encode_values(frame: pd.DataFrame) -> Array:

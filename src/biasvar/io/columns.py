@@ -15,7 +15,15 @@ from biasvar.estimate import Array
 from biasvar.exceptions import InputError
 from biasvar.io.grid import Grid
 from biasvar.io.options import Column, Options, folded
-from biasvar.io.values import MISSING, NO_NUMBER, all_match, plain_numbers, read_dates, read_numbers
+from biasvar.io.values import (
+    MISSING,
+    NO_NUMBER,
+    all_match,
+    plain_integers,
+    plain_numbers,
+    read_dates,
+    read_numbers,
+)
 from biasvar.words import counted, option, quoted
 
 STRAY_RATIO = 5
@@ -56,18 +64,22 @@ class Distinct:
 
     @classmethod
     def of(cls, cells: pa.ChunkedArray) -> "Distinct":
-        rows, texts = pd.factorize(cells.to_pandas().astype("str"))
-        trimmed = _normalized(pd.Series(texts, dtype="str"), "NFC").str.strip()
+        encoded = cells.dictionary_encode().combine_chunks()
+        rows = encoded.indices.fill_null(-1).to_numpy()
+        trimmed = _normalized(encoded.dictionary.to_pandas().astype("str"), "NFC").str.strip()
         merged, texts = pd.factorize(trimmed.mask(trimmed == ""))
-        return cls(pd.Series(texts, dtype="str"), np.append(merged, -1)[rows])
+        if len(texts) < len(trimmed):
+            rows = np.append(merged, -1)[rows]
+        return cls(pd.Series(texts, dtype="str"), rows)
 
     def spread(self, values: Array | pd.Series) -> pd.Series:
         """Give each row the value for its text."""
-        return pd.Series(pd.Series(values).array.take(self.rows, allow_fill=True))
+        taken = pd.Series(values).array.take(self.rows, allow_fill=self.rows.min() < 0)
+        return pd.Series(taken, copy=False)
 
     def among(self, chosen: Array | pd.Series) -> Array:
         """Mark the rows whose text is among the chosen."""
-        return np.append(chosen, False)[self.rows]
+        return np.append(chosen, False)[self.rows] if chosen.any() else np.zeros(1, bool)
 
 
 @dataclass
@@ -128,6 +140,8 @@ class ColumnReader:
     def _plain(self, label: Column, cells: pa.ChunkedArray) -> pd.Series | None:
         """Read numbers as programs write them, many times faster than the general way."""
         written, markers = ".", []
+        if (integers := plain_integers(cells)) is not None:
+            return self._finish(label, integers)
         if (values := plain_numbers(cells)) is None:
             if plain_numbers(_bare(cells[:100], ",")) is None:
                 return None
@@ -257,7 +271,7 @@ class ColumnReader:
             self.notes.append(f"Column {label!r} is read as a spreadsheet's count of days.")
             dates = pd.to_datetime(values, unit="D", origin="1899-12-30")
             return dates.dt.as_unit("us").dt.round("s")
-        whole = _all_whole(numbers) and (np.abs(values.to_numpy()) < EXACT).all()
+        whole = numbers.dtype.kind == "f" and _all_whole(numbers) and (values.abs() < EXACT).all()
         return values.astype(np.int64) if whole else values
 
     def _without_markers(self, label: Column, values: pd.Series) -> pd.Series:

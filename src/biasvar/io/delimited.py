@@ -161,12 +161,12 @@ def _standard_quotes(text: bytes, separator: str) -> tuple[bytes, int | None]:
     Spaces round a quoted field are dropped. A quote that encloses no whole field is kept as text,
     where Arrow would delete it or let it swallow the lines below.
     """
-    if b'"' not in text:
+    if (last := text.rfind(b'"')) < 0:
         return text, None
     mark = f"\\x{ord(separator):02x}"
     inside = '(?:[^"]|"")*'
     field = f'(?:"(?:[^"\\n]|"")*"| *(?:[^" {mark}\\n][^{mark}\\n]*)?)'
-    whole = pa.array([text], pa.large_binary())
+    whole = pa.array([text[: text.find(b"\n", last) + 1 or None]], pa.large_binary())
     if pc.match_substring_regex(whole, f"^{field}(?:[{mark}\\n]{field})*$")[0].as_py():
         return text, None
 

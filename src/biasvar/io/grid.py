@@ -229,8 +229,8 @@ def _rows_that_read(grid: Grid, cells: dict[Column, str]) -> Array:
     for label, text in cells.items():
         if not rows.any():
             break
-        column = pc.utf8_trim_whitespace(grid.columns[label].fill_null(""))
-        rows &= pc.equal(column, text).to_numpy()
+        column = pc.ascii_trim_whitespace(grid.columns[label])
+        rows &= pc.equal(column, text).fill_null(not text).to_numpy()
     return rows
 
 

@@ -104,6 +104,18 @@ def plain_numbers(cells: pa.ChunkedArray) -> Array | None:
         return None
 
 
+def plain_integers(cells: pa.ChunkedArray) -> Array | None:
+    """Return the cells as integers if all are, unless they may be codes with a leading 0."""
+    if cells.null_count or not all_match(cells[:100], "^-?[0-9]+$"):
+        return None
+    try:
+        integers = cells.cast(pa.int64()).to_numpy()
+    except pa.ArrowInvalid:
+        return None
+    digits = len(cells[0].as_py())
+    return None if digits > 4 and 0 <= integers.min() < 10 ** (digits - 1) else integers
+
+
 def all_match(cells: pa.ChunkedArray, pattern: str) -> bool:
     """Tell whether every cell that is not null matches. Most columns fail in the first few."""
     return all(
