@@ -1,16 +1,21 @@
 """Each finding fires on its fault, names the cause, and keeps quiet on a look-alike."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.ensemble import ExtraTreesRegressor, RandomForestRegressor
+from sklearn.dummy import DummyRegressor
+from sklearn.ensemble import ExtraTreesRegressor, GradientBoostingRegressor, RandomForestRegressor
 from sklearn.feature_selection import f_regression
 from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
+from sklearn.model_selection import cross_val_score
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from biasvar import diagnose, lab, named_model, read_table
 from biasvar.checks.label_noise import flipped_labels
+from biasvar.words import at_command_line
 
 
 def check(model, X, y, **options):
@@ -72,11 +77,11 @@ def test_the_previous_value_of_a_smooth_series_is_no_leak(rng):
     assert "target-leak" not in check(LinearRegression(), X, y[1:], time=np.arange(600))
 
 
-def test_doubled_rows_lead_and_a_tree_still_overfits():
+def test_doubled_rows_are_kept_together_so_do_not_lead():
     X, y = lab.world("faint_linear").sample(300)
     report = diagnose(DecisionTreeRegressor(), np.tile(X, (2, 1)), np.tile(y, 2), noise=4)
     first = report.findings[0]
-    assert (first.code, first.leads, first.evidence["copies"]) == ("duplicate-rows", True, 300)
+    assert (first.code, first.leads, first.evidence["copies"]) == ("duplicate-rows", False, 300)
     assert first.evidence["rows"][:2] == [300, 301]
     assert report.verdict == "overfit"
 
@@ -93,7 +98,7 @@ def test_rows_that_repeat_by_chance_are_no_finding():
 def test_parkinsons_has_hidden_groups(parkinsons, dropped, named):
     X, y = parkinsons
     finding = check(forest(), X.drop(columns=dropped), y)["hidden-groups"]
-    assert finding.evidence["column"] == named
+    assert (finding.evidence["column"], finding.leads) == (named, True)
     assert f"groups=X[{named!r}]" in finding.next_step
     assert finding.evidence["grouped_error"] > max(y.var(), 2 * finding.evidence["random_error"])
 
@@ -106,7 +111,7 @@ def test_groups_that_were_given_are_not_hidden(parkinsons):
 def test_the_date_of_a_bike_ride_is_a_clock_and_its_hour_is_no_group(shared_data):
     X = pd.read_parquet(shared_data / "tables" / "bike_hourly.parquet").sample(1500, random_state=0)
     found = check(named_model("tree", "regression"), X.drop(columns="cnt"), X["cnt"])
-    assert found["hidden-time"].evidence["column"] == "dteday"
+    assert (found["hidden-time"].evidence["column"], found["hidden-time"].leads) == ("dteday", True)
     assert "hidden-groups" not in found
 
 
@@ -249,3 +254,82 @@ def test_an_unstable_region_is_where_the_noise_is_large(rng):
     y = X["x"] + spread * rng.normal(size=800)
     found = check(named_model("tree", "regression"), X, y, noise=float(np.mean(spread**2)))
     assert found["unstable-region"].evidence["conditions"] == ["city is d"]
+
+
+@pytest.mark.parametrize(
+    ("name", "target", "model"),
+    [("concrete", "strength", DecisionTreeRegressor()), ("bank_marketing", "y", None)],
+)
+def test_a_measurement_that_several_rows_share_is_no_identifier(shared_data, name, target, model):
+    X = pd.read_parquet(shared_data / "tables" / f"{name}.parquet")
+    X = X.sample(1000, random_state=0).sort_index()
+    model = model or named_model("tree", "classification")
+    loss = "squared" if name == "concrete" else "brier"
+    assert "hidden-groups" not in check(model, X.drop(columns=target), X[target], loss=loss)
+
+
+def test_a_next_step_names_the_option_of_the_interface(rng):
+    ward = rng.integers(25, size=300)
+    X, y = pd.DataFrame({"ward id": ward, "x": rng.random(300)}), rng.normal(size=25)[ward]
+    with at_command_line():
+        step = check(DecisionTreeRegressor(), X, y)["hidden-groups"].next_step
+    assert "--groups 'ward id'" in step
+    assert "=" not in step
+
+
+def test_advice_fits_the_family():
+    X, y = plane(300)
+    y = y + 6 * np.sin(2 * X["x1"])
+    steps = [
+        check(model, X, y, noise=0.36)["missed-pattern"].next_step
+        for model in (Ridge(), GradientBoostingRegressor(n_estimators=3, max_depth=1))
+    ]
+    assert "splines" in steps[0]
+    assert "more rounds" in steps[1]
+    assert "splines" not in steps[1]
+
+
+def test_a_shock_that_each_day_brings_is_no_drift(rng):
+    day = np.repeat(np.arange(100), 10)
+    X = pd.DataFrame({"price": rng.normal(size=1000), "day": day})
+    y = -10 * X["price"] + rng.normal(0, 8, 100)[day] + rng.normal(0, 2, 1000)
+    assert "drift" not in check(forest(), X, y, time=day)
+
+
+@pytest.mark.parametrize(("noise", "counted"), [(0.36, "avoidable"), (3, "noise here is drift")])
+def test_drift_says_which_part_it_falls_into(noise, counted):
+    X, y = plane()
+    time = np.linspace(-1, 1, len(y))
+    finding = check(LinearRegression(), X, y + 3 * time * X["x0"], time=time, noise=noise)["drift"]
+    assert counted in finding.message
+
+
+def test_class_weights_are_named_with_the_raw_error(rng):
+    X = rng.normal(size=(1000, 2))
+    y = rng.random(1000) < 1 / (1 + np.exp(3 - 1.5 * X[:, 0]))
+    model = LogisticRegression(class_weight="balanced")
+    finding = check(model, X, y, loss="brier")["reweighted-classes"]
+    raw = -cross_val_score(model, X, y, scoring="neg_brier_score").mean()
+    assert finding.evidence["raw_error"] == pytest.approx(raw, rel=0.05)
+    assert finding.evidence["error"] < raw / 2
+    assert "class_weight='balanced'" in finding.message
+    assert "reweighted-classes" not in check(LogisticRegression(), X, y, loss="brier")
+
+
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [
+        ("contact", [f"user{i}@corp.example" for i in range(6)]),
+        ("patient", ["Ada", "Bo", "Cy", "Di", "Ed", "Flo"]),
+        ("card_id", [770011, 770025, 770033, 770047, 770052, 770068]),
+        ("seen", [f"Told the nurse about private matter {word}" for word in "ABCDEF"]),
+    ],
+)
+def test_a_report_gives_positions_for_cells_of_text_and_identifiers(rng, name, values):
+    level = rng.integers(6, size=400)
+    X = pd.DataFrame({"x": rng.random(400), name: np.array(values)[level]})
+    y = 5 * X["x"] + 4 * (level == 2) + rng.normal(0, 0.3, 400)
+    report = diagnose(DummyRegressor(), X, y, noise=0.09, n_jobs=1)
+    message = next(f.message for f in report.findings if f.code == "missed-pattern")
+    assert level[int(re.search(r"row (\d+)", message)[1])] == 2
+    assert not [value for value in values if re.search(rf"\b{value}\b", str(report.findings))]

@@ -7,11 +7,11 @@ from typing import TypeAlias
 from scipy import sparse
 
 from biasvar.checks.evidence import Evidence
-from biasvar.data.frames import is_table
 from biasvar.exceptions import BiasvarError
 from biasvar.finding import Finding
 from biasvar.words import option
 
+TREES = ("tree", "forest", "boosting")
 MOST_NAMED = 3
 MOST_ROWS = 50
 """How many row positions a finding's evidence lists."""
@@ -49,7 +49,7 @@ class Check:
 
 
 def has_columns(evidence: Evidence) -> str | None:
-    if not is_table(evidence.data.X):
+    if not evidence.is_table:
         return "X is not a table of columns, and this check reads columns."
     if not evidence.features:
         return "X holds only free text or objects, and this check reads columns."

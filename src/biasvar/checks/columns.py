@@ -11,6 +11,7 @@ import pandas as pd
 from scipy import sparse
 
 from biasvar.data import frames
+from biasvar.data.dataset import Dataset
 from biasvar.estimate import Array
 from biasvar.models.references.base import screen
 from biasvar.words import option
@@ -19,16 +20,32 @@ MOST_COLUMNS = 100
 """A wider table is cut to the columns that follow the target best, and its other-typed ones."""
 BINS = 12
 OTHER, MISSING = BINS, BINS + 1
+KEYS = {"id", "uid", "uuid", "guid", "#", "serial", "email", "phone", "ssn", "mrn", "iban"}
+ENTITIES = {
+    *("subject", "patient", "participant", "person", "user", "customer", "client", "account"),
+    *("speaker", "writer", "author", "student", "player", "device", "session", "batch", "site"),
+}
+SUFFIXES = {"no", "nr", "nbr", "num", "number", "code", "key", "name", "ref", "hash"}
+"""``patient`` and ``patient_no`` are identifiers; ``patient_age`` and ``n_users`` are not."""
+PERSONAL = {"name", "surname", "username", "address", "comment", "note", "notes", "text"}
+MOST_QUOTED_LEVELS, LONGEST_QUOTED = 12, 30
+"""A column with more levels, or longer ones, may hold names or remarks."""
+_PREFIX = "|".join(["[a-z]{0,2}", *sorted(KEYS | ENTITIES)])
+_CODE = re.compile(rf"(?:{_PREFIX})[-_ #]?\d+|[0-9a-f-]{{8,}}|\S+@\S+", re.IGNORECASE)
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 
 
 @dataclass(frozen=True, eq=False)
 class Column:
-    """One column at the sampled rows. `place` is its position in X."""
+    """One column at the sampled rows. `place` is its position in X.
+
+    `positions` are those of the rows in the table that the user passed.
+    """
 
     name: str | int
     place: int
     cells: pd.Series
+    positions: Array
 
     @property
     def title(self) -> str:
@@ -44,6 +61,29 @@ class Column:
     def words(self) -> set[str]:
         """The words of the name, in lower case: ``subjectID`` has two."""
         return {word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+|#", str(self.name))}
+
+    @cached_property
+    def named_as_identifier(self) -> bool:
+        rest = self.words - KEYS - SUFFIXES
+        return bool(self.words & KEYS) or (bool(rest) and rest <= ENTITIES)
+
+    @cached_property
+    def is_identifier(self) -> bool:
+        """Whether the name, or values such as P017, mark the column as an identifier."""
+        if self.named_as_identifier or self.kind != "category":
+            return self.named_as_identifier
+        head = self.cells.iloc[:30].dropna()
+        return len(head) > 0 and all(_CODE.fullmatch(str(cell)) for cell in head)
+
+    @cached_property
+    def is_private(self) -> bool:
+        """Whether a report, which may be shared, must give a row's position and not its cell."""
+        if self.is_identifier or self.kind != "category":
+            return self.is_identifier
+        if self.distinct > MOST_QUOTED_LEVELS or self.words & PERSONAL:
+            return True
+        texts = map(str, frames.distinct(self.cells)[1])
+        return any(len(text) > LONGEST_QUOTED or "@" in text for text in texts)
 
     @cached_property
     def kind(self) -> Literal["number", "date", "category"]:
@@ -71,10 +111,15 @@ class Column:
         return self.read(self.cells)
 
     @cached_property
-    def levels(self) -> pd.Index:
-        """The commonest levels of a category, as text."""
-        counts = self.cells.dropna().astype(str).value_counts()
-        return counts.index[counts > 1][:BINS]
+    def distinct(self) -> int:
+        """How many values there are, the missing one aside."""
+        return len(pd.unique(self.values[~np.isnan(self.values)]))
+
+    @cached_property
+    def levels(self) -> Array:
+        """The `values` of the commonest levels of a category."""
+        counts = np.bincount(self.values[~np.isnan(self.values)].astype(int))
+        return np.argsort(-counts, kind="stable")[: min(np.count_nonzero(counts > 1), BINS)]
 
     @cached_property
     def edges(self) -> Array:
@@ -91,8 +136,9 @@ class Column:
     @cached_property
     def bins(self) -> Array:
         if self.kind == "category":
-            found = self.levels.get_indexer(self.cells.astype(str))
-            known = np.where(found < 0, OTHER, found)
+            known = np.full(len(self.values), OTHER)
+            for index, level in enumerate(self.levels):
+                known[self.values == level] = index
         else:
             known = np.searchsorted(self.edges, self.values)
         return np.where(np.isnan(self.values), MISSING, known)
@@ -103,7 +149,7 @@ class Column:
         allowed[MISSING, MISSING] = True
         if self.kind == "category":
             allowed[np.diag_indices(len(self.levels))] = True
-        else:
+        elif not self.is_private:
             allowed[np.triu_indices(len(self.edges) + 1)] = True
             allowed[0, len(self.edges)] = False
         return allowed
@@ -114,8 +160,11 @@ class Column:
         if first in (MISSING, OTHER):
             return f"{name} is {'missing' if first == MISSING else 'a rare level'}"
         if self.kind == "category":
-            return f"{name} is {self.levels[first]}"
-        inside = self.values[(self.bins >= first) & (self.bins <= last)]
+            return f"{name} is {self.level(int(np.argmax(self.bins == first)))}"
+        within = (self.bins >= first) & (self.bins <= last)
+        if self.is_private:
+            return f"{name} is close to that of row {self.positions[within.argmax()]}"
+        inside = self.values[within]
         if len(inside) > 1 and np.ptp(inside) == 0:
             return f"{name} is {self.show(inside[0])}"
         if last == len(self.edges):
@@ -123,15 +172,21 @@ class Column:
         upper = f"{name} ≤ {self.show(self.edges[last])}"
         return f"{self.show(self.edges[first - 1])} < {upper}" if first else upper
 
+    def level(self, index: int) -> str:
+        """Write one of the cells, or where it is private, the first sampled row that shares it."""
+        if self.is_private:
+            return f"as in row {self.positions[self.values == self.values[index]].min()}"
+        return str(self.cells.iloc[index])
+
     def show(self, value: float) -> str:
         if self.kind == "date":
-            return str(pd.Timestamp(round(value), unit="s")).removesuffix(" 00:00:00")
+            return str(np.datetime64(round(value), "s")).replace("T", " ").removesuffix(" 00:00:00")
         return f"{value + 0.0:.10g}"
 
 
-def read_columns(X: Any, rows: Array, places: Array) -> list[Column]:
+def read_columns(data: Dataset, rows: Array, places: Array) -> list[Column]:
     """Return the columns at `places`. Only these, at these rows, are ever made dense."""
-    part = frames.take(X, rows)
+    part = frames.take(data.X, rows)
     if sparse.issparse(part) or isinstance(part, np.ndarray):
         picked = part[:, places]
         frame = frames.as_pandas(picked.toarray() if sparse.issparse(part) else picked)
@@ -139,7 +194,9 @@ def read_columns(X: Any, rows: Array, places: Array) -> list[Column]:
     else:
         frame = frames.as_pandas(part).iloc[:, places]
         names = [name if isinstance(name, int) else str(name) for name in frame.columns]
-    return list(map(Column, names, places.tolist(), frames.columns(frame)))
+    positions = data.positions[rows]
+    columns = zip(names, places.tolist(), frames.columns(frame), strict=True)
+    return [Column(name, place, cells, positions) for name, place, cells in columns]
 
 
 def choose_places(X: Any, rows: Array, targets: Array) -> Array:

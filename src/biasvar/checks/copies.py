@@ -19,11 +19,18 @@ def duplicate_rows(evidence: Evidence) -> Finding | None:
     copies = np.array([], dtype=int)
     if data.copies is not None:
         copies = np.delete(data.positions, np.unique(data.copies, return_index=True)[1])
+    divided = _divided_copies(evidence)
     if len(copies) > max(SOME_COPIES * len(data), 1):
         seen.append(
             f"{len(copies):,} of {len(data):,} rows ({len(copies) / len(data):.1%}) repeat an "
-            "earlier row, target included, far beyond chance. Copies were kept on one side of "
-            "every split here; an ordinary split would score the model on rows it has seen."
+            "earlier row, target included, far beyond chance. "
+            + (
+                f"With these splits, {divided:,} validation rows have a copy among their training "
+                "rows, which makes the validation error too good."
+                if divided
+                else "Copies are on one side of every split here; an ordinary split would score "
+                "the model on rows it has seen."
+            )
         )
         steps.append("Find what repeats them, such as a join or oversampling, and drop the copies.")
     if in_test := _copied_test_rows(data, evidence.test.data) if evidence.test else 0:
@@ -39,16 +46,27 @@ def duplicate_rows(evidence: Evidence) -> Finding | None:
             "copies": len(copies),
             "share": len(copies) / len(data),
             "rows": copies[:MOST_ROWS].tolist(),
+            "validation_rows_in_training": divided,
             "test_rows_in_training": in_test,
         },
-        leads=len(copies) >= MANY_COPIES * len(data) or in_test > 0,
+        leads=in_test > 0 or divided >= MANY_COPIES * len(evidence.rows),
     )
+
+
+def _divided_copies(evidence: Evidence) -> int:
+    """Count the validation rows with a copy in training. Only the user's own splits allow any."""
+    copies = evidence.data.copies
+    if copies is None:
+        return 0
+    folds = evidence.context.given_folds
+    return sum(int(np.isin(copies[fold.test], copies[fold.train]).sum()) for fold in folds)
 
 
 def _copied_test_rows(data: Dataset, test: Dataset) -> int:
     """Count the test rows that repeat a training row, if far more do than chance would explain."""
     own, theirs = (row_hashes(comparable(rows.X)) ^ row_hashes(rows.y) for rows in (data, test))
-    by_chance = pd.Series(own).duplicated(keep=False).mean() if data.copies is None else 0.0
+    originals = own if data.copies is None else own[np.unique(data.copies, return_index=True)[1]]
+    by_chance = pd.Series(originals).duplicated(keep=False).mean()
     copied = int(pd.Series(theirs).isin(own).sum())
     expected = by_chance * len(test)
     return copied if copied > 1.5 * expected + 3 * np.sqrt(expected) + 0.01 * len(test) else 0

@@ -15,6 +15,7 @@ from biasvar.decomposition.parts import Parts
 from biasvar.estimate import Array
 from biasvar.fitting.context import Context
 from biasvar.losses import most_likely
+from biasvar.models.family import Kind, family_of, last_estimator
 from biasvar.models.spec import ModelSpec
 from biasvar.noise.floor import NoiseFloor
 from biasvar.resampling.splits import Fold, generator, sample_every_class
@@ -94,10 +95,14 @@ class Evidence:
         Their validation rows, end to end, are `rows`.
     spec
         None if the model cannot be refitted.
-    name
-        The model's class.
+    model
+        The model to look at, fitted or not. None if only its predictions are known.
+    raw_predictions
+        For a model that weights its classes, `predictions` before that shift was taken out.
     fits, warnings
         How many fits succeeded, and how many of them gave each warning.
+    rejudge
+        Returns the verdict and the error, were the table cut down to some of its rows.
     """
 
     context: Context
@@ -105,7 +110,8 @@ class Evidence:
     predictions: Array
     folds: Sequence[Fold] = ()
     spec: ModelSpec | None = None
-    name: str = ""
+    model: Any = None
+    raw_predictions: Array | None = None
     verdict: Verdict | None = None
     parts: Parts | None = None
     floor_known: bool = False
@@ -115,11 +121,22 @@ class Evidence:
     fits: int = 0
     warnings: dict[str, int] = field(default_factory=dict)
     test: HeldOut | None = None
+    rejudge: Callable[[Array], tuple[Verdict, float]] | None = None
     _measured: dict[Any, Any] = field(default_factory=dict, init=False)
 
     @property
     def data(self) -> Dataset:
         return self.context.data
+
+    @property
+    def is_table(self) -> bool:
+        """Whether X has columns of features, as text, images and kernels do not."""
+        return is_table(self.data.X) and self.data.kernel is None
+
+    @property
+    def kind(self) -> Kind:
+        """The model's family, such as "linear"; empty if it is not known."""
+        return "" if self.model is None else family_of(last_estimator(self.model)).kind
 
     def once(self, measure: Callable[["Evidence"], T]) -> T:
         """Return a measurement that several checks share, made the first time it is asked for."""
@@ -204,10 +221,11 @@ class Evidence:
     def columns(self) -> list[Column]:
         """The columns at `sample`. Empty if X is no table, or holds only free text or objects."""
         X, rows = self.data.X, self.sample
-        if not is_table(X):
+        if not self.is_table:
             return []
         most = None if sparse.issparse(X) else max(SCREENED_CELLS // count_columns(X), 200)
-        columns = read_columns(X, rows, choose_places(X, rows[:most], self.targets(rows[:most])))
+        places = choose_places(X, rows[:most], self.targets(rows[:most]))
+        columns = read_columns(self.data, rows, places)
         unreadable = all(c.kind == "category" and (c.bins == OTHER).all() for c in columns)
         return [] if unreadable else columns
 
@@ -220,4 +238,4 @@ class Evidence:
     def validated_columns(self) -> list[Column]:
         """The `features` at `validated`."""
         places = np.array([column.place for column in self.features], dtype=int)
-        return read_columns(self.data.X, self.validated, places) if len(places) else []
+        return read_columns(self.data, self.validated, places) if len(places) else []

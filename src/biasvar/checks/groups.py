@@ -1,6 +1,5 @@
 """`hidden-groups`: a column marks groups of like rows, which a random split divides."""
 
-import re
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -18,11 +17,6 @@ from biasvar.finding import Finding
 from biasvar.resampling.splits import sample
 from biasvar.words import capital, option
 
-IDENTIFIERS = {
-    *("id", "uid", "uuid", "guid", "#", "subject", "patient", "participant", "person", "user"),
-    *("customer", "client", "account", "speaker", "writer", "author", "student", "player"),
-    *("device", "session", "serial", "batch", "site"),
-}
 ORDINARY = {
     *UNITS,
     *STAMPS,
@@ -41,8 +35,12 @@ SMOOTH_COUNTS = 0.4
 """Neighbouring values of a measurement are about as common; unrelated group sizes would give 1."""
 ALIKE = 0.2
 """The share of another column's variance that lies between groups, if their rows are alike."""
-_PREFIX = "|".join(["[a-z]{0,2}", *sorted(IDENTIFIERS)])
-_CODE = re.compile(rf"(?:{_PREFIX})[-_ #]?\d+|[0-9a-f-]{{8,}}", re.IGNORECASE)
+SHARED = 0.8
+"""The share of the rows that must share their value with another, in a measurement."""
+OWN_TARGET, SKILL_LOST = 0.5, 0.5
+"""A measurement that a few rows share, such as a dose or a monthly index, has an effect too. It
+counts as an identifier only if its values hold this share of the target's variance, and the model
+loses this share of its gain over a constant on values that it has not seen."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,14 +85,15 @@ def hidden_groups(evidence: Evidence) -> Finding | None:
         f"{capital(seen)}. A random split puts each group on both sides. If new rows will come "
         f"from new groups, {errors.in_words(len(evidence.data))}.",
         f"Will the model predict for groups that it has not seen? If so, {step}. If they will be "
-        "the same groups, the figures here stand.",
+        f"the same groups, the figures here stand: pass {option('ignore', [HIDDEN_GROUPS.code])}.",
         {"column": column.name, "groups": count} | errors.figures("grouped_error", "random_error"),
+        leads=True,
     )
 
 
 def is_flattering_identifier(evidence: Evidence, column: Column) -> bool:
     """Say whether a column is an identifier for which `hidden-groups` fires."""
-    if is_labelled(column) and not HIDDEN_GROUPS.unmet(evidence):
+    if column.is_identifier and not HIDDEN_GROUPS.unmet(evidence):
         with suppress(Skipped):
             found = evidence.once(_flattering_groups)
             return found is not None and found[0].column is column
@@ -107,31 +106,28 @@ def _flattering_groups(evidence: Evidence) -> tuple[_Suspect, Contrast] | None:
         return None
     top = max(suspects, key=lambda suspect: (suspect.labelled, suspect.share))
     errors = under_stricter_split(evidence, top.rows, groups=top.groups, units=top.groups)
+    gain = evidence.constant_losses.mean() - errors.lenient[0]
+    if _is_measurement(top.column) and errors.strict[0] - errors.lenient[0] < SKILL_LOST * gain:
+        return None
     return (top, errors) if errors.worse() else None
-
-
-def is_labelled(column: Column) -> bool:
-    """Say whether the name, or values such as P017, mark the column as an identifier."""
-    if column.words & IDENTIFIERS:
-        return True
-    head = column.cells.iloc[:30].dropna() if column.kind == "category" else ()
-    return len(head) > 0 and all(_CODE.fullmatch(str(cell)) for cell in head)
 
 
 def _screen(evidence: Evidence, column: Column) -> _Suspect | None:
     data = evidence.data
-    if column.kind == "date" or (column.words & ORDINARY and not column.words & IDENTIFIERS):
+    if column.kind == "date" or (column.words & ORDINARY and not column.named_as_identifier):
         return None
     sizes = np.unique(column.values, return_counts=True)[1]
-    sampled, labelled = len(column.values), is_labelled(column)
+    sampled, labelled = len(column.values), column.is_identifier
     others_in_group = (sizes * (sizes - 1)).sum() / sampled * len(data) / sampled
-    fewest = FEWEST_GROUPS if column.words & IDENTIFIERS else FEWEST_UNNAMED_GROUPS
+    fewest = FEWEST_GROUPS if column.named_as_identifier else FEWEST_UNNAMED_GROUPS
     if len(sizes) < fewest or others_in_group < 0.8 or sizes.max() > LARGEST_GROUP * sampled:
         return None
     if column.kind == "category" and not (labelled or _has_attributes(evidence, column)):
         return None
 
     codes = pd.factorize(whole_column(data.X, column), sort=True, use_na_sentinel=False)[0]
+    if _is_measurement(column) and np.mean(np.bincount(codes)[codes] > 1) < SHARED:
+        return None
     rows = _whole_groups(evidence, codes)
     distinct = rows[np.unique(data.units[rows], return_index=True)[1]]
     effect = level_effect(codes[distinct], evidence.targets(distinct))
@@ -140,10 +136,20 @@ def _screen(evidence: Evidence, column: Column) -> _Suspect | None:
     error, baseline = evidence.losses.mean(), evidence.constant_losses.mean()
     if effect.share * baseline < WORTH_A_REFIT * min(error, baseline):
         return None
+    if _is_measurement(column) and effect.share < OWN_TARGET:
+        return None
     unnamed = column.kind == "number" and not labelled
     if unnamed and (effect.roughness < ROUGH or _is_coded_category(evidence, column, codes)):
         return None
     return _Suspect(column, labelled, effect.share, codes, rows)
+
+
+def _is_measurement(column: Column) -> bool:
+    """Say whether numbers are neither named as an identifier nor counted off, as 1, 2, 3."""
+    if column.kind != "number" or column.is_identifier:
+        return False
+    span = np.nanmax(column.values) - np.nanmin(column.values)
+    return bool((column.values % 1 > 0).any() or column.distinct < 0.8 * span)
 
 
 def _has_attributes(evidence: Evidence, column: Column) -> bool:

@@ -16,6 +16,12 @@ NEGLIGIBLE = 0.02
 """A part below this share of the error has no place worth showing."""
 CONCENTRATED, MUCH = 2.0, 0.3
 """An unstable region has this many times its share of the variance, and this much of it."""
+_SMOOTHER = {
+    "tree": "use larger leaves or a forest",
+    "forest": "use larger leaves",
+    "boosting": "use larger leaves or fewer rounds",
+    "neighbors": "use more neighbours",
+}
 
 
 @dataclass(frozen=True)
@@ -82,7 +88,7 @@ def unstable_region(evidence: Evidence) -> Finding | None:
                 UNSTABLE_REGION.code,
                 f"Refits disagree most where {region}: {region.row_share:.0%} of the rows hold "
                 f"{region.part_share:.0%} of the variance.",
-                "Collect more rows there, or smooth the model by averaging or a stronger penalty. "
+                f"Collect more rows there, or {_SMOOTHER.get(evidence.kind, 'regularise more')}. "
                 "Until then, trust its predictions there least.",
                 {
                     "conditions": list(region.conditions),
@@ -184,5 +190,8 @@ def _regions(evidence: Evidence, rows: Array, amounts: Array) -> tuple[Region, .
 
 
 UNSTABLE_REGION = Check(
-    "unstable-region", unstable_region, (has_columns, can_refit), explained_by=("drift",)
+    "unstable-region",
+    unstable_region,
+    (has_columns, can_refit),
+    explained_by=("drift", "wild-values"),
 )

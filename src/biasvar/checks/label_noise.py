@@ -27,6 +27,8 @@ FEWEST_FLIPS = 6
 WILD = 8
 """Local standard deviations. Student's noise with five degrees of freedom gets there in 0.03%."""
 FEWEST_WILD, WILD_ROWS, WILD_SQUARES = 3, 0.003, 0.3
+SKEWED = 1.5
+"""How much further a skewed target's one decile lies from the median than the other."""
 NORMAL_80 = 1.2816
 """Four in five standard normal errors are smaller than this."""
 
@@ -54,12 +56,12 @@ def label_noise(evidence: Evidence) -> Finding | None:
         return None
     worst = wrong.rows[:MOST_ROWS]
     positions = data.positions[rows[worst]].tolist()
+    figures = {"rate": wrong.rate, "rows": positions}
     if data.classes is None:
-        given, likely = y[worst].tolist(), best[worst].tolist()
         seen = f"{wrong.rate:.1%} of the targets lie far outside the scatter of like rows."
         step = f"Correct slips of unit or typing, or else try {option('loss', 'absolute')}."
     else:
-        given, likely = (
+        figures["given"], figures["likely"] = (
             list(map(str, data.classes[labels]))
             for labels in (y[worst], best[worst].argmax(axis=1))
         )
@@ -72,7 +74,7 @@ def label_noise(evidence: Evidence) -> Finding | None:
         LABEL_NOISE.code,
         f"{seen} The likeliest are rows {listed(list(map(str, positions[:3])))}, counting from 0.",
         f"Check the rows in the evidence against their source. {step}",
-        {"rate": wrong.rate, "rows": positions, "given": given, "likely": likely},
+        figures,
     )
 
 
@@ -123,19 +125,29 @@ def _plateau(wrong: Array) -> tuple[float, float]:
 
 
 def stray_values(y: Array, predictions: Array) -> Mislabels | None:
-    """Find targets far outside the scatter of the rows with like predictions."""
+    """Find targets far outside the scatter of the rows with like predictions.
+
+    A skewed target is judged on a log scale, where large claims or prices are ordinary.
+    """
+    low, middle, high = np.quantile(y, [0.1, 0.5, 0.9])
+    if middle in (low, high):  # most targets are equal, so any other dwarfs the scale
+        return None
+    short, long = sorted([middle - low, high - middle])
+    if long > SKEWED * short:
+        start = low if middle - low == short else high
+        y, predictions = (np.arcsinh((values - start) / short) for values in (y, predictions))
     misses = np.abs(y - predictions)
     scale = np.empty(len(y))
     for rows in np.array_split(np.argsort(predictions), np.clip(len(y) // 100, 1, 20)):
         scale[rows] = np.quantile(misses[rows], 0.8) / NORMAL_80
     low, high = np.quantile(y, [0.1, 0.9])
-    # Where most targets are equal, or the fit is exact, ordinary misses dwarf the scale.
+    # Where the fit is exact, ordinary misses dwarf the scale.
     wild = np.flatnonzero((misses > WILD * scale) & (misses > (high - low) / 2))
-    if low == np.median(y) or len(wild) < max(FEWEST_WILD, WILD_ROWS * len(y)):
+    if len(wild) < max(FEWEST_WILD, WILD_ROWS * len(y)):
         return None
     if (misses[wild] ** 2).sum() < WILD_SQUARES * (misses**2).sum():
         return None
     return Mislabels(len(wild) / len(y), wild[np.argsort(-misses[wild], kind="stable")])
 
 
-LABEL_NOISE = Check("label-noise", label_noise, (has_reference,))
+LABEL_NOISE = Check("label-noise", label_noise, (has_reference,), explained_by=("wild-values",))

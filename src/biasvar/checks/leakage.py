@@ -20,16 +20,21 @@ LEAK = {"regression": 0.015, "classification": 0.05}
 """The most that a leak leaves unexplained: noise of a tenth of the spread, or 1% wrong labels."""
 EXACT = 1e-5
 """The share of variance that rounding to about three digits leaves unexplained."""
+MOST_FREE_TERMS = 3
+"""A formula with more terms is a leak only if it looks like bookkeeping."""
+HOLDS_ITS_PARTS = 0.3
+"""The least correlation of a total with the sum of its other parts."""
+SELDOM_MISSING, SPARE_ROWS = 0.1, 10
 
 
 @dataclass(frozen=True, eq=False)
 class Leak:
-    """Columns that each give an output away, or that `together` add up to it."""
+    """Columns that each give an output away, or that give it together by a `formula`."""
 
     columns: list[Column]
     output: str
     unexplained: float
-    together: bool = False
+    formula: str = ""
 
 
 def _has_several_columns(evidence: Evidence) -> str | None:
@@ -46,8 +51,8 @@ def target_leak(evidence: Evidence) -> Finding | None:
         return None
     names, several = listed([column.title for column in leak.columns]), len(leak.columns) > 1
     target = f"target {leak.output!r}" if len(evidence.data.outputs) > 1 else "the target"
-    if leak.together:
-        seen = f"{target} is exactly a weighted sum of {names}."
+    if leak.formula:
+        seen = f"{target} is exactly {leak.formula} of {names}."
     else:
         explained = f"{1 - leak.unexplained:.1%}" if leak.unexplained >= 0.0005 else "all"
         verb, which = ("each give", "the first") if several else ("gives", "it")
@@ -83,8 +88,9 @@ def _find_leak(evidence: Evidence) -> Leak | None:
         most = min(LEAK[data.task], 0.2 * rival)
         if leaking := [columns[i] for i in np.argsort(left) if left[i] < most]:
             return Leak(leaking, name, float(left.min()))
-        if not classes and (terms := _terms(columns, y)):
-            return Leak(terms, name, 0.0, together=len(terms) > 1)
+        if not classes and (found := _formula(columns, y)):
+            terms, formula = found
+            return Leak(terms, name, 0.0, formula if len(terms) > 1 else "")
     return None
 
 
@@ -95,31 +101,71 @@ def _time(evidence: Evidence) -> Array | None:
     return None if clock is None else clock.values
 
 
-def _terms(columns: list[Column], y: Array) -> list[Column]:
-    numbers = [c for c in columns if c.kind == "number" and not np.isnan(c.values).any()]
+def _formula(columns: list[Column], y: Array) -> tuple[list[Column], str] | None:
+    """Return the columns from which the target can be worked out exactly, and by what formula."""
+    numbers = [column for column in columns if column.kind == "number"]
     if not numbers:
-        return []
-    terms = exact_sum(np.column_stack([column.values for column in numbers]), y)
-    # A formula of all the columns is a problem without noise.
-    return [numbers[i] for i in terms] if len(terms) < len(columns) else []
+        return None
+    values = np.column_stack([column.values for column in numbers])
+    # A total either leaves out a part that is missing, or is missing with it.
+    missing = np.isnan(values)
+    complete = ~missing[:, missing.mean(axis=0) < SELDOM_MISSING].any(axis=1)
+    if complete.mean() > 0.5:
+        values, y = values[complete], y[complete]
+    values = np.nan_to_num(values)
+    terms, weights = exact_sum(values, y)
+    # Any other long formula, or one of all the columns, is a simulation without noise.
+    most = min(MOST_FREE_TERMS, len(columns) - 1)
+    if 0 < len(terms) <= most or _is_account(values[:, terms], weights, len(terms) < len(columns)):
+        return [numbers[term] for term in terms], "a weighted sum"
+    if y.min() > 0 and len(positive := np.flatnonzero(values.min(axis=0) > 0)):
+        terms = positive[exact_sum(np.log(values[:, positive]), np.log(y))[0]]
+        if 0 < len(terms) <= most:
+            return [numbers[term] for term in terms], "a product or ratio"
+    return None
 
 
-def exact_sum(columns: Array, target: Array, most: int = 3) -> list[int]:
-    """Return up to `most` columns of which the target is a weighted sum, or none."""
-    left, rest = columns - columns.mean(axis=0), target - target.mean()
-    total, sizes = rest @ rest, (left**2).sum(axis=0)
-    chosen: list[int] = []
-    for _ in range(min(most, left.shape[1])):
-        lengths = (left**2).sum(axis=0)
-        gains = (rest @ left) ** 2 / np.where(lengths > EXACT * sizes, lengths, np.inf)
-        if not gains.max() > 0:
-            break
+def _is_account(values: Array, weights: Array, others_exist: bool) -> bool:
+    """Say whether a formula is a total less its other parts, or a plain sum of some columns."""
+    if len(weights) < 2:
+        return False
+    alike = np.allclose(np.abs(weights), abs(weights[0]), rtol=0.02)
+    if np.count_nonzero(added := weights > 0) != 1 or len(weights) == 2:
+        return alike and others_exist
+    parts = values[:, ~added] @ -weights[~added]
+    return alike or np.corrcoef(values[:, added][:, 0], parts)[0, 1] > HOLDS_ITS_PARTS
+
+
+def exact_sum(columns: Array, target: Array) -> tuple[Array, Array]:
+    """Return the columns of which the target is a weighted sum, and their weights; or none.
+
+    Columns are added greedily, by Gaussian elimination on the matrix of correlations.
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).normal(size=(50, 6))
+    >>> terms, weights = exact_sum(X, X[:, 4] - 2 * X[:, 1] + 7)
+    >>> terms.tolist(), weights.round(6).tolist()
+    ([1, 4], [-2.0, 1.0])
+    """
+    table = np.column_stack([columns, target])
+    spread = table.std(axis=0)
+    table = (table - table.mean(axis=0)) / np.where(spread > 0, spread, np.inf)
+    correlations = table.T @ table / len(table)
+    left, chosen = correlations.copy(), []
+    while left[-1, -1] >= EXACT:
+        lengths = np.diag(left)[:-1]
+        gains = left[-1, :-1] ** 2 / np.where(lengths > EXACT**2, lengths, np.inf)
+        if not gains.max() > 0 or 2 * len(chosen) + SPARE_ROWS > len(table):
+            return np.array([], dtype=int), np.array([])
         chosen.append(best := int(gains.argmax()))
-        axis = left[:, best] / np.sqrt(lengths[best])
-        left, rest = left - np.outer(axis, axis @ left), rest - axis * (axis @ rest)
-        if rest @ rest < EXACT * total:
-            return chosen
-    return []
+        left -= np.outer(left[best], left[best] / left[best, best])
+    terms = np.array(sorted(chosen), dtype=int)
+    inverse = np.linalg.pinv(correlations[np.ix_(terms, terms)])
+    weights = inverse @ correlations[terms, -1]
+    # An early choice may be needless once the later ones are in.
+    needed = weights**2 > EXACT / 10 * np.diag(inverse)
+    return terms[needed], (weights * spread[-1] / spread[terms])[needed]
 
 
 TARGET_LEAK = Check("target-leak", target_leak, (has_columns, _has_several_columns), leading=True)

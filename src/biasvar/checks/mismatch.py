@@ -11,7 +11,6 @@ from biasvar.checks.association import shift
 from biasvar.checks.base import Check, Skipped, has_test_rows, listed
 from biasvar.checks.columns import Column, read_columns
 from biasvar.checks.evidence import Evidence, HeldOut
-from biasvar.checks.groups import IDENTIFIERS
 from biasvar.checks.refits import REFIT_ROWS, Contrast, folds_within, refit
 from biasvar.checks.time import find_clock
 from biasvar.data.dataset import Dataset
@@ -119,7 +118,8 @@ def measure_mismatch(evidence: Evidence) -> Mismatch:
     in_folds = unweighted * context.resampler.mean(evidence.rows, losses)
     worse = replace(errors, lenient=in_folds).worse(WORSE, SURE)
     shifts, own_error = _shifts(evidence, test), None
-    if worse and not shifts and len(rows) >= FEWEST_TO_REFIT and evidence.spec:
+    can_refit = evidence.spec is not None and not evidence.spec.pairwise
+    if worse and not shifts and len(rows) >= FEWEST_TO_REFIT and can_refit:
         on_test = replace(evidence, context=replace(context, data=test.data, gap=0))
         with suppress(Skipped):  # too few rows for this model, or no time; the gap still stands
             folds = folds_within(on_test.context, rows[:REFIT_ROWS])
@@ -162,18 +162,18 @@ def _column_bins(evidence: Evidence, test: Dataset) -> dict[str, tuple[Array, Ar
     if not columns:
         return {}
     places = np.array([column.place for column in columns])
-    theirs = read_columns(test.X, np.arange(min(len(test), REFIT_ROWS)), places)
+    theirs = read_columns(test, np.arange(min(len(test), REFIT_ROWS)), places)
     return {
         own.title: _bins(own.cells, other.cells)
         for own, other in zip(columns, theirs, strict=True)
-        if not (own.words & IDENTIFIERS or (clock and clock.place == own.place))
+        if not (own.named_as_identifier or (clock and clock.place == own.place))
     }
 
 
 def _bins(own: Any, theirs: Any) -> tuple[Array, Array]:
     """Bin both sets together: bins cut to fit one would make the other look uneven."""
     cells = pd.concat([pd.Series(own), pd.Series(theirs)], ignore_index=True)
-    bins = Column("", 0, cells).bins
+    bins = Column("", 0, cells, np.arange(len(cells))).bins
     return bins[: len(own)], bins[len(own) :]
 
 

@@ -1,5 +1,6 @@
 """Refits of the user's model under other splits, on a capped part of the table."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -21,6 +22,8 @@ REFIT_ROWS = 6000
 """Enough to show a fifth more error, and few enough to add little on a large table."""
 FLATTERING = 1.2
 """How many times larger the error must be under a stricter split."""
+_CELLS = re.compile(r"\[.*\]|\{.*\}|(?<!\w)['\"].*['\"]")
+"""An error may quote the cells that it met, such as unknown categories. A report does not."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +67,7 @@ def predict_folds(
     }
     found = fit_predict(context, requests, "Checking the findings")
     for error in found.errors.values():
-        raise Skipped(f"A refit of the model raised {describe(error)}")
+        raise Skipped(f"A refit of the model raised {_CELLS.sub('...', describe(error))}")
     if len(found) < len(folds):
         raise Skipped("The budget ran out before the model could be refitted.")
     return found.joined(requests)[form]

@@ -15,8 +15,7 @@ from biasvar.checks.refits import REFIT_ROWS, Contrast, refit
 from biasvar.data.frames import count_columns, with_column_reordered
 from biasvar.estimate import Array, figure
 from biasvar.finding import Finding
-from biasvar.fitting.predictions import Forms, predict_forms
-from biasvar.models.training import TrainingSet, fit
+from biasvar.models.training import Forms, TrainingSet, fit, predict_forms
 from biasvar.resampling.splits import Fold, generator, sample
 from biasvar.words import capital
 
@@ -25,6 +24,8 @@ SOME_GAIN = 0.1
 """The share of a constant's error that the model must remove for anything to carry it."""
 FOLLOWS = 0.65
 """A column that explains this much of what the model learnt is worth a refit."""
+STANDS_IN = 0.3
+"""If another column explains this much, it would stand in for the first."""
 RARE, FEWEST_ROWS, MOST_OF_THE_GAIN = 0.05, 5, 0.7
 ENOUGH_VALIDATION = 300
 CARRIES = 0.8
@@ -49,18 +50,23 @@ def dominant_feature(evidence: Evidence) -> Finding | None:
         [unexplained(column.values, matrix, units) for column in columns]
         for matrix in map(evidence.as_matrix, predicted)
     ]
-    if 1 - np.min(left) < FOLLOWS:
+    explained = 1 - np.min(left, axis=0)
+    *_, second, first = np.sort(np.append(explained, 0))
+    if first < FOLLOWS or second > STANDS_IN:
         return None
-    return _carrying_column(evidence, columns[np.min(left, axis=0).argmin()])
+    return _carrying_column(evidence, columns[explained.argmax()])
 
 
 def _carrying_column(evidence: Evidence, column: Column) -> Finding | None:
     context, folds = evidence.context, _few_folds(evidence)
-    tested, losses = refit(evidence, folds)
-    shuffled = refit(evidence, folds, partial(_fit_with_shuffled, column.place))
+    tested, shuffled = refit(evidence, folds, partial(_fit_with_shuffled, column.place))
     mean = context.resampler.mean
-    errors = Contrast(mean(*shuffled), mean(tested, losses), len(folds[0].train))
     baseline = evidence.data.mean(context.constant_losses(tested, tested), tested)
+    # With all the rows the model does no worse, so that error often settles it with no second fit.
+    usual = baseline * evidence.losses.mean() / evidence.constant_losses.mean()
+    if evidence.data.mean(shuffled, tested) - usual < CARRIES * (baseline - usual):
+        return None
+    errors = Contrast(mean(tested, shuffled), mean(*refit(evidence, folds)), len(folds[0].train))
     without, intact = errors.strict[0], errors.lenient[0]
     if not (0 < CARRIES * (baseline - intact) <= without - intact and errors.worse(1)):
         return None
@@ -84,7 +90,7 @@ def _rare_level(column: Column, gains: Array, weights: Array) -> Finding | None:
     shares[(row_shares > RARE) | (sizes < FEWEST_ROWS)] = 0
     if shares[top := shares.argmax()] < MOST_OF_THE_GAIN:
         return None
-    level = str(column.cells.iloc[first[top]])
+    level = column.level(first[top])
     row_share, gain_share = float(row_shares[top]), float(shares[top])
     return Finding(
         DOMINANT_FEATURE.code,

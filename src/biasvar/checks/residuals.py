@@ -6,11 +6,12 @@ from itertools import combinations
 import numpy as np
 
 from biasvar.checks.association import level_effect
-from biasvar.checks.base import Check, Skipped, has_columns, has_floor
+from biasvar.checks.base import TREES, Check, Skipped, has_columns, has_floor
 from biasvar.checks.columns import BINS, Column
 from biasvar.checks.evidence import Evidence
 from biasvar.estimate import Array, figure
 from biasvar.finding import Finding
+from biasvar.models.family import Kind
 from biasvar.rule import Verdict
 from biasvar.words import capital
 
@@ -21,6 +22,16 @@ TAIL = 0.005
 MOST_PAIRED = 16
 TURN = 0.25
 """A curve turns when it comes back by this share of its range."""
+_MORE_FLEXIBLE: dict[Kind, str] = {
+    "": "use a more flexible model",
+    "linear": "use a model that bends, such as boosting",
+    "tree": "grow a deeper tree, with smaller leaves",
+    "forest": "grow deeper trees, with smaller leaves",
+    "boosting": "boost deeper trees, or for more rounds",
+    "neighbors": "use fewer neighbours, and drop the columns that do not matter",
+    "kernel": "use a narrower kernel or a weaker penalty",
+    "network": "train a wider network, or for longer",
+}
 
 
 @dataclass(frozen=True)
@@ -46,7 +57,7 @@ def missed_pattern(evidence: Evidence) -> Finding | None:
         seen = (
             f"the effect of {first.title} depends on {others[0].title}, and the model misses that"
         )
-        step = "Add their product as a feature, or use boosting, which finds interactions."
+        step = f"Add their product as a feature, or {_MORE_FLEXIBLE[evidence.kind]}."
     else:
         shape, seen, step = _along(evidence, first, missed)
     whole = "its error" if evidence.best is None else "its distance from the best predictions known"
@@ -79,16 +90,21 @@ def _along(evidence: Evidence, column: Column, missed: Array) -> tuple[str, str,
         f"where {column.condition(bins[worst], bins[worst])}"
     )
     turns = [] if column.kind == "category" or bins[0] >= BINS else moves(curve[bins < BINS])
+    flexible = _MORE_FLEXIBLE[evidence.kind]
     if not turns:
         step = f"Give the levels of {column.title}, and its missing values, a column each."
+        if evidence.kind in TREES:
+            step = f"To tell those rows apart, {flexible}."
         return "levels", f"the model misses differences along {column.title}: {where}", step
     shape = " and then ".join("rises" if turn > 0 else "falls" for turn in turns)
     shape = "goes up and down" if len(turns) > 2 else shape
-    step = f"Add splines or powers of {column.title}, or use a model that bends, such as boosting."
-    if len(turns) == 1:
-        step = (
-            f"Let the model use {column.title} fully: scale it, lower the penalty or add capacity."
-        )
+    if evidence.kind in TREES:  # neither scaling nor powers change a tree's splits
+        step = f"To follow {column.title} more closely, {flexible}."
+    elif len(turns) == 1:
+        freer = "weaken the penalty" if evidence.kind == "linear" else flexible
+        step = f"Check that {column.title} reaches the model and is scaled, or {freer}."
+    else:
+        step = f"Add splines or powers of {column.title}, or {flexible}."
     return shape, f"the model misses an effect that {shape} along {column.title}: {where}", step
 
 
@@ -142,5 +158,8 @@ def _quarters(bins: Array) -> Array:
 
 
 MISSED_PATTERN = Check(
-    "missed-pattern", missed_pattern, (has_floor, has_columns), explained_by=("drift",)
+    "missed-pattern",
+    missed_pattern,
+    (has_floor, has_columns),
+    explained_by=("drift", "wild-values"),
 )

@@ -15,11 +15,13 @@ from biasvar.checks.hotspots import UNSTABLE_REGION, Hotspots, find_hotspots
 from biasvar.checks.label_noise import LABEL_NOISE
 from biasvar.checks.leakage import TARGET_LEAK
 from biasvar.checks.mismatch import DATA_MISMATCH, DEV_OVERFIT, measure_mismatch
+from biasvar.checks.oversampling import OVERSAMPLED_ROWS
 from biasvar.checks.reliance import DOMINANT_FEATURE
 from biasvar.checks.residuals import MISSED_PATTERN
 from biasvar.checks.test_rows import predict_test
 from biasvar.checks.time import DRIFT, HIDDEN_TIME
-from biasvar.checks.training import HARMLESS_GAP, NOT_CONVERGED
+from biasvar.checks.training import HARMLESS_GAP, NOT_CONVERGED, REWEIGHTED_CLASSES
+from biasvar.checks.wild_values import WILD_VALUES, unclear_message
 from biasvar.data.dataset import Dataset
 from biasvar.decomposition.measurement import Measurement
 from biasvar.decomposition.parts import Assessment
@@ -28,18 +30,22 @@ from biasvar.estimate import Array, Estimate
 from biasvar.exceptions import InputError, suggest
 from biasvar.finding import Finding
 from biasvar.fitting.context import Context
+from biasvar.models.reweighting import RAW
 from biasvar.models.spec import ModelSpec
 from biasvar.rule import Verdict
 
 CHECKS = (
     TARGET_LEAK,
-    DUPLICATE_ROWS,
+    OVERSAMPLED_ROWS,
     HIDDEN_GROUPS,
     HIDDEN_TIME,
+    WILD_VALUES,
+    DUPLICATE_ROWS,
     DATA_MISMATCH,
     DEV_OVERFIT,
     DRIFT,
     NOT_CONVERGED,
+    REWEIGHTED_CLASSES,
     LABEL_NOISE,
     DOMINANT_FEATURE,
     MISSED_PATTERN,
@@ -90,18 +96,27 @@ def check_assessment(
     verdict: Verdict,
     confidence: float,
     test: Dataset | None,
-    rejudge: Callable[[Context], Any] | None = None,
+    rejudge: Callable[[Context], Any],
 ) -> Checked:
-    """Check a model that was measured by refitting."""
-    found = assessment.found
+    """Check a model that was measured by refitting.
+
+    `rejudge` measures it again in another context, and returns its `verdict` and `error`.
+    """
+    found, context = assessment.found, assessment.found.context
+
+    def on_rows(rows: Array) -> tuple[Verdict, float]:
+        judged = rejudge(context.subset(rows))
+        return judged.verdict, judged.error.value
+
     log = found.blocks.log
     evidence = Evidence(
-        found.context,
+        context,
         found.rows,
         found.predictions,
         folds=[fits.fold for fits in found.folds],
         spec=found.spec,
-        name=found.spec.name,
+        model=found.spec.example,
+        raw_predictions=_raw_predictions(found),
         verdict=verdict,
         parts=assessment.parts,
         floor_known=assessment.floor is not None,
@@ -110,7 +125,8 @@ def check_assessment(
         blocks=_blocks(found),
         fits=log.fits - len(log.errors),
         warnings=log.warnings,
-        test=None if test is None else predict_test(found.context, found.spec, test),
+        test=None if test is None else predict_test(context, found.spec, test),
+        rejudge=on_rows,
     )
     return check_evidence(evidence, confidence)
 
@@ -118,14 +134,14 @@ def check_assessment(
 def check_evidence(evidence: Evidence, confidence: float) -> Checked:
     """Run every check, and locate the bias and the variance."""
     findings, skipped = run_checks(evidence, CHECKS)
-    test, ladder = evidence.test, None
+    test, ladder, doubt = evidence.test, None, unclear_message(findings)
     notes: tuple[str, ...] = ()
     if test and test.failure:
         notes = (f"The test rows were not scored. {test.failure}",)
     elif test:
-        notes, ladder = test.data.notes, _ladder(evidence, confidence)
+        notes, ladder = test.data.notes, _ladder(evidence, confidence, bool(doubt))
     hotspots = evidence.once(find_hotspots)
-    return Checked(findings, skipped, ladder, make_dartboard(evidence), hotspots, notes)
+    return Checked(findings, skipped, ladder, make_dartboard(evidence), hotspots, notes, doubt)
 
 
 def run_checks(
@@ -150,6 +166,12 @@ def run_checks(
     return tuple(sorted(findings.values(), key=lambda finding: not finding.leads)), skipped
 
 
+def _raw_predictions(found: Measurement) -> Array | None:
+    key = RAW + found.context.loss.output
+    forms = [fits.levels[1].validation[0] for fits in found.folds]
+    return np.concatenate([one[key] for one in forms]) if all(key in one for one in forms) else None
+
+
 def _blocks(found: Measurement) -> Blocks:
     count, spread = 2, found.spread_by_row
     if 4 in found.by_size and len(found.fits(4)) > 2:
@@ -162,7 +184,7 @@ def _blocks(found: Measurement) -> Blocks:
     return Blocks(halves, smallest, round(found.size(count)), spread)
 
 
-def _ladder(evidence: Evidence, confidence: float) -> Ladder:
+def _ladder(evidence: Evidence, confidence: float, unclear: bool) -> Ladder:
     parts, mismatch = evidence.parts, evidence.once(measure_mismatch)
     assert parts is not None and evidence.verdict is not None
     return measured_ladder(
@@ -171,7 +193,7 @@ def _ladder(evidence: Evidence, confidence: float) -> Ladder:
         variance=Estimate.from_draws(parts.variance),
         error=Estimate.from_draws(parts.error),
         test=Estimate.from_draws(mismatch.errors.strict),
-        verdict=evidence.verdict,
-        confidence=confidence,
+        verdict=Verdict.UNCLEAR if unclear else evidence.verdict,
+        confidence=None if unclear else confidence,
         dev_overfit=mismatch.dev_overfit,
     )

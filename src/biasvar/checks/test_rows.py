@@ -20,9 +20,8 @@ from biasvar.data.target import encode_values
 from biasvar.estimate import Array
 from biasvar.exceptions import InputError, suggest
 from biasvar.fitting.context import Context
-from biasvar.fitting.predictions import Forms, predict_forms
 from biasvar.models.spec import ModelSpec
-from biasvar.models.training import TrainingSet, fit
+from biasvar.models.training import Forms, TrainingSet, fit, predict_forms
 from biasvar.resampling.splits import (
     MAX_TRAINING_ROWS,
     MAX_VALIDATION_ROWS,
@@ -39,7 +38,7 @@ def read_test(context: Context, test: Any) -> Dataset:
     data = context.data
     if not (isinstance(test, tuple | list) and len(test) == 2):
         raise InputError(f"test is a {type(test).__name__}. Pass a pair: test=(X_test, y_test).")
-    X = _like(data.X, frames.indexable(test[0]))
+    X = _like(data.X if data.kernel is None else data.kernel, frames.indexable(test[0]))
     target, _, positions, notes = usable_rows(
         frames.count_rows(X), test[1], {}, "The test X", FEWEST_TEST_ROWS
     )
@@ -64,9 +63,10 @@ def predict_test(context: Context, spec: ModelSpec, test: Dataset) -> HeldOut:
     train = rng.permutation(sample(data, np.arange(len(data)), MAX_TRAINING_ROWS, rng))
     if data.time is not None:
         train = train[np.lexsort((train, data.time[train]))]
+    X = test.X if data.kernel is None else test.X[:, data.positions[train]]
     try:
         folds = [Fold(train, train[:1])]
-        return HeldOut(test, predict_folds(context, spec, folds, partial(_predict, test.X)))
+        return HeldOut(test, predict_folds(context, spec, folds, partial(_predict, X)))
     except Skipped as reason:
         return HeldOut(test, np.empty(0), str(reason))
 
@@ -74,8 +74,9 @@ def predict_test(context: Context, spec: ModelSpec, test: Dataset) -> HeldOut:
 def _predict(
     X: Any, model: Any, training: TrainingSet, queries: Sequence[Any], forms: Sequence[str]
 ) -> list[Forms]:
+    """Predict the test rows in place of the first query."""
     fit(model, training)
-    return [predict_forms(model, frames.copied(X), training, forms)]
+    return [predict_forms(model, table, training, forms) for table in (X, *queries[1:])]
 
 
 def _like(train: Any, X: Any) -> Any:

@@ -1,17 +1,22 @@
 """`hidden-time` and `drift`: what the order of the rows does to the error."""
 
-import re
-
 import numpy as np
 
 from biasvar.checks.association import level_effect
-from biasvar.checks.base import Check, can_refit, has_columns, is_dense
+from biasvar.checks.base import TREES, Check, Skipped, can_refit, has_columns, is_dense
 from biasvar.checks.columns import Column, whole_column
 from biasvar.checks.evidence import Evidence
-from biasvar.checks.refits import REFIT_ROWS, Contrast, refit, under_stricter_split, usual_losses
+from biasvar.checks.refits import (
+    FLATTERING,
+    REFIT_ROWS,
+    Contrast,
+    refit,
+    under_stricter_split,
+    usual_losses,
+)
 from biasvar.estimate import Array, figure
 from biasvar.finding import Finding
-from biasvar.resampling.splits import Fold, assign_folds
+from biasvar.resampling.splits import Fold
 from biasvar.words import capital, option
 
 FEWEST_TICKS = 10
@@ -23,11 +28,11 @@ PERIODS = 8
 BY_CHANCE = 0.002
 RUNS = 60
 """A large table is sampled in runs of neighbours, since it is neighbours that flatter a model."""
+SPANS, SPAN_FOLDS = 15, 3
 TREND = 0.5
 """The least correlation of the target with time, in a series that rises or falls."""
 LAGGING = 0.1
 """The least share of the squared error that comes from trailing the trend."""
-_TREES = re.compile("Tree|Forest|GradientBoosting|LGBM|XGB|CatBoost|AdaBoost")
 
 
 def _has_no_time(evidence: Evidence) -> str | None:
@@ -57,13 +62,15 @@ def hidden_time(evidence: Evidence) -> Finding | None:
         "rows later than those it predicts. If new rows will come after these, "
         f"{errors.in_words(len(evidence.data))}.",
         f"Will the model predict the future? If so, pass {clock.as_option('time')}. If it will "
-        "fill gaps within this period, the figures here stand.",
+        "fill gaps within this period, the figures here stand: pass "
+        f"{option('ignore', [HIDDEN_TIME.code])}.",
         {"column": clock.name} | errors.figures("forward_error", "random_error"),
+        leads=True,
     )
 
 
 def drift(evidence: Evidence) -> Finding | None:
-    data, time = evidence.data, evidence.data.time
+    time = evidence.data.time
     assert time is not None
     if finding := _cannot_extrapolate(evidence, time):
         return finding
@@ -71,31 +78,55 @@ def drift(evidence: Evidence) -> Finding | None:
         return None
     rows, mean = _runs(time), evidence.context.resampler.mean
     latest, losses = usual_losses(evidence, rows)
-    forward = mean(latest, losses)
-    labels = assign_folds(data, latest, 5, evidence.rng(5))
-    tests = [latest[labels == label] for label in np.unique(labels)]
-    only_recent, with_recent = (
-        Contrast(
-            forward,
-            mean(*refit(evidence, [Fold(np.setdiff1d(pool, t), t) for t in tests])),
-            len(rows),
+    if len(tests := _interleaved_spans(latest, time)) < 2:
+        raise Skipped(
+            "The validation rows span too few periods to learn from some and test others."
         )
-        for pool in (latest, rows)
-    )
-    errors = min(with_recent, only_recent, key=lambda errors: errors.lenient[0])
+    forward, contrasts = mean(latest, losses), []
+    for pool in (np.unique(latest), rows):
+        pool = pool[np.argsort(time[pool], kind="stable")]
+        folds = [Fold(pool[~np.isin(time[pool], time[test])], test) for test in tests]
+        contrasts.append(Contrast(forward, mean(*refit(evidence, folds)), len(rows)))
+    errors = min(contrasts, key=lambda errors: errors.lenient[0])
     if not errors.worse():
         return None
-    recent = errors is only_recent
+    recent = errors is contrasts[0]
+    counted, noise = _where_drift_counts(evidence, errors)
     return Finding(
         DRIFT.code,
         f"The data changes over time. On the latest rows the error is {figure(forward[0])} when "
         f"the model learns from the past, but {figure(errors.lenient[0])} when it "
-        f"{'learns only' if recent else 'also learns'} from their own period. The difference "
-        "counts as bias.",
+        f"{'learns only' if recent else 'also learns'} from the periods around them. {counted}",
         ("Train on a recent window or weight recent rows more, and " if recent else "Try to ")
         + "add features that explain the change, such as lags of the target. Refit often.",
-        {"cause": "change"} | errors.figures("forward_error", "same_period_error"),
+        {"cause": "change", "drift_in_noise": noise}
+        | errors.figures("forward_error", "same_period_error"),
     )
+
+
+def _interleaved_spans(rows: Array, time: Array) -> list[Array]:
+    """Cut rows into spans of whole periods, and give the spans to the folds in turn.
+
+    A shock that one period's rows share is no drift, so a period is never on both sides.
+    """
+    rows = np.unique(rows)
+    earlier = np.searchsorted(np.sort(time[rows]), time[rows])
+    spans = np.unique(earlier * SPANS // len(rows), return_inverse=True)[1]
+    return [rows[spans % SPAN_FOLDS == fold] for fold in range(min(SPAN_FOLDS, spans.max() + 1))]
+
+
+def _where_drift_counts(evidence: Evidence, errors: Contrast) -> tuple[str, float]:
+    """Return a sentence on the part that the drift falls into, and how much of the noise it is."""
+    if evidence.parts is None or not evidence.floor_known:
+        return "The difference is drift.", 0.0
+    forward, error = errors.strict[0], evidence.parts.error[0]
+    noise, same_period = evidence.parts.noise[0], errors.lenient[0] * error / forward
+    if noise <= FLATTERING * same_period:
+        return "The difference is drift that can be followed, so it counts as avoidable.", 0.0
+    return (
+        f"No model fitted on the past got down to that, so about {1 - same_period / noise:.0%} of "
+        "what counts as noise here is drift, which fresher rows or other features could remove."
+    ), float(noise - same_period)
 
 
 def _cannot_extrapolate(evidence: Evidence, time: Array) -> Finding | None:
@@ -103,14 +134,14 @@ def _cannot_extrapolate(evidence: Evidence, time: Array) -> Finding | None:
     data, rows = evidence.data, evidence.rows
     if data.classes is not None:
         return None
-    trees = bool(_TREES.search(evidence.name))
+    trees = evidence.kind in TREES
     outputs = zip(
         data.y.reshape(len(data), -1).T,
         evidence.predictions.reshape(len(rows), -1).T,
         strict=True,
     )
     for y, predictions in outputs:
-        trend = np.corrcoef(time, y)[0, 1]
+        trend = np.corrcoef(time, y)[0, 1] if np.ptp(y) else 0.0
         y, predictions = np.sign(trend) * y, np.sign(trend) * predictions
         lag = y[rows] - predictions
         trailing = np.quantile(evidence.context.resampler.mean(rows, lag), 0.02) > 0
@@ -128,7 +159,7 @@ def _cannot_extrapolate(evidence: Evidence, time: Array) -> Finding | None:
             DRIFT.code,
             f"The target {'rises' if rises else 'falls'} over time. {cause}: predictions stay at "
             f"the levels seen in training, and are {figure(lag.mean())} too "
-            f"{'low' if rises else 'high'} on average on the latest rows. That miss is bias.",
+            f"{'low' if rises else 'high'} on average on the latest rows.",
             "Predict the change from the previous value, or fit a linear trend and let this model "
             "predict what is left. No setting of the model will cure it.",
             {
@@ -204,4 +235,4 @@ def _runs(time: Array) -> Array:
 HIDDEN_TIME = Check(
     "hidden-time", hidden_time, (_has_no_time, has_columns, is_dense, can_refit), leading=True
 )
-DRIFT = Check("drift", drift, (_has_time, can_refit))
+DRIFT = Check("drift", drift, (_has_time, can_refit), explained_by=("wild-values",))

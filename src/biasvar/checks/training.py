@@ -1,12 +1,15 @@
-"""`not-converged` and `harmless-gap`: findings on how the model trained."""
+"""`not-converged`, `reweighted-classes` and `harmless-gap`: how the model trained."""
 
 import re
 
-from biasvar.checks.base import Check, can_refit
+import numpy as np
+
+from biasvar.checks.base import Check, can_refit, listed
 from biasvar.checks.evidence import Evidence
 from biasvar.decomposition.verdict import has_large_gap
 from biasvar.estimate import figure
 from biasvar.finding import Finding
+from biasvar.models.reweighting import described
 from biasvar.rule import Verdict
 
 UNFINISHED = 0.2
@@ -29,6 +32,30 @@ def not_converged(evidence: Evidence) -> Finding | None:
     )
 
 
+def reweighted_classes(evidence: Evidence) -> Finding | None:
+    data, loss, rows = evidence.data, evidence.context.loss, evidence.rows
+    if (raw := evidence.raw_predictions) is None or data.classes is None:
+        return None
+    causes = described(evidence.model) or ("the weights passed to fit",)
+    error = data.mean(evidence.losses, rows)
+    raw_error = data.mean(loss.score(data.y[rows], raw), rows)
+    weights = data.weights_of(rows)
+    shares = np.bincount(data.y[rows], weights, data.n_classes)
+    shares, predicted = shares / shares.sum(), np.average(raw, axis=0, weights=weights)
+    favoured = int((predicted - shares).argmax())
+    label = str(data.classes[favoured])
+    return Finding(
+        REWEIGHTED_CLASSES.code,
+        f"The model weights its classes on purpose, through {listed(causes)}: it gives class "
+        f"{label!r} {predicted[favoured]:.1%} on average, where its share is "
+        f"{shares[favoured]:.1%}. That shift was taken out before judging. On held-out rows "
+        f"the {loss.title} is {figure(error)} without it, and {figure(raw_error)} with it.",
+        "Keep the weights if missing that class costs more than a false alarm. If you need true "
+        "probabilities, drop them and move the decision threshold, or calibrate the model.",
+        {"causes": list(causes), "class": label, "raw_error": raw_error, "error": error},
+    )
+
+
 def harmless_gap(evidence: Evidence) -> Finding | None:
     assert evidence.parts is not None
     error, train = float(evidence.parts.error[0]), evidence.train_error
@@ -45,6 +72,9 @@ def harmless_gap(evidence: Evidence) -> Finding | None:
 
 
 NOT_CONVERGED = Check("not-converged", not_converged, (can_refit,))
+REWEIGHTED_CLASSES = Check("reweighted-classes", reweighted_classes)
 HARMLESS_GAP = Check(
-    "harmless-gap", harmless_gap, explained_by=("hidden-groups", "hidden-time", "dev-overfit")
+    "harmless-gap",
+    harmless_gap,
+    explained_by=("hidden-groups", "hidden-time", "oversampled-rows", "dev-overfit"),
 )

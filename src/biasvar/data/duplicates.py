@@ -6,13 +6,15 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from biasvar.data.frames import codes, columns
+from biasvar.data.frames import codes, columns, distinct
 from biasvar.estimate import Array
 
 RARE_TWINS = 0.01
 """A repeat is a copy if independent columns would give the row fewer twins than this."""
 CHANCE_DISAGREEMENT = 0.05
 """Copies never differ in their target. Where this share of repeats do, chance made them."""
+DEFAULT_SHARE, DEFAULT_LEAD = 0.05, 3
+"""A column's default fills this share of the rows, and this many times any other's share."""
 FEWEST_FOR_MULTIPLES = 12
 """With this many distinct rows, all their counts share a factor by chance once in 4,000."""
 
@@ -65,13 +67,28 @@ def _refine(same: Array, X: Any) -> Array:
 
 
 def _log_chance(X: Any) -> Array:
-    """Return the log chance that another row matches each row, were the columns independent."""
+    """Return the log chance that another row matches each row, were the columns independent.
+
+    Empty cells are the exception. A dormant account has zeros, gaps or defaults in every column for
+    one reason, so all of a row's empty cells together count as the rarest of them.
+    """
     if sparse.issparse(X):
         present = (X != 0).astype(float)
         others = np.maximum(np.asarray(present.sum(axis=0)).ravel() - 1, 1)
         return np.asarray(present @ np.log(others / (X.shape[0] - 1)))
-    total = np.zeros(len(X))
+    total, rarest_empty = np.zeros(len(X)), np.zeros(len(X))
     for column in columns(X):
-        values = codes(column)
-        total += np.log(np.maximum(np.bincount(values) - 1, 1) / (len(values) - 1))[values]
-    return total
+        values, levels = distinct(column)
+        counts = np.bincount(values)
+        log_chance = np.log(np.maximum(counts - 1, 1) / (len(values) - 1))[values]
+        empty = _is_empty(levels, counts)[values]
+        total += np.where(empty, 0, log_chance)
+        rarest_empty = np.minimum(rarest_empty, np.where(empty, log_chance, 0))
+    return total + rarest_empty
+
+
+def _is_empty(levels: pd.Index, counts: Array) -> Array:
+    """Mark the values that mean "nothing". Where there are only two, zero is not special."""
+    runner_up = np.sort(counts)[-2:][0]
+    default = counts >= max(DEFAULT_SHARE * counts.sum(), DEFAULT_LEAD * runner_up)
+    return np.asarray(default | levels.isna() | (levels.isin([0, ""]) & (len(levels) > 2)))

@@ -1,0 +1,102 @@
+"""`oversampled-rows`: rows that SMOTE or its like made from other rows, before the split."""
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from biasvar.checks.base import Check, has_columns, is_dense
+from biasvar.checks.columns import Column, read_columns
+from biasvar.checks.evidence import Evidence
+from biasvar.estimate import Array
+from biasvar.finding import Finding
+from biasvar.words import by_interface
+
+TESTED_ROWS, NEIGHBOURS, MOST_CLASS_ROWS = 50, 16, 50_000
+MOST_COLUMNS, MOST_CLASSES = 12, 8
+MANY_VALUES = 100
+FINE_STEP, FINE_ROWS = 30, 2000
+"""A step must be this many times a column's resolution, as this many rows show it."""
+STRAIGHT, STRAIGHT_IN_A_PLANE = 1e-4, 1e-8
+"""How far the cosine of the angle at a row may be from -1. The first allows for rounding."""
+INTERPOLATED, NATURAL = 0.15, 0.04
+"""The least share of such rows in one class, and the most in another, which is the control."""
+
+
+def _is_classification(evidence: Evidence) -> str | None:
+    return "It needs classes." if evidence.data.classes is None else None
+
+
+def oversampled_rows(evidence: Evidence) -> Finding | None:
+    data, rng = evidence.data, evidence.rng(6)
+    assert data.classes is not None
+    places = np.array([column.place for column in _continuous(evidence.features)])
+    if len(places) < 2:
+        return None
+    shares = {}
+    for label in np.argsort(-np.bincount(data.y), kind="stable")[:MOST_CLASSES]:
+        rows = rng.permutation(np.flatnonzero(data.y == label))[:MOST_CLASS_ROWS]
+        points = np.column_stack([c.values for c in read_columns(data, rows, places)])
+        if len(points := points[~np.isnan(points).any(axis=1)]) >= TESTED_ROWS:
+            shares[str(data.classes[label])] = share_between_neighbours(points)
+    made = [label for label, share in shares.items() if share >= INTERPOLATED]
+    if not made or min(shares.values()) > NATURAL:
+        return None
+    label = max(made, key=shares.__getitem__)
+    others = f", as do rows of {len(made) - 1} more" * (len(made) > 1)
+    return Finding(
+        OVERSAMPLED_ROWS.code,
+        f"About {shares[label]:.0%} of the rows of class {label!r} lie on a straight line between "
+        f"two others of that class{others}. SMOTE makes such rows. Validation rows are then blends "
+        "of training rows, so the validation error is too good, often by far.",
+        by_interface(
+            "Pass the rows as they were before oversampling, and put the sampler inside an "
+            "imbalanced-learn Pipeline, so that it sees training rows only.",
+            "Pass the file as it was before oversampling. If the model needs a sampler, put it "
+            "inside an imbalanced-learn Pipeline, so that it sees training rows only.",
+        ),
+        {"classes": made, "shares": [shares[label] for label in made]},
+        leads=True,
+    )
+
+
+def share_between_neighbours(points: Array) -> float:
+    """Return the share of the first rows that lie on a segment between two of their neighbours.
+
+    Examples
+    --------
+    >>> ends = np.random.default_rng(0).normal(size=(2, 100, 5))
+    >>> share_between_neighbours(ends[0])
+    0.0
+    >>> near = ends[0] + 0.2 * ends[1]
+    >>> share_between_neighbours(np.vstack([0.3 * ends[0] + 0.7 * near, ends[0], near]))
+    1.0
+    """
+    tested = points[:TESTED_ROWS]
+    distances = cdist(tested, points, "sqeuclidean")
+    distances[distances == 0] = np.inf
+    nearest = np.argpartition(distances, NEIGHBOURS)[:, :NEIGHBOURS]
+    steps = points[nearest] - tested[:, None]
+    # Rows line up by themselves if they differ in few columns, or by a few steps of a coarse grid.
+    gaps = np.diff(np.sort(points[:FINE_ROWS], axis=0), axis=0)
+    grid = np.where(gaps > 0, gaps, np.inf).min(axis=0)
+    steps[np.count_nonzero(np.abs(steps) > FINE_STEP * grid, axis=2) < 2] = 0
+    steps /= np.maximum(points.std(axis=0), 1e-300)
+    steps /= np.maximum(np.linalg.norm(steps, axis=2, keepdims=True), 1e-300)
+    cosines = (steps @ steps.transpose(0, 2, 1)).min(axis=(1, 2))
+    return float(np.mean(cosines + 1 < (STRAIGHT if points.shape[1] > 2 else STRAIGHT_IN_A_PLANE)))
+
+
+def _continuous(columns: list[Column]) -> list[Column]:
+    """Samplers round a column of whole numbers, so those serve only if there are no others."""
+    numbers = [c for c in columns if c.kind == "number" and np.isnan(c.values).mean() < 0.02]
+    fractions = [c for c in numbers if (c.values % 1 > 0).mean() > 0.05]
+    if len(fractions) < 2:
+        fractions += [c for c in numbers if c not in fractions and c.distinct >= MANY_VALUES]
+    return sorted(fractions, key=lambda column: -column.distinct)[:MOST_COLUMNS]
+
+
+OVERSAMPLED_ROWS = Check(
+    "oversampled-rows",
+    oversampled_rows,
+    (_is_classification, has_columns, is_dense),
+    leading=True,
+)
