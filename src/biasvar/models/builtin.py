@@ -5,8 +5,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from biasvar.models.family import family_name as family_name
-from biasvar.models.family import register_family as register_family
 from biasvar.models.knob import Knob, Shape, decades
 
 MOST_TERMS = 2_000

@@ -17,6 +17,7 @@ from biasvar.losses import Objective
 from biasvar.models.knob import Knob
 
 if TYPE_CHECKING:
+    from biasvar.models.paths.base import Path
     from biasvar.models.training import TrainingSet
 
 PACKAGES = {
@@ -138,15 +139,13 @@ class Family:
         Returns the network inside a wrapper, if copies of the wrapper would keep its weights.
     thread_safe
         Whether fits draw only on their own seed, and so can run side by side in threads.
-    mostly_python
-        Whether fitting holds Python's lock so often that threads gain nothing.
     target
         What the model needs: the labels, class numbers from 0, or the user's own type and shape.
     """
 
     kind: Kind = ""
     knobs: Sequence[Knob] = ()
-    paths: Mapping[str, Any] = field(default_factory=dict)
+    paths: Mapping[str, Path] = field(default_factory=dict)
     objectives: Objectives = field(default_factory=Objectives)
     aliases: Mapping[str, Sequence[str]] = field(default_factory=dict)
     defaults: Callable[[Any], Settings] | None = None
@@ -163,7 +162,6 @@ class Family:
     clone: Callable[[Any], Any] | None = None
     built_network: Callable[[Any], Any] | None = None
     thread_safe: bool = False
-    mostly_python: bool = False
     target: Literal["labels", "numbers", "as given"] = "labels"
 
     def usual_name(self, param: str) -> str:

@@ -10,8 +10,10 @@ from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
+from sklearn.base import clone, is_classifier
+from sklearn.ensemble import StackingClassifier, StackingRegressor
 from sklearn.frozen import FrozenEstimator
+from sklearn.linear_model import LogisticRegression, RidgeCV
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
@@ -34,6 +36,7 @@ from biasvar.models.family import (
 )
 from biasvar.models.reweighting import described
 
+STACKS = (StackingClassifier, StackingRegressor)
 CONTINUED = ("init_model", "xgb_model")
 """The arguments of ``fit`` with which boosting continues from a fitted model."""
 
@@ -50,7 +53,7 @@ class ModelSpec:
         The seed parameters left open. A seed that the user set is part of the model.
     overrides
         Settings that hold each fit to one core, since the runner owns the cores, and silence it.
-    thread_safe, mostly_python, target
+    thread_safe, target
         As in `Family`, for the whole model.
     pairwise
         Whether the features are a precomputed kernel or distances.
@@ -62,7 +65,6 @@ class ModelSpec:
     seeds: tuple[str, ...] = ()
     overrides: Any = field(default_factory=dict)
     thread_safe: bool = False
-    mostly_python: bool = False
     target: str = "labels"
     pairwise: bool = False
     takes_fit_params: bool = False
@@ -75,19 +77,23 @@ class ModelSpec:
                 f"{model.__name__} is a class, not a model. Pass an instance: {model.__name__}()."
             )
         factory = callable(model) and not hasattr(model, "fit")
-        example = model() if factory else model
+        example = model() if factory else unfitted_copy(model)
+        inside = parts(example)
+        for part in inside.values():
+            # Until its default is spelled out, an unfitted stack hides its predict methods.
+            if isinstance(part, STACKS) and part.final_estimator is None:
+                part.final_estimator = LogisticRegression() if is_classifier(part) else RidgeCV()
         for method in ("fit", "predict"):
             if not hasattr(example, method):
                 raise InputError(
                     f"The model is a {type(example).__name__}, which has no {method} method. "
                     "Pass a scikit-learn-compatible model, or a function that returns one."
                 )
-        inside = parts(example)
         _refuse_fitted_predictors(inside)
         _refuse_shared_state(inside, model() if factory else None)
         tags = _tags(example)
         return cls(
-            model=model if factory else unfitted_copy(model),
+            model=model if factory else example,
             seeds=tuple(key for key, seed in _seeds(inside).items() if seed is None),
             overrides={
                 prefix + spelling(part, name): value
@@ -95,7 +101,6 @@ class ModelSpec:
                 for name, value in _overrides(part).items()
             },
             thread_safe=not factory and all(map(_self_contained, inside.values())),
-            mostly_python=any(family_of(part).mostly_python for part in inside.values()),
             target=family_of(last_estimator(example)).target,
             pairwise=bool(tags and tags.input_tags.pairwise),
             takes_fit_params=True,
@@ -130,10 +135,6 @@ class ModelSpec:
     @property
     def network(self) -> bool:
         return self.target == "as given"
-
-    @property
-    def numbered_classes(self) -> bool:
-        return self.target == "numbers"
 
     @property
     def task(self) -> Task | None:

@@ -13,6 +13,7 @@ from biasvar.models import builtin as k
 from biasvar.models.families.lightgbm import positive_weight
 from biasvar.models.families.sklearn import MEDIAN, POISSON, class_weight
 from biasvar.models.family import EarlyStopping, Family, Objectives, Settings, by_class
+from biasvar.models.paths.boosting import CATBOOST
 from biasvar.models.training import TrainingSet
 
 ALIASES = {
@@ -104,6 +105,7 @@ FAMILIES = by_class(
                 k.RATE,
                 replace(k.LEAF_PENALTY, param="l2_leaf_reg"),
             ),
+            paths=CATBOOST,
             objectives=_Objectives(
                 "loss_function",
                 {"RMSE": Objective(), "MAE": MEDIAN, "Poisson": POISSON},

@@ -12,6 +12,7 @@ from biasvar.losses import Objective
 from biasvar.models import builtin as k
 from biasvar.models.families.sklearn import GAMMA, MEDIAN, POISSON, class_weight
 from biasvar.models.family import EarlyStopping, Family, Objectives, Settings, by_class
+from biasvar.models.paths.boosting import LIGHTGBM
 from biasvar.models.training import TrainingSet
 
 # LightGBM prefers a parameter's main name, then its shortest alias. Every alias overrules
@@ -93,6 +94,7 @@ FAMILIES = by_class(
                 replace(k.LEAF, param="min_child_samples"),
                 k.LEAF_PENALTY,
             ),
+            paths=LIGHTGBM,
             objectives=OBJECTIVES,
             aliases={name: known.split() for name, known in ALIASES.items()},
             quiet=lambda settings: {"verbose": -1},

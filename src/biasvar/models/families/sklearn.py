@@ -11,6 +11,7 @@ from biasvar.losses import Objective
 from biasvar.models import builtin as k
 from biasvar.models.family import Family, Kind, Objectives, Settings, by_class
 from biasvar.models.knob import Knob, decades
+from biasvar.models.paths import boosting, linear, neighbors, trees
 
 
 def class_weight(settings: Settings, labels: Array, counts: Array) -> Array | None:
@@ -67,17 +68,16 @@ LOSSES = {"squared_error": Objective(), "absolute_error": MEDIAN}
 CRITERIA = Objectives("criterion", LOSSES | {"poisson": POISSON})
 FEATURES_SELECTED = replace(k.FEATURES_KEPT, param="n_features_to_select")
 
-FOREST = _family("forest", *k.TREE, k.SIZE, objectives=CRITERIA)
-BAGGING = _family("forest", replace(k.DEPTH, param="estimator__max_depth"), k.SIZE)
+FOREST = _family("forest", *k.TREE, k.SIZE, paths=trees.FOREST, objectives=CRITERIA)
+BAGGING = _family(
+    "forest", replace(k.DEPTH, param="estimator__max_depth"), k.SIZE, paths=trees.BAGGING
+)
 ADABOOST = _family("boosting", k.ROUNDS, k.RATE)
 
 FAMILIES = by_class(
     "sklearn",
     {
         "BaseEstimator": BASE,
-        "GridSearchCV RandomizedSearchCV HalvingGridSearchCV HalvingRandomSearchCV": replace(
-            BASE, mostly_python=True
-        ),
         "CalibratedClassifierCV": replace(BASE, recalibrates=True),
         "DummyRegressor": replace(
             BASE,
@@ -100,10 +100,12 @@ FAMILIES = by_class(
         "PLSRegression": _family("linear", k.COMPONENTS),
         "LinearRegression RidgeCV RidgeClassifierCV LassoCV ElasticNetCV Lars BayesianRidge "
         "ARDRegression OrthogonalMatchingPursuit TheilSenRegressor Perceptron": _family("linear"),
-        "Ridge RidgeClassifier": _family("linear", k.RIDGE),
-        "Lasso": _family("linear", k.LASSO),
+        "Ridge RidgeClassifier": _family("linear", k.RIDGE, paths=linear.RIDGE),
+        "Lasso": _family("linear", k.LASSO, paths=linear.LASSO),
         "LassoLars": _family("linear", k.LASSO),
-        "ElasticNet": _family("linear", replace(k.LASSO, title="penalty strength"), k.L1_SHARE),
+        "ElasticNet": _family(
+            "linear", replace(k.LASSO, title="penalty strength"), k.L1_SHARE, paths=linear.LASSO
+        ),
         "HuberRegressor": _family("linear", k.PENALTY),
         "PoissonRegressor": _family("linear", k.PENALTY, objectives=_only(POISSON)),
         "GammaRegressor": _family("linear", k.PENALTY, objectives=_only(GAMMA)),
@@ -114,7 +116,12 @@ FAMILIES = by_class(
             "linear", k.PENALTY, objectives=Objectives(named={}, quantile=(None, "quantile", 0.5))
         ),
         "LogisticRegression": _family(
-            "linear", k.LOGISTIC_PENALTY, k.INVERSE_PENALTY, k.ITERATIONS, k.L1_SHARE
+            "linear",
+            k.LOGISTIC_PENALTY,
+            k.INVERSE_PENALTY,
+            k.ITERATIONS,
+            k.L1_SHARE,
+            paths=linear.LOGISTIC,
         ),
         "SGDRegressor SGDClassifier": _family("linear", k.PENALTY, k.STEP, k.ITERATIONS),
         "LinearSVR LinearSVC": _family("linear", replace(k.MARGIN, values=decades(1e-3, 30))),
@@ -122,24 +129,27 @@ FAMILIES = by_class(
         "MultinomialNB BernoulliNB ComplementNB CategoricalNB": replace(
             PRIORS, knobs=[Knob("alpha", decades(1e-3, 100), "higher", "smoothing")]
         ),
-        "KNeighborsRegressor KNeighborsClassifier": _family("neighbors", k.NEIGHBOURS),
+        "KNeighborsRegressor KNeighborsClassifier": _family(
+            "neighbors", k.NEIGHBOURS, paths=neighbors.NEIGHBORS
+        ),
         "RadiusNeighborsRegressor RadiusNeighborsClassifier": _family("neighbors"),
         "KernelRidge": _family("kernel", replace(k.RIDGE, values=decades(1e-4, 100)), k.GAMMA),
         "SVR SVC": _family("kernel", k.MARGIN, k.GAMMA),
         "NuSVR NuSVC": _family("kernel", k.GAMMA),
         "GaussianProcessRegressor GaussianProcessClassifier": _family("kernel"),
         "DecisionTreeRegressor DecisionTreeClassifier ExtraTreeRegressor ExtraTreeClassifier": (
-            _family("tree", *k.TREE, objectives=CRITERIA)
+            _family("tree", *k.TREE, paths=trees.TREE, objectives=CRITERIA)
         ),
         "RandomForestRegressor RandomForestClassifier ExtraTreesRegressor ExtraTreesClassifier": (
             FOREST
         ),
         "BaggingRegressor BaggingClassifier": BAGGING,
-        "AdaBoostRegressor": ADABOOST,
+        "AdaBoostRegressor": replace(ADABOOST, paths=boosting.GRADIENT_BOOSTING),
         "AdaBoostClassifier": ADABOOST,
         "GradientBoostingRegressor GradientBoostingClassifier": _family(
             "boosting",
             *(k.ROUNDS, k.BOOSTED_DEPTH, k.RATE, k.LEAF),
+            paths=boosting.GRADIENT_BOOSTING,
             objectives=Objectives("loss", LOSSES, ("quantile", "alpha", 0.9)),
         ),
         "HistGradientBoostingRegressor HistGradientBoostingClassifier": _family(
@@ -147,10 +157,10 @@ FAMILIES = by_class(
             replace(k.ROUNDS, param="max_iter"),
             *(k.BOOSTED_LEAVES, k.BOOSTED_DEPTH, k.RATE, k.LEAF),
             replace(k.LEAF_PENALTY, param="l2_regularization"),
+            paths=boosting.HISTOGRAM_BOOSTING,
             objectives=Objectives(
                 "loss", LOSSES | {"poisson": POISSON, "gamma": GAMMA}, ("quantile", "quantile", 0.5)
             ),
-            mostly_python=True,
         ),
         "MLPRegressor MLPClassifier": _family(
             "network",
@@ -159,7 +169,6 @@ FAMILIES = by_class(
             replace(k.LAYERS, param="hidden_layer_sizes", write=_with_depth, read=_depth),
             *(k.ITERATIONS, k.NETWORK_RATE),
             objectives=Objectives("loss", {"squared_error": Objective(), "poisson": POISSON}),
-            mostly_python=True,
         ),
     },
 )

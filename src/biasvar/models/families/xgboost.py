@@ -8,6 +8,7 @@ from biasvar.models import builtin as k
 from biasvar.models.families.lightgbm import positive_weight
 from biasvar.models.families.sklearn import GAMMA, MEDIAN, POISSON
 from biasvar.models.family import EarlyStopping, Family, Objectives, Settings, by_class
+from biasvar.models.paths.boosting import XGBOOST
 from biasvar.models.training import TrainingSet
 
 OBJECTIVES = Objectives(
@@ -38,6 +39,7 @@ def _evaluation(model: Any, rows: TrainingSet) -> dict[str, Any]:
 BOOSTING = Family(
     "boosting",
     knobs=(k.ROUNDS, k.BOOSTED_DEPTH, k.RATE, k.LEAF_PENALTY),
+    paths=XGBOOST,
     objectives=OBJECTIVES,
     aliases={
         "learning_rate": ("eta", "learning_rate"),

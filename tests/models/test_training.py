@@ -1,0 +1,208 @@
+"""A fit here equals the fit that the model's own documentation describes."""
+
+import numpy as np
+import pytest
+from scipy.special import expit
+from sklearn import config_context
+from sklearn.base import clone
+from sklearn.compose import TransformedTargetRegressor
+from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.model_selection import GridSearchCV, GroupKFold, KFold, cross_val_predict
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVR
+
+import biasvar as bv
+from biasvar.data.dataset import make_dataset
+from biasvar.models.reweighting import fit_and_read, raw
+from biasvar.models.spec import ModelSpec
+from biasvar.models.training import evaluation_split, fit, training_set
+
+rng = np.random.default_rng(0)
+X = rng.normal(5, 3, size=(300, 3))
+y = X[:, 0] + rng.normal(size=300)
+weights = rng.exponential(size=300) ** 2
+ROWS, GROUPS = np.arange(300), np.arange(300) // 10
+FOLDS = list(KFold(3).split(X))
+
+
+def read(model, X, y, output, train, test, **options):
+    spec, data = ModelSpec.of(model), make_dataset(X, y, **options)
+    training = training_set(data, train, spec, output, queries=[test])
+    return fit_and_read(spec.build(0), training, [X[test]], [output])[0]
+
+
+def swept(model, X, y, param, value, **options):
+    return bv.complexity_curve(
+        model, X, y, param, [value], cv=FOLDS, n_jobs=1, **options
+    ).validation[0]
+
+
+def test_an_evaluation_set_keeps_groups_whole_and_follows_training_in_time():
+    kept, held = evaluation_split(make_dataset(X, y, groups=GROUPS), ROWS)
+    assert (len(kept), len(held)) == (240, 60)
+    assert not set(GROUPS[kept]) & set(GROUPS[held])
+    kept, held = evaluation_split(make_dataset(X, y, time=GROUPS), ROWS, gap=2)
+    assert (GROUPS[kept].max(), GROUPS[held].min()) == (21, 24)
+
+
+@pytest.mark.parametrize("wrapped", [False, True])
+def test_the_evaluation_set_passes_through_the_earlier_steps(wrapped):
+    booster = pytest.importorskip("xgboost").XGBRegressor(early_stopping_rounds=2, max_depth=2)
+    model = make_pipeline(StandardScaler(), booster)
+    if wrapped:
+        model = TransformedTargetRegressor(
+            model, func=lambda y: y + 99, inverse_func=lambda y: y - 99
+        )
+    kept, held = evaluation_split(make_dataset(X, y), ROWS[:200])
+    Z = StandardScaler().fit(X[kept]).transform(X)
+    by_hand = clone(booster).fit(Z[kept], y[kept], eval_set=[(Z[held], y[held])], verbose=False)
+    assert 3 < by_hand.best_iteration < 90
+    found = read(model, X, y, "values", ROWS[:200], ROWS[200:])["values"]
+    np.testing.assert_allclose(found, by_hand.predict(Z[200:]), atol=1e-3)
+
+
+def test_a_users_evaluation_set_gives_way_to_training_rows():
+    lightgbm = pytest.importorskip("lightgbm")
+    labels = np.where(y > 5, "yes", "no")
+    params = {"eval_set": [(X, labels)], "callbacks": [lightgbm.early_stopping(2, verbose=False)]}
+    spec = ModelSpec.of(lightgbm.LGBMClassifier(min_child_samples=1, learning_rate=0.3))
+    data, model = make_dataset(X, labels, fit_params=params), spec.build(0)
+    fit(model, training_set(data, ROWS, spec, "probabilities"))
+    assert 1 < model.best_iteration_ < 20  # on its own rows it would never stop
+
+
+@pytest.mark.parametrize(
+    ("package", "kind", "params", "argument"),
+    [
+        ("lightgbm", "LGBMRegressor", {"objective": "poisson"}, "init_score"),
+        ("xgboost", "XGBRegressor", {"objective": "count:poisson"}, "base_margin"),
+        ("catboost", "CatBoostRegressor", {"objective": "Poisson"}, "baseline"),
+    ],
+)
+def test_an_offset_is_added_to_the_predictions(package, kind, params, argument):
+    exposure = np.random.default_rng(0).uniform(20, 200, 300)
+    counts = np.random.default_rng(1).poisson(0.8 * exposure)
+    model = getattr(pytest.importorskip(package), kind)(
+        n_estimators=60, max_depth=1, learning_rate=0.2, early_stopping_rounds=5, **params
+    )
+    options = {"fit_params": {argument: np.log(exposure)}, "task": "regression"}
+    found = read(model, X, counts, "values", ROWS[:200], ROWS[200:], **options)["values"]
+    np.testing.assert_allclose(found, 0.8 * exposure[200:], rtol=0.1)
+
+
+def test_fit_arguments_follow_their_rows_to_their_step():
+    model = make_pipeline(StandardScaler(), Ridge(300))
+    params = {"standardscaler__sample_weight": weights, "ridge__sample_weight": list(weights**2)}
+    error = np.mean((cross_val_predict(model, X, y, cv=FOLDS, params=params) - y) ** 2)
+    assert swept(model, X, y, "alpha", 300, fit_params=params) == pytest.approx(error)
+    # A row with no target is left out of the arguments too.
+    padded = {name: np.r_[1e9, values] for name, values in params.items()}
+    found = bv.decompose(model, X[[0, *ROWS]], np.r_[np.nan, y], fit_params=padded, n_jobs=1)
+    assert found.error == bv.decompose(model, X, y, fit_params=params, n_jobs=1).error
+
+
+@pytest.mark.parametrize("params", [{"sample_wieght": weights}, {"init_model": "old.txt"}, [1]])
+def test_fit_arguments_that_cannot_be_used_are_refused(params):
+    with pytest.raises(bv.InputError, match="fit_params"):
+        bv.decompose(Ridge(), X, y, fit_params=params)
+
+
+@pytest.mark.parametrize("asks", [True, False])
+def test_a_sweep_routes_weights_as_each_step_requests(asks):
+    with config_context(enable_metadata_routing=True):
+        scaler = StandardScaler().set_fit_request(sample_weight=True)
+        model = make_pipeline(scaler, Ridge(300).set_fit_request(sample_weight=asks))
+        errors = (
+            cross_val_predict(model, X, y, cv=FOLDS, params={"sample_weight": weights}) - y
+        ) ** 2
+        expected = np.mean([np.average(errors[test], weights=weights[test]) for _, test in FOLDS])
+        assert swept(model, X, y, "alpha", 300, sample_weight=weights) == pytest.approx(
+            expected, rel=0.02
+        )
+
+
+def test_an_inner_splitter_gets_the_groups_of_its_own_rows():
+    spec = ModelSpec.of(
+        make_pipeline(StandardScaler(), GridSearchCV(Ridge(), {}, cv=GroupKFold(3)))
+    )
+    model, rows = spec.build(0), np.random.default_rng(0).permutation(300)[:200]
+    fit(model, training_set(make_dataset(X, y, groups=GROUPS), rows, spec, "values"))
+    Z = model[0].transform(X[rows])
+    by_hand = GridSearchCV(Ridge(), {}, cv=GroupKFold(3)).fit(Z, y[rows], groups=GROUPS[rows])
+    assert model[-1].best_score_ == by_hand.best_score_
+
+
+def test_a_precomputed_kernel_equals_the_same_kernel_by_name():
+    target, small = np.r_[np.nan, y[1:100]], X[:100] / 10
+    named = bv.decompose(SVR(kernel="linear"), small, target, n_jobs=1)
+    given = bv.decompose(SVR(kernel="precomputed"), small @ small.T, target, n_jobs=1)
+    assert given.error.value == pytest.approx(named.error.value, rel=1e-3)
+    with pytest.raises(bv.InputError, match="square"):
+        bv.decompose(SVR(kernel="precomputed"), X, y)
+
+
+def test_a_step_that_works_in_place_sees_each_query_once():
+    spec = ModelSpec.of(make_pipeline(StandardScaler(copy=False), LogisticRegression()))
+    training = training_set(make_dataset(X, y > 5), ROWS, spec, "probabilities")
+    (found,) = fit_and_read(spec.build(0), training, [X.copy()], ["probabilities", "labels"])
+    assert (found["labels"].argmax(axis=1) == found["probabilities"].argmax(axis=1)).all()
+
+
+def rare_class(classes=2):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(3000, 3))
+    chance = expit(1.5 * X[:, 0] - 3)
+    labels = (rng.random(3000) < chance) * rng.integers(1, classes, 3000)
+    return X, labels, np.arange(1500), np.arange(1500, 3000)
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.parametrize(
+    "model",
+    [
+        LogisticRegression(),
+        RandomForestClassifier(20, min_samples_leaf=30),
+        ExtraTreesClassifier(20),  # takes up almost none of the shift
+    ],
+)
+def test_with_the_shift_taken_out_a_weighted_model_scores_like_its_plain_twin(model, classes):
+    X, labels, train, test = rare_class(classes)
+    plain, weighted = (
+        read(clone(model).set_params(class_weight=weight), X, labels, "probabilities", train, test)
+        for weight in (None, "balanced")
+    )
+    errors = [
+        np.mean((found["probabilities"] - np.eye(classes)[labels[test]]) ** 2)
+        for found in (plain, weighted)
+    ]
+    assert errors[1] == pytest.approx(errors[0], rel=0.04)
+    own = clone(model).set_params(class_weight="balanced", random_state=0)
+    expected = own.fit(X[train], labels[train]).predict_proba(X[test])
+    np.testing.assert_allclose(raw(weighted)["probabilities"], expected)
+
+
+def test_the_shift_is_not_confused_with_a_change_in_the_rows():
+    X, labels, train, test = rare_class()
+    model, calm = LogisticRegression(class_weight="balanced"), X[test, 0] < 0
+    everyone, few = (
+        read(model, X, labels, "probabilities", train, rows)["probabilities"]
+        for rows in (test, test[calm])
+    )
+    np.testing.assert_allclose(few, everyone[calm])
+
+
+def test_a_sweep_takes_the_shift_out_too():
+    imblearn = pytest.importorskip("imblearn")
+    X, labels, *_ = rare_class()
+    sampler = imblearn.over_sampling.RandomOverSampler()
+    plain, *weighted = (
+        bv.complexity_curve(model, X, labels, "C", [0.1, 1], cv=2, n_jobs=1).validation
+        for model in (
+            LogisticRegression(),
+            LogisticRegression(class_weight="balanced"),
+            imblearn.pipeline.make_pipeline(sampler, StandardScaler(), LogisticRegression()),
+        )
+    )
+    np.testing.assert_allclose(weighted, [plain, plain], rtol=0.02)
