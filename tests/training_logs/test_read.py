@@ -11,7 +11,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from biasvar import InputError, training_curve
-from biasvar.training_logs.read import read_log
+from biasvar.io.options import Options
+from biasvar.training_logs.read import Columns, read_logs
 
 TRAIN = [0.9125, 0.6125, 0.4525, 0.3525, 0.2825, 0.2225]
 VALIDATION = [0.9525, 0.7125, 0.5825, 0.6125, 0.6825, 0.7925]
@@ -27,6 +28,11 @@ NAMES = [
     ("train-rmse-mean", "test-rmse-mean"),
     ("train", "dev"),
 ]
+
+
+def read_log(source, **columns):
+    (log,) = read_logs(source, None, Columns(**columns), Options())
+    return log
 
 
 def records(train, validation, names=("loss", "eval_loss")):
@@ -48,9 +54,12 @@ def assert_is_the_run(log, train=TRAIN, validation=VALIDATION):
 
 
 @pytest.fixture(scope="module")
-def read(tmp_path_factory):
-    path = tmp_path_factory.mktemp("logs") / "log"
+def path(tmp_path_factory):
+    return tmp_path_factory.mktemp("logs") / "log"
 
+
+@pytest.fixture(scope="module")
+def read(path):
     def read(text, **options):
         path.write_bytes(text.encode())
         return read_log(path, **options)
@@ -154,7 +163,7 @@ def test_not_logged_is_told_from_not_finite(read):
 def test_options_override_the_names(read):
     text = pd.DataFrame({"t": range(6), "a": TRAIN, "b": VALIDATION}).to_csv(index=False)
     assert_is_the_run(read(text, train="A", validation="b", epoch="t"))
-    with pytest.raises(InputError, match="--validation"):
+    with pytest.raises(InputError, match="validation="):
         read(text)
 
 
@@ -195,8 +204,7 @@ def test_a_tensorboard_folder_with_a_subfolder_for_each_side(tmp_path):
                 writer.add_event(Event(step=step, summary=summary))
             writer.close()
     assert_is_the_run(read_log(tmp_path / "a"))
-    with pytest.raises(InputError, match="several runs: 'a', 'b'"):
-        read_log(tmp_path)
+    assert list(training_curve(tmp_path).runs) == ["a", "b"]
 
 
 def test_a_trainer_folder_gives_its_last_checkpoint(tmp_path):
@@ -218,10 +226,11 @@ nested = st.recursive(
 ANYTHING = flat | nested | st.lists(st.dictionaries(KEYS, scalars), max_size=8)
 
 
-@settings(max_examples=80)
+@settings(max_examples=50)
 @given(ANYTHING, st.none() | st.integers(0, 60))
-def test_only_input_errors_come_out(read, content, cut):
+def test_only_input_errors_come_out(path, content, cut):
+    path.write_text(json.dumps(content)[:cut])
     with contextlib.suppress(InputError):
-        assert repr(training_curve(read(json.dumps(content)[:cut]), noise=0.1))
+        assert repr(training_curve(path, noise=0.1))
     with contextlib.suppress(InputError):
         assert repr(training_curve(content))

@@ -51,7 +51,7 @@ def test_a_rise_is_judged_against_the_noise(shape, least, most, echo):
         (RISING**4, RISING**4, "diverged"),
         (np.append(FALLING[:9], [np.nan] * 3), np.append(PLATEAU[:9], [np.nan] * 3), "diverged"),
         ([1, np.inf], [1, np.inf], "diverged"),
-        (FALLING[:3], PLATEAU[:3], "unclear"),
+        (FALLING[:2], PLATEAU[:2], "unclear"),
         (FALLING, [], "unclear"),
     ],
 )

@@ -5,28 +5,121 @@ import numpy as np
 from biasvar.error_ladder import BIAS, VARIANCE, Ladder
 from biasvar.estimate import figure
 from biasvar.finding import Finding
+from biasvar.training_logs.metric_names import is_loss, is_one_sided, parse
 from biasvar.training_logs.series import Log
-from biasvar.training_logs.verdict import FEWEST_EVALUATIONS, LEAST_LEARNING, RunVerdict
+from biasvar.training_logs.verdict import (
+    FEWEST_EVALUATIONS,
+    MODEST_CHANGE,
+    WILD_SWING,
+    Curve,
+    RunVerdict,
+    curves_of,
+    is_broken,
+)
+from biasvar.words import option
 
+CODES = (
+    "broken-validation",
+    "unstable-validation",
+    "metric-worsens",
+    "loss-part-worsens",
+    "overconfidence",
+    "validation-below-training",
+    "non-finite",
+)
 THROUGHOUT = 0.8
 """The share of evaluations that counts as all along."""
 
 
 def findings(log: Log, verdict: RunVerdict, best_at: dict[str, int]) -> tuple[Finding, ...]:
     """Return the findings. `best_at` holds the best evaluation for the loss and each metric."""
-    found = [
-        _overconfidence(log, best_at) if verdict == RunVerdict.OVERFIT else None,
-        _below_training(log),
-        _recovered(log) if verdict != RunVerdict.DIVERGED else None,
-    ]
+    train, validation = curves_of(log)
+    if is_broken(log, train, validation):
+        return (_broken(log, validation),)
+    found = [_unstable(log, validation)]
+    if verdict == RunVerdict.OVERFIT:
+        found.append(_overconfidence(log, best_at))
+    elif verdict != RunVerdict.DIVERGED:
+        found += [_worsening(log, best_at, parts) for parts in (False, True)]
+    found += [_below_training(log), _recovered(log) if verdict != RunVerdict.DIVERGED else None]
     return tuple(finding for finding in found if finding)
 
 
+def _broken(log: Log, validation: Curve) -> Finding:
+    value = log.logged(float(validation.values[-1]))
+    seen = f"stays at {figure(value)}" if validation.is_constant else "equals the training value"
+    return Finding(
+        "broken-validation",
+        f"Validation looks broken: its {log.quantity} {seen} at one evaluation after another.",
+        "Check that validation runs, on held-out rows and with the current weights, that its "
+        "labels and scaling match training, and that the predictions are not all the same.",
+        {"last_value": value},
+        leads=True,
+    )
+
+
+def _unstable(log: Log, validation: Curve) -> Finding | None:
+    if validation.swing > WILD_SWING:
+        late = validation.values[len(validation) // 2 :]
+        low, high = sorted(log.logged(float(value)) for value in (late.min(), late.max()))
+        seen = f"swings wildly, between {figure(low)} and {figure(high)} in the later half"
+        evidence: dict = {"low": low, "high": high}
+    elif len(validation.spiked):
+        epochs = [log.epoch(evaluation) for evaluation in validation.spiked]
+        seen = f"spikes at {log.unit} {_listed(epochs)}. The verdict is about the other values"
+        evidence = {"epochs": epochs}
+    else:
+        return None
+    return Finding(
+        "unstable-validation",
+        f"Validation {log.quantity} {seen}.",
+        "Lower the learning rate, and look for outliers or too few rows in the validation set."
+        + " Stale batch-norm statistics do this too." * (log.unit != "round"),
+        evidence,
+        leads=validation.swing > WILD_SWING,
+    )
+
+
+def _worsening(log: Log, best_at: dict[str, int], parts: bool) -> Finding | None:
+    """Report the metrics, or else the `parts` of the loss, that turned while the whole did not."""
+    turned = {}
+    for name, metric in log.metrics.items():
+        key = parse(name).key
+        if (is_loss(key) and not parse(name).side) != parts or is_one_sided(key):
+            continue
+        curve = Curve(metric.losses, metric.ceiling if metric.higher_is_better else None)
+        if curve.rise > MODEST_CHANGE:
+            turned[name] = (
+                f"{name} went from {figure(metric.values[best_at[name]])} at {log.unit} "
+                f"{log.epoch(best_at[name])} to {figure(metric.values[curve.at[-1]])}"
+            )
+    if not turned:
+        return None
+    first = next(iter(turned))
+    choice = option("validation") if parse(first).side else option("loss", first)
+    return Finding(
+        "loss-part-worsens" if parts else "metric-worsens",
+        f"{'Part of the loss' if parts else 'A metric'} got worse, which validation {log.quantity} "
+        f"does not show: {'; '.join(list(turned.values())[:3])}.",
+        f"If that is what you care about, keep the model from its best {log.unit}, and judge the "
+        f"run by it with {choice}.",
+        {name: log.epoch(best_at[name]) for name in turned},
+        leads=True,
+    )
+
+
+def _listed(epochs: list[float]) -> str:
+    return ", ".join(map(str, epochs[:6])) + (", ..." if len(epochs) > 6 else "")
+
+
 def _overconfidence(log: Log, best_at: dict[str, int]) -> Finding | None:
+    if log.ceiling is not None:
+        return None
     turn, later = best_at[log.loss], {}
     for name, metric in log.metrics.items():
         if metric.counts_answers and best_at.get(name, 0) > turn:
-            gains = (metric.values[turn + 1 :] - metric.values[turn]) * metric.sign
+            with np.errstate(invalid="ignore"):
+                gains = metric.losses[turn] - metric.losses[turn + 1 :]
             gains = gains[np.isfinite(gains)]
             if len(gains) and np.median(gains) > 0:
                 later[name] = log.epoch(best_at[name])
@@ -45,17 +138,23 @@ def _overconfidence(log: Log, best_at: dict[str, int]) -> Finding | None:
 
 
 def _below_training(log: Log) -> Finding | None:
-    both = np.isfinite(log.train) & np.isfinite(log.validation) & (log.train > 0)
-    below = 1 - log.validation[both] / log.train[both]
-    if len(below) < 3 or np.mean(below > 0) < THROUGHOUT or np.median(below) < LEAST_LEARNING:
+    both = np.isfinite(log.train) & np.isfinite(log.validation) & (log.train != 0)
+    below = (log.train[both] - log.validation[both]) / np.abs(log.train[both])
+    if len(below) < 3 or np.mean(below > 0) < THROUGHOUT or np.median(below) < MODEST_CHANGE:
         return None
+    causes = "validation rows that are easier or have leaked into training."
+    step = "Check the split, and that the evaluation sets are not swapped."
+    if log.unit != "round":
+        causes = (
+            "dropout, augmentation or a penalty that applies in training only; a training loss "
+            f"averaged while the model was still improving; or {causes}"
+        )
+        step = "Score the training rows in evaluation mode. If the gap stays, check the split."
     return Finding(
         "validation-below-training",
         f"Validation {log.loss} is about {np.median(below):.0%} below training {log.loss} "
-        "throughout. The usual causes: dropout, augmentation or a penalty that applies in "
-        "training only; a training loss averaged while the model was still improving; or "
-        "validation rows that are easier or have leaked into training.",
-        "Score the training rows in evaluation mode. If the gap stays, check the split.",
+        f"throughout. The usual causes: {causes}",
+        step,
         {"share_below": float(np.median(below))},
     )
 
@@ -65,10 +164,9 @@ def _recovered(log: Log) -> Finding | None:
     if not len(broken):
         return None
     epochs = [log.epoch(place) for place in broken.tolist()]
-    listed = ", ".join(map(str, epochs[:6])) + (", ..." if len(epochs) > 6 else "")
     return Finding(
         "non-finite",
-        f"The {log.loss} is not finite at {log.unit} {listed}. Those values are left out.",
+        f"The {log.loss} is not finite at {log.unit} {_listed(epochs)}. Those values are left out.",
         "This is common during warm-up in half precision. If it goes on, check the inputs.",
         {"epochs": epochs},
     )
@@ -105,11 +203,27 @@ _FIRST_STEP = {
         "or more to see a small rise."
     ),
 }
+_FIRST_STEP_OF_BOOSTING = {
+    RunVerdict.STALLED: "Raise the learning rate, and check that the features bear on the target.",
+    RunVerdict.DIVERGED: "Lower the learning rate, and look for extreme targets or weights.",
+}
+_FIRST_STEP_WITH_EARLY_STOPPING = {
+    RunVerdict.OVERFIT: "Early stopping is on, but stops too late: shorten its patience.",
+    RunVerdict.IMPROVING: "Train longer: raise the limit, or the patience of early stopping.",
+}
 
 
-def advise(verdict: RunVerdict, log: Log, ladder: Ladder | None) -> tuple[str, ...]:
+def advise(
+    verdict: RunVerdict, log: Log, ladder: Ladder | None, found: tuple[Finding, ...]
+) -> tuple[str, ...]:
     """Return the steps that fit, the most direct first."""
     steps = [_FIRST_STEP[verdict].format(unit=log.unit, fewest=FEWEST_EVALUATIONS)]
+    if log.unit == "round" and verdict in _FIRST_STEP_OF_BOOSTING:
+        steps = [_FIRST_STEP_OF_BOOSTING[verdict]]
+    if log.stops_early and verdict in _FIRST_STEP_WITH_EARLY_STOPPING:
+        steps = [_FIRST_STEP_WITH_EARLY_STOPPING[verdict]]
+    if leading := [finding.next_step for finding in found if finding.leads]:
+        steps = leading if verdict == RunVerdict.UNCLEAR else [*leading, *steps]
     if verdict in (RunVerdict.DIVERGED, RunVerdict.UNCLEAR):
         return tuple(steps)
     causes = {RunVerdict.OVERFIT: [VARIANCE], RunVerdict.STALLED: [BIAS]}.get(verdict, [])
@@ -121,7 +235,8 @@ def advise(verdict: RunVerdict, log: Log, ladder: Ladder | None) -> tuple[str, .
     steps += [remedies[cause] for cause in dict.fromkeys(causes)]
     if ladder is None and verdict == RunVerdict.CONVERGED:
         steps.append(
-            "A log alone cannot show underfitting: give the lowest attainable loss as noise."
+            "A log alone cannot show underfitting: give the lowest attainable loss with "
+            f"{option('noise')}."
         )
     return tuple(steps)
 

@@ -1,287 +1,208 @@
-"""Reads logs from Python objects, files and TensorBoard folders."""
+"""Logs in one file, which a running job may have cut short: JSON, tables and printed output."""
 
+import ast
 import json
 import re
-from collections import defaultdict
-from collections.abc import Mapping
-from contextlib import suppress
+import sqlite3
+import warnings
+from contextlib import closing, suppress
 from dataclasses import replace
-from os import PathLike
-from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
-import pyarrow.compute as pc
-from narwhals.dependencies import is_into_dataframe
 
-from biasvar.data.frames import as_pandas
-from biasvar.estimate import Array
 from biasvar.exceptions import InputError
-from biasvar.io import parquet, workbook
-from biasvar.io.columns import ColumnReader
-from biasvar.io.numbers import plain_numbers
+from biasvar.io.formats import is_text
 from biasvar.io.options import Options
-from biasvar.io.read_table import read_grid
-from biasvar.io.source import not_text, text_stream
-from biasvar.training_logs.metric_names import higher_is_better, parse
-from biasvar.training_logs.series import Track, Tracks, capped, is_axis
-from biasvar.words import quoted
+from biasvar.io.read_table import frame_from_bytes
+from biasvar.io.source import decode
+from biasvar.training_logs.console import read_console
+from biasvar.training_logs.metric_names import counter_unit, is_measure
+from biasvar.training_logs.objects import runs_in_object
+from biasvar.training_logs.runs import Run, number, runs_in_frame, without_false_starts
 
-HOLDERS = ("log_history", "history", "evals_result_", "evals_result", "state")
-"""The attributes and keys under which libraries keep a log."""
-MAX_DEPTH = 6
-
-
-def unwrap(source: Any) -> Any:
-    """Return the log inside a Keras history, a trainer, its state or a fitted booster."""
-    for _ in range(MAX_DEPTH):
-        if isinstance(source, Mapping):
-            inner = [source[key] for key in HOLDERS if isinstance(source.get(key), Mapping | list)]
-        elif is_into_dataframe(source) or isinstance(source, list | tuple):
-            break
-        else:
-            inner = [getattr(source, key) for key in HOLDERS if hasattr(source, key)]
-        if not inner:
-            break
-        source = inner[0]
-    return source
-
-
-def is_records(source: Any) -> bool:
-    """Tell a list of records such as ``{"epoch": 1, "loss": 0.5}`` from a list of runs."""
-    return (
-        isinstance(source, list | tuple)
-        and all(isinstance(item, Mapping) for item in source)
-        and not any(isinstance(item.get(key), Mapping | list) for item in source for key in HOLDERS)
-        and all(not item or not all(map(is_series, _leaves(item).values())) for item in source)
-    )
-
-
-def is_series(value: Any) -> bool:
-    return isinstance(value, list | tuple | range) or getattr(value, "ndim", 0) == 1
-
-
-def columns_of(source: Any, name: str) -> dict[str, Array]:
-    """Return each quantity's values: NaN where not logged, infinity where not finite."""
-    if is_into_dataframe(source):
-        frame = as_pandas(source)
-        frame = frame.reset_index() if frame.index.name not in (None, *frame.columns) else frame
-        return from_frame(frame)
-    if is_records(source):
-        records = [_leaves(record) for record in source]
-        keys = dict.fromkeys(key for record in records for key in record)
-        return from_frame(pd.DataFrame({k: [_cell(r.get(k)) for r in records] for k in keys}))
-    if isinstance(source, Mapping):
-        series = {key: value for key, value in _leaves(source).items() if is_series(value)}
-        return {key: np.array([*map(_number, values)], float) for key, values in series.items()}
-    raise InputError(
-        f"{name} is a {type(source).__name__} that holds no training log. Pass a log's path, or "
-        "a dict such as {'loss': [...], 'val_loss': [...]}."
-    )
-
-
-def from_frame(frame: pd.DataFrame) -> dict[str, Array]:
-    """Return a table's columns of numbers, with one for each side if a column names the side."""
-    table = {str(label): values for label, values in frame.items()}
-    numbers = {
-        key: values.to_numpy(float, na_value=np.nan)
-        for key, values in table.items()
-        if values.dtype.kind in "iuf"
-    }
-    for key in [key for key in table if key not in numbers]:
-        labels = table[key].astype("str")
-        distinct = labels.dropna().unique()
-        if not 1 < len(distinct) < 1000 or not any(parse(label).side for label in distinct):
-            continue
-        value = [k for k in numbers if k.lower() == "value"]
-        for measure in value or [k for k in numbers if higher_is_better(k) is not None]:
-            values = numbers.pop(measure)
-            for label in distinct:
-                merged = label if value else f"{label}/{measure}"
-                numbers[merged] = np.where(labels == label, values, np.nan)
-    return _with_lost_tail(numbers)
-
-
-def _with_lost_tail(numbers: dict[str, Array]) -> dict[str, Array]:
-    """A table writes NaN as an empty cell. Losses that fill every row, then all stop, were NaN."""
-    losses = [key for key in numbers if "loss" in key.lower()]
-    blank = np.isnan([numbers[key] for key in losses])
-    if losses and (first := int(blank.any(axis=0).argmax())) and blank[:, first:].all():
-        for key in losses:
-            numbers[key] = np.nan_to_num(numbers[key], nan=np.inf, posinf=np.inf)
-    return numbers
-
-
-def _leaves(nested: Mapping, depth: int = 0) -> dict[str, Any]:
-    leaves: dict[str, Any] = {}
-    for key, value in nested.items():
-        if not isinstance(value, Mapping):
-            leaves[str(key)] = value
-        elif all(str(row).isdecimal() for row in value):  # as pandas writes a column to JSON
-            leaves[str(key)] = list(value.values())
-        elif depth < MAX_DEPTH:
-            leaves |= {f"{key}/{inner}": v for inner, v in _leaves(value, depth + 1).items()}
-    return leaves
-
-
-def _cell(value: Any) -> float | str:
-    number = _number(value)
-    return value if isinstance(value, str) and np.isnan(number) else number
-
-
-def _number(value: Any) -> float:
-    try:
-        number = float(value)
-    except (TypeError, ValueError, RuntimeError):
-        return np.nan
-    except OverflowError:
-        return np.inf
-    return number if np.isfinite(number) else np.inf
-
-
-def several_runs(source: Any) -> dict[str, Any] | None:
-    """Return the runs by name if the source is a list or dict of runs, and otherwise None."""
-    if isinstance(source, Mapping):
-        if not source or unwrap(source) is not source or any(map(_is_column, source.items())):
-            return None
-        return {str(name): run for name, run in source.items()}
-    if not isinstance(source, list | tuple) or is_records(source):
-        return None
-    if any(isinstance(run, int | float) for run in source):
-        return None
-    return dict(zip(_names(source), source, strict=True))
-
-
-def _is_column(item: tuple[Any, Any]) -> bool:
-    """Tell {"loss": [...]}, {"train": {"rmse": [...]}} and {"loss": {"val": [...]}} from a run."""
-    key, value = parse(str(item[0])), item[1]
-    if isinstance(value, Mapping):
-        inner = [parse(str(column)) for column in value]
-        if key.side and not key.stem:
-            return not any(name.side for name in inner)
-        no_quantity = all(not name.stem or name.stem.isdecimal() for name in inner)
-        return no_quantity and higher_is_better(key.stem) is not None
-    return is_series(value) and not (len(value) and is_records(value))
-
-
-def _names(runs: list | tuple) -> list[str]:
-    """Name files by as much of the end of their paths as tells them apart."""
-    if all(isinstance(run, str | PathLike) for run in runs):
-        paths = [Path(run).parts for run in runs]
-        for depth in range(1, max(map(len, paths)) + 1):
-            names = ["/".join(parts[-depth:]) for parts in paths]
-            if len(set(names)) == len(names):
-                return names
-    return [f"run {i}" for i in range(1, len(runs) + 1)]
-
-
-PATTERN = "*tfevents*"
-
-
-def read_events(path: Path, name: str) -> Tracks:
-    """Return the scalars in an event file, or in the event files of one run's folder."""
-    try:
-        # EventAccumulator would keep only a sample of the points.
-        from tensorboard.backend.event_processing.event_file_loader import EventFileLoader
-        from tensorboard.util.tensor_util import make_ndarray
-    except ImportError as error:
-        raise InputError(
-            f"Reading {name} needs TensorBoard. Install it with: pip install tensorboard"
-        ) from error
-
-    points = defaultdict(list)
-    for file, prefix in _files(path, name).items():
-        for event in EventFileLoader(str(file.resolve())).Load():
-            for value in event.summary.value:
-                if value.metadata.plugin_data.plugin_name in ("scalars", ""):
-                    scalar = make_ndarray(value.tensor) if value.tensor.dtype else np.empty(0)
-                    if scalar.size == 1 and scalar.dtype.kind in "iuf":
-                        points[prefix + value.tag].append((event.step, scalar.item()))
-    if not points:
-        raise InputError(f"{name} holds no scalars. Check that the run has logged something.")
-    tracks = {}
-    for tag, pairs in points.items():
-        steps, values = np.array(pairs, float).T
-        tracks[tag] = Track(steps, capped(np.where(np.isnan(values), np.inf, values)))
-    # Keras writes one event for each epoch, under tags that say so.
-    return Tracks(tracks, "epoch" if any("/epoch_" in tag for tag in tracks) else "step")
-
-
-def _files(path: Path, name: str) -> dict[Path, str]:
-    """Return the files, oldest first, each with its folder's name if that names a side."""
-    if path.is_file():
-        return {path: ""}
-    files = sorted((f for f in path.rglob(PATTERN) if f.is_file()), key=lambda file: file.name)
-    sided = {file: file.parent != path and parse(file.parent.name).side for file in files}
-    runs = sorted({file.parents[1] if sided[file] else file.parent for file in files})
-    if not runs:
-        raise InputError(f"No training log was found in the folder {name}. Pass the log's path.")
-    if len(runs) > 1:
-        listed = quoted((str(run.relative_to(path)) for run in runs), 6)
-        raise InputError(f"{name} holds several runs: {listed}. Pass one, or each to overlay them.")
-    return {file: f"{sided[file]}/" if sided[file] else "" for file in files}
-
-
-USUAL_NAMES = ("trainer_state.json", "results.csv", "metrics.csv")
 CUT_SHORT = "The log ends part-way through an entry, which is left out."
+_PICKLES = (b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05", b"\x93NUMPY")
+_MLFLOW_METRIC = re.compile(r"\d{13} \S+ -?\d+( .*)?\n")
+_MLFLOW_QUERY = """
+    SELECT name || ' ' || substr(run_uuid, 1, 6) AS run,
+        key, step, iif(is_nan, 1e999, value) AS value
+    FROM metrics JOIN runs USING (run_uuid)
+    WHERE lifecycle_stage = 'active' ORDER BY timestamp, step
+"""
 
 
-def log_in_folder(folder: Path) -> Path | None:
-    """Return the log that a framework keeps in a run's folder, or in its last checkpoint."""
-    for name in USUAL_NAMES:
-        if (folder / name).is_file():
-            return folder / name
-    saved = folder.glob("checkpoint-*/trainer_state.json")
-    return max(saved, key=lambda path: (len(path.parent.name), path.parent.name), default=None)
+def runs_in_file(content: bytes, name: str, options: Options) -> list[Run]:
+    """Return the runs in a file, whose kind is told from its content."""
+    if content.startswith(_PICKLES):
+        raise InputError(
+            f"{name} is a pickle or a NumPy file, and loading one can run code. If you trust it, "
+            "load it in Python and pass its content to training_curve."
+        )
+    if content.startswith(b"SQLite format 3"):
+        return _runs_in_database(content, name)
+    if not is_text(content):
+        return runs_in_frame(frame_from_bytes(content, name, options))
+    text = decode(content, name, options.encoding)[0].decode()
+    if not text.strip():
+        raise InputError(f"{name} is empty. Check that the run has logged something.")
+    if text.startswith("version https://git-lfs"):
+        raise InputError(f"{name} is a Git LFS pointer. Fetch the file itself with: git lfs pull")
+
+    parsed, is_whole = _parse_whole(text.strip())
+    if isinstance(parsed, dict) and "nbformat" in parsed:
+        text = _notebook_output(parsed)
+    elif parsed is not None:
+        return _noted(runs_in_object(_with_header(parsed), name, 1), is_whole)
+    if _MLFLOW_METRIC.match(text):
+        fields = [line.split()[:3] for line in text.split("\n") if line.count(" ") > 1]
+        return runs_in_frame(pd.DataFrame(fields, columns=["timestamp", "value", "step"]))
+    return _runs_in_text(text, name, replace(options, encoding="utf-8"))
 
 
-def columns_in_file(
-    content: bytes, name: str, options: Options, named: list[str]
-) -> tuple[dict[str, Array], list[str]]:
-    """Return a file's columns of numbers, and notes. The user asked for those `named`."""
-    if content.startswith(parquet.SIGNATURE):
-        stored = parquet.read_parquet(content, name)
-        return from_frame(pd.DataFrame({k: v.to_pandas() for k, v in stored.items()})), []
-    notes = []
-    if not content.startswith(workbook.SIGNATURES):
+def _runs_in_text(text: str, name: str, options: Options) -> list[Run]:
+    """Read a table, and printed output if that gives no loss or score."""
+    lines = text.split("\n")
+    tables, fault = [], None
+    if _may_be_table(lines) or options.separator or options.skip_rows:
+        is_whole = not _row_is_cut(lines)
         try:
-            text = text_stream(content, name, options.encoding).read().lstrip("\ufeff")
-        except UnicodeError as error:
-            raise not_text(name) from error
-        if text.lstrip().startswith(("{", "[")):
-            parsed, whole = _parse_json(text, name)
-            return columns_of(unwrap(parsed), name), [] if whole else [CUT_SHORT]
-        if _ends_mid_line(text):
-            text, notes = text.rpartition("\n")[0], [CUT_SHORT]
-        content, options = text.encode(), replace(options, encoding="utf_8")
-    return _table_columns(content, name, options, named), notes
+            tables = _noted(
+                _appended_tables(lines[: None if is_whole else -1], name, options), is_whole
+            )
+        except InputError as error:
+            fault = error
+        if any(
+            is_measure(column) or column.lower() == "value"
+            for run in tables
+            for column in run.columns
+        ):
+            return tables
+    is_whole = not _line_is_cut(lines)
+    printed = runs_in_object(read_console("\n".join(lines[: None if is_whole else -1])), name)
+    if printed or tables:
+        return _noted(printed, is_whole) or tables
+    if text.lstrip().startswith(("{", '["', "[{")):
+        try:
+            json.loads(text)
+        except (ValueError, RecursionError) as error:
+            fault = InputError(
+                f"{name} is JSON that is damaged or cut short: {error}. Save it again."
+            )
+    raise fault or InputError(
+        f"No loss or score was found in {name}. It needs a table with a header, or lines that "
+        "name each number, such as 'epoch 3 loss 0.52 val_loss 0.61'."
+    )
 
 
-def _table_columns(
-    content: bytes, name: str, options: Options, named: list[str]
-) -> dict[str, Array]:
-    grid = read_grid(content, name, options)
-    asked = {column.strip().lower() for column in named}
-    unused = [
-        label
-        for label in grid.columns
-        if not (is_axis(str(label)) or str(label).lower() in {"value", *asked})
-        and parse(str(label)).side is None
-        and higher_is_better(str(label)) is None
-        and plain_numbers(grid.columns[label]) is None
+def _may_be_table(lines: list[str]) -> bool:
+    """Printed output names its numbers on every line; a table has rows of numbers alone."""
+    rows = [line for line in lines[:200] if line.strip()]
+    named = re.compile(r"(?i)[a-z]['\"]?\s*[:=]\s*-?\d|(loss|acc|epoch)\w* +\d|\|.*\|.*\|")
+    return 2 * sum(bool(named.search(row[:2000])) for row in rows) < len(rows)
+
+
+def _appended_tables(lines: list[str], name: str, options: Options) -> list[Run]:
+    """A logger that appends writes its header again for each run, or when a run resumes."""
+    headers = [
+        i
+        for i, line in enumerate(lines)
+        if line[:1].isalpha() and counter_unit(re.split(r"[,;\t]", line, maxsplit=1)[0])
+        if not re.search(r"(^|[,;\t ])[\d.]+([,;\t ]|$)", line)
     ]
-    # Whatever else a log holds, such as '3s' for the time taken, must not get it refused.
-    frame = pd.DataFrame(ColumnReader(grid, name, options).read(as_written=unused))
-    for label in frame.select_dtypes("number"):
-        written_nan = pc.match_substring_regex(grid.columns[label], r"(?i)^\s*-?nan\s*$")
-        frame[label] = frame[label].mask(written_nan.fill_null(False).to_numpy(), np.inf)
-    return from_frame(frame)
+    blocks = [lines[a:b] for a, b in zip([0, *headers[1:]], [*headers[1:], None], strict=True)]
+    if len(blocks) == 1:
+        return _runs_in_table(lines, name, options)
+    runs: list[Run] = []
+    for block in blocks:
+        try:
+            runs += _runs_in_table(block, name, options)
+        except InputError:
+            if sum(map(bool, block)) > 2:  # a false start may have left half a row
+                raise
+        options = replace(options, skip_rows=None)
+    return without_false_starts(_resumed(runs)) if runs else []
 
 
-def _ends_mid_line(text: str) -> bool:
-    """Tell a last line that was cut from one that only lacks its line end."""
-    *before, last = [re.split(r"[,;\t]| +", line.strip(" ")) for line in text.split("\n")[-6:]]
+def _resumed(blocks: list[Run]) -> list[Run]:
+    """Join each block to the one before, unless it starts no later than that one did."""
+    runs = blocks[:1]
+    for block in blocks[1:]:
+        first = [
+            [*run.counters.values()][-1].iloc[0] if run.counters else 0 for run in (runs[-1], block)
+        ]
+        if first[1] > first[0]:
+            frames = [pd.DataFrame(run.columns) for run in (runs.pop(), block)]
+            runs += runs_in_frame(pd.concat(frames))
+        else:
+            runs.append(block)
+    return [run.under(f"run {i}") for i, run in enumerate(runs, 1)]
+
+
+def _runs_in_table(lines: list[str], name: str, options: Options) -> list[Run]:
+    # In a log "nan" is a loss that broke down, which the table reader would take as missing.
+    text = re.sub(r"(?i)(?<![\w/])-?nan(?![\w/])", "inf", "\n".join(lines))
+    return runs_in_frame(frame_from_bytes(text.encode(), name, options))
+
+
+def _runs_in_database(content: bytes, name: str) -> list[Run]:
+    with closing(sqlite3.connect(":memory:")) as database:
+        try:
+            database.deserialize(content)
+            frame = pd.read_sql_query(_MLFLOW_QUERY, database)
+        except (sqlite3.Error, pd.errors.DatabaseError) as error:
+            raise InputError(
+                f"{name} is a database, but not MLflow's. Export it to CSV."
+            ) from error
+    return [
+        run.under(str(label)) for label, own in frame.groupby("run") for run in runs_in_frame(own)
+    ]
+
+
+def _parse_whole(text: str) -> tuple[Any, bool]:
+    """Return what JSON or a printed dict holds, or None; and whether that is all of the text."""
+    if not text.startswith(("{", "[")):
+        return None, True
+    to_last_record = text[: text.rfind("}") + 1]
+    for repaired in (text, to_last_record + "]}", to_last_record + "]"):
+        with suppress(ValueError, RecursionError):
+            return json.loads(repaired), repaired is text
+    if "}\n{" not in text and len(text) < 10**7:
+        literal = re.sub(r"\b(?:nan|inf)\b", "1e999", re.sub(r"np\.float\d+", "", text))
+        faults = (ValueError, SyntaxError, TypeError, RecursionError, MemoryError)
+        with suppress(*faults), warnings.catch_warnings(action="ignore"):
+            return ast.literal_eval(literal), True
+    return None, True
+
+
+def _with_header(parsed: Any) -> Any:
+    """TensorBoard exports a curve as rows of wall time, step and value."""
+    rows = parsed if isinstance(parsed, list) else []
+    if rows and all(
+        isinstance(row, list) and len(row) == 3 and 1e9 < number(row[0]) < 1e10 for row in rows
+    ):
+        return pd.DataFrame(rows, columns=["time", "step", "value"])
+    return parsed
+
+
+def _notebook_output(notebook: dict[str, Any]) -> str:
+    """Return what the cells printed, with the rows of HTML tables as lines."""
+    texts = []
+    for output in (
+        output for cell in notebook.get("cells", ()) for output in cell.get("outputs", ())
+    ):
+        html = "".join(output.get("data", {}).get("text/html", ""))
+        rows = re.sub(r"\s*</t[dh]>\s*", "|", re.sub(r">\s+<", "><", html)).replace("<tr", "\n<tr")
+        texts += [
+            "".join(output.get("text", "")),
+            re.sub(r"<[^<>]*>", "", rows) + "\n" * bool(html),
+        ]
+    return "".join(texts).replace("\r", "\n") + "\n"
+
+
+def _row_is_cut(lines: list[str]) -> bool:
+    """Tell a table's last row that was cut from one that only lacks its line end."""
+    *before, last = [re.split(r"[,;\t]| +", line.strip(" ")) for line in lines[-6:]]
     before = [fields for fields in before if fields != [""]]
     if not before or last == [""]:
         return False
@@ -290,17 +211,19 @@ def _ends_mid_line(text: str) -> bool:
     return too_few or len(last[-1]) < usual or last[-1].endswith((".", "e", "-"))
 
 
-def _parse_json(text: str, name: str) -> tuple[Any, bool]:
-    """Return what the text holds, and whether that is all of it."""
-    try:
-        return json.loads(text), True
-    except (ValueError, RecursionError) as error:
-        fault = error
-    lines = [line for line in text.split("\n") if line.strip()]
-    to_last_record = text[: text.rfind("}") + 1]
-    repairs = [f"[{','.join(lines)}]", f"[{','.join(lines[:-1])}]"]
-    for i, repaired in enumerate([*repairs, to_last_record + "]}", to_last_record + "]"]):
-        with suppress(ValueError, RecursionError):
-            if parsed := json.loads(repaired):
-                return parsed, i == 0
-    raise InputError(f"{name} is not valid JSON ({fault}). If it is being written, try again.")
+def _line_is_cut(lines: list[str]) -> bool:
+    """A printed line was cut if earlier lines of its form all go on, or end in longer numbers."""
+
+    def form(line: str) -> str:
+        return re.sub(r"\d[\d.]*", "0", line.strip())
+
+    last = lines[-1].strip()
+    if not last or last.startswith("{"):
+        return bool(last) and not last.rstrip(",").endswith("}")
+    alike = [line.strip() for line in lines[-200:-1] if form(line).startswith(form(last))]
+    ends = [len(line.split()[-1]) for line in alike if form(line) == form(last)]
+    return bool(alike) and (not ends or len(last.split()[-1]) < min(ends) - 1)
+
+
+def _noted(runs: list[Run], is_whole: bool) -> list[Run]:
+    return runs if is_whole else [replace(run, notes=(CUT_SHORT, *run.notes)) for run in runs]

@@ -1,5 +1,6 @@
-"""Chooses a log's columns and aligns them, one value for each evaluation."""
+"""From any source to its logs: which columns are the loss, the evaluation sets and the metrics."""
 
+import re
 from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
@@ -10,228 +11,354 @@ import pandas as pd
 
 from biasvar.estimate import Array
 from biasvar.exceptions import InputError, suggest
-from biasvar.io.names import find_column
-from biasvar.io.options import Options, option
-from biasvar.io.source import read_bytes, source_name
-from biasvar.training_logs import formats
-from biasvar.training_logs.metric_names import (
-    TRAIN,
-    VALIDATION,
-    counts_answers,
-    higher_is_better,
-    parse,
-    words,
-)
-from biasvar.training_logs.series import (
-    Log,
-    Metric,
-    Track,
-    Tracks,
-    axis_column,
-    from_columns,
-    is_axis,
-)
-from biasvar.words import quoted
+from biasvar.io.options import Options, find_column
+from biasvar.io.source import source_name
+from biasvar.training_logs import metric_names as known
+from biasvar.training_logs.folders import runs_at
+from biasvar.training_logs.metric_names import TRAIN, VALIDATION, Name, parse
+from biasvar.training_logs.objects import runs_in_object
+from biasvar.training_logs.runs import Run, separate
+from biasvar.training_logs.series import Log, Metric, Timeline, as_losses
+from biasvar.words import by_interface, option, quoted
 
 MAX_METRICS = 12
 """A log with more has one for each class, and the overall ones say enough."""
+MAX_RUNS = 500
 
-_THE_LOSS = ("loss", "losses", "total loss", "loss total", "cost", "")
 _OVERALL = {"overall", "macro", "micro", "weighted"}
+_LOSS_PARTS = re.compile(
+    r"b?box|cls|class|classification|dfl|k?obj|seg|sem|pose|angle|mask|g?iou|l1|loc|conf|reg"
+    r"|rpn|recon|reconstruction|kld?|b?ce|dice|aux|loss"
+)
 
 
 @dataclass(frozen=True)
-class Choice:
-    """The columns to add up for each side's loss, and the column of each metric."""
+class Columns:
+    """The user's own choices, as `training_curve` describes them."""
 
-    loss: str
+    loss: str | None = None
+    train: str | None = None
+    validation: str | None = None
+    epoch: str | None = None
+    higher_is_better: bool | None = None
+
+
+@dataclass(frozen=True)
+class _Pair:
+    """The columns that add up to each side of one curve. `label` tells it from its run's others."""
+
     train: list[str]
     validation: list[str]
-    metrics: dict[str, str]
-    boosted: bool
+    label: str = ""
 
 
-def choose(
-    tracks: dict[str, Track], name: str, loss: str | None, train: str | None, validation: str | None
-) -> Choice:
-    """Pair the columns by name. `loss`, `train` and `validation` are the user's own choices."""
-    sides = _by_side(tracks)
-    given = {
-        side: str(find_column(column, list(tracks), name))
-        for side, column in {VALIDATION: validation, TRAIN: train}.items()
-        if column is not None
-    }
-    if given:
-        keys = [parse(next(iter(given.values()))).key]
-    else:
-        keys = _loss_keys(sides) if loss is None else [_wanted_key(loss, sides, name)]
-    columns = {side: [found[k] for k in keys if k in found] for side, found in sides.items()}
-    for side in columns:
-        others = [column for column in columns[side] if column not in given.values()]
-        columns[side] = [given[side]] if side in given else others
-    used = columns[VALIDATION] + columns[TRAIN]
-    if not used:
-        raise InputError(
-            f"No loss was found in {name}, among {quoted(tracks, 8)}. "
-            f"Name its columns with {option('train')} and {option('validation')}."
-        )
-    stem = parse(used[0]).stem
-    label = stem if len(keys) == 1 and higher_is_better(stem) is not None else "loss"
-    metrics = {
-        parse(column).stem: column
-        for key, column in sides[VALIDATION].items()
-        if higher_is_better(key) is not None and [column] != columns[VALIDATION]
-    }
-    metrics.pop(label, None)
-    boosted = parse(used[0]).number is not None or any("logloss" in key for key in keys)
-    return Choice(label, columns[TRAIN], columns[VALIDATION], _few(metrics), boosted)
-
-
-def _by_side(tracks: dict[str, Track]) -> dict[str, dict[str, str]]:
-    """Return, for each side, the best column for each quantity."""
-    names = {column: parse(column) for column in tracks if not is_axis(column)}
-    numbers = {name.number for name in names.values() if name.number is not None}
-    # Boosting libraries number their evaluation sets, and by custom the first one trained.
-    unlabelled = len(numbers) > 1 and not any(name.side == TRAIN for name in names.values())
-    sides: dict[str, dict[str, str]] = {TRAIN: {}, VALIDATION: {}}
-    # A lone value is a summary of the run, as Hugging Face's closing train_loss is.
-    for column in sorted(names, key=lambda c: (len(tracks[c].values) == 1, names[c].preference)):
-        name = names[column]
-        first = unlabelled and name.number == min(numbers)
-        if name.side or name.key:
-            sides[TRAIN if first else name.side or TRAIN].setdefault(name.key, column)
-    return sides
-
-
-def _loss_keys(sides: dict[str, dict[str, str]]) -> list[str]:
-    """Return the quantity to judge, or several that add up to it."""
-    paired = [key for key in sides[VALIDATION] if key in sides[TRAIN]]
-    for keys in (paired, list(sides[VALIDATION]), list(sides[TRAIN])):
-        if total := [key for key in _THE_LOSS if key in keys]:
-            return total[:1]
-        if parts := [key for key in keys if key.endswith(" loss") and " log loss" not in f" {key}"]:
-            return parts
-        if lower := [key for key in keys if higher_is_better(key) is False]:
-            return [next((key for key in lower if "loss" in key), lower[0])]
-        # A loss on both sides says more than a score, unless only the score was validated.
-        if keys is not paired and (scores := [key for key in keys if higher_is_better(key)]):
-            return [next((key for key in scores if key in paired), scores[0])]
-    return paired[:1]
-
-
-def _wanted_key(loss: str, sides: dict[str, dict[str, str]], name: str) -> str:
-    keys = [key for found in sides.values() for key in found]
-    wanted = parse(loss).key
-    for key in (wanted, {"accuracy": "acc", "acc": "accuracy"}.get(wanted)):
-        if key in keys:
-            return key
-    raise InputError(f"{name} does not log {loss!r}. {suggest(loss, keys)}")
-
-
-def _few(metrics: dict[str, str]) -> dict[str, str]:
-    if len(metrics) <= MAX_METRICS:
-        return metrics
-    overall = [stem for stem in metrics if len(words(stem)) == 1 or _OVERALL & set(words(stem))]
-    return {stem: metrics[stem] for stem in (overall or list(metrics))[:MAX_METRICS]}
-
-
-def read_log(
-    source: Any,
-    name: str | None = None,
-    *,
-    loss: str | None = None,
-    train: str | None = None,
-    validation: str | None = None,
-    epoch: str | None = None,
-    **file_options: Any,
-) -> Log:
-    """Read one run. The options are those of ``training_curve``."""
-    if isinstance(source, Log):
-        return replace(source, name=name or source.name)
-    if isinstance(source, str | PathLike):
-        name = name or source_name(source)
-        named = [column for column in (train, validation, epoch) if column is not None]
-        tracks = _from_path(Path(source), name, Options(**file_options), named, epoch)
+def read_logs(source: Any, name: str | None, wanted: Columns, options: Options) -> list[Log]:
+    """Return a log for each run, fold and evaluation set in a source."""
+    if isinstance(source, Run):
+        name, runs = name or "the log", [source]
+    elif isinstance(source, str | PathLike):
+        name, runs = name or source_name(source), runs_at(Path(source), options)
     else:
         name = name or "the log"
-        tracks = from_columns(formats.columns_of(formats.unwrap(source), name), name, epoch)
-    return _aligned(tracks, choose(tracks.by_name, name, loss, train, validation), name)
+        runs = runs_in_object(source, name)
+    if not runs:
+        raise InputError(f"{name} holds no numbers. Check that the run has logged something.")
+    runs = separate([_with_epoch(run, wanted.epoch, name) for run in runs])
+    if len(runs) > MAX_RUNS:
+        raise InputError(f"{name} holds {len(runs):,} runs; the limit is {MAX_RUNS}. Pass fewer.")
 
-
-def _from_path(
-    path: Path, name: str, options: Options, named: list[str], epoch: str | None
-) -> Tracks:
-    if path.is_dir():
-        path = formats.log_in_folder(path) or path
-    if path.is_dir() or (path.is_file() and path.match(formats.PATTERN)):
-        return formats.read_events(path, name)
-    columns, notes = formats.columns_in_file(read_bytes(path), name, options, named)
-    tracks = from_columns(columns, name, epoch)
-    return replace(tracks, notes=(*notes, *tracks.notes))
-
-
-def _aligned(tracks: Tracks, choice: Choice, name: str) -> Log:
-    by_name = tracks.by_name
-    leading = by_name[(choice.validation or choice.train)[0]]
-    places = leading.latest().index.unique().to_numpy()
-    # Trailing training values still count if they broke down after the last evaluation.
-    for column in choice.train:
-        last = by_name[column].latest().tail(1)
-        if last.index[0] > places[-1] and np.isinf(last.iloc[0]):
-            places = np.append(places, last.index[0])
-
-    def validated(column: str) -> Array:
-        by_place = by_name[column].latest().groupby(level=0)
-        # A second evaluation at one step is of a reloaded best model; in one epoch, of a batch.
-        values = by_place.first() if tracks.unit == "step" else by_place.mean()
-        return values.reindex(places).to_numpy()
-
-    def total(parts: list[Array]) -> Array:
-        return np.sum(parts, axis=0) if parts else np.full(len(places), np.nan)
-
-    train = total([_mean_since_last(by_name[column], places) for column in choice.train])
-    validation = total([validated(column) for column in choice.validation])
-    metrics = {
-        stem: Metric(validated(column), bool(higher_is_better(stem)), counts_answers(stem))
-        for stem, column in choice.metrics.items()
-    }
-    loss = choice.loss
-    if higher_is_better(loss):
-        scores = np.append(train, validation)
-        perfect = 100 if scores[np.isfinite(scores)].max(initial=0) > 1 else 1
-        train, validation = (np.where(np.isinf(v), v, perfect - v) for v in (train, validation))
-        loss = f"({perfect} - {loss})"
-
-    notes = [
-        *tracks.notes,
-        f"Training: {_sum(choice.train)}. Validation: {_sum(choice.validation)}.",
+    logs, faults = [], {}
+    for run in runs:
+        try:
+            logs += _Chooser(run, name, wanted).logs()
+        except InputError as error:
+            faults[run.name] = error
+    if not logs:
+        raise next(iter(faults.values()))
+    left_out = [f"No loss could be judged in {quoted(faults)}."] * bool(faults)
+    return [
+        replace(log, name=log.name if len(logs) > 1 else name, notes=(*log.notes, *left_out))
+        for log in logs
     ]
-    if leading.superseded().any():
-        notes.append(f"The log goes back to an earlier {tracks.unit}; the later entries are used.")
-    epochs, unit = _labels(tracks, places)
-    unit = "round" if choice.boosted and unit == "epoch" else unit
-    return Log(epochs, train, validation, metrics, name, unit, loss, tuple(notes))
 
 
-def _mean_since_last(track: Track, places: Array) -> Array:
-    """Average the training values up to each evaluation, from the one before."""
-    values = track.latest()
-    evaluation = np.searchsorted(places, values.index)
-    means = values.replace(np.inf, np.nan).groupby(evaluation).mean()
-    # A batch that overflowed is passed over, unless the stretch ends that way.
-    means = means.mask(np.isinf(values.groupby(evaluation).last()), np.inf)
-    return means.reindex(range(len(places))).to_numpy()
+def _with_epoch(run: Run, epoch: str | None, name: str) -> Run:
+    """Make the column that the user named the only counter."""
+    if epoch is None:
+        return run
+    chosen = str(find_column(epoch, list(run.columns), name))
+    others = {c: v for c, v in run.columns.items() if c != chosen and not known.counter_unit(c)}
+    return replace(
+        run, columns={known.counter_unit(chosen) or "epoch": run.columns[chosen], **others}
+    )
 
 
-def _labels(tracks: Tracks, places: Array) -> tuple[Array, str]:
-    """Count in epochs if the log gives each evaluation its own."""
-    if column := axis_column(tracks.by_name, "epoch"):
-        epochs: pd.Series = tracks.by_name[column].latest().groupby(level=0).first()
-        labels = epochs.reindex(places, method="ffill").to_numpy()
-        if np.isfinite(labels).all() and (np.diff(labels) > 0).all():
-            return labels, "epoch"
-    return places, tracks.unit
+class _Chooser:
+    """Pairs the columns of one run by their names, and by their values where names fall short."""
+
+    def __init__(self, run: Run, source: str, wanted: Columns) -> None:
+        self.run, self.source, self.wanted = run, source, wanted
+        usable = [column for column in run.columns if not known.counter_unit(column)]
+
+        def rank(column: str) -> tuple[bool, bool, bool, int]:
+            # A lone value is a summary of the run, as Hugging Face's closing train_loss is.
+            name, count = parse(column), len(run.columns[column])
+            return count == 1, name.is_test, name.by_batch, -count
+
+        self.names = {column: parse(column) for column in sorted(usable, key=rank)}
+        self.sides: dict[str, dict[str, list[str]]] = {TRAIN: {}, VALIDATION: {}}
+        for column, name in self.names.items():
+            if (name.side or name.key) and not known.is_bookkeeping(name.key):
+                self.sides[self._side(column, name)].setdefault(name.key, []).append(column)
+
+    def logs(self) -> list[Log]:
+        pairs = self._given() or self._pairs(self._keys())
+        if not pairs:
+            raise InputError(
+                f"No loss was found in {self.source}, among {quoted(self.run.columns, 8)}. "
+                f"Name its columns with {option('train')} and {option('validation')}."
+            )
+        return [self._log(pair, [other for other in pairs if other is not pair]) for pair in pairs]
+
+    def _side(self, column: str, name: Name) -> str:
+        """A metric with no side is of validation rows if the log sets it apart from the loss."""
+        if name.side or known.higher_is_better(name.key) is None or known.is_loss(name.key):
+            return name.side or TRAIN
+        if any(other.side == VALIDATION and other.key == name.key for other in self.names.values()):
+            return TRAIN
+        losses = {c: other.side for c, other in self.names.items() if known.is_loss(other.key)}
+        trained = [self.run.columns[c].index for c in losses if losses[c] != VALIDATION]
+        rows = self.run.columns[column].index
+        apart = trained and all(
+            2 * len(rows.intersection(own)) < len(own) or not rows.isin(own).any()
+            for own in trained
+        )
+        both_named = {TRAIN, VALIDATION} <= set(losses.values())
+        return VALIDATION if apart or both_named or column.startswith("metrics/") else TRAIN
+
+    def _given(self) -> list[_Pair]:
+        given = {
+            side: str(find_column(column, list(self.run.columns), self.source))
+            for side, column in ((VALIDATION, self.wanted.validation), (TRAIN, self.wanted.train))
+            if column is not None
+        }
+        if not given:
+            return []
+        key = parse(next(iter(given.values()))).key
+        found = {
+            side: [column for column in keys.get(key, []) if column not in given.values()][:1]
+            for side, keys in self.sides.items()
+        } | {side: [column] for side, column in given.items()}
+        return [_Pair(found[TRAIN], found[VALIDATION])]
+
+    def _keys(self) -> list[str]:
+        """Return the quantity to judge, or several: parts of the loss, or one for each set."""
+        if self.wanted.loss is not None:
+            return self._named_keys(self.wanted.loss)
+        trained, validated = self.sides[TRAIN], self.sides[VALIDATION]
+        series = [key for key in validated if len(self.run.columns[validated[key][0]]) > 1]
+        paired = [key for key in series if key in trained]
+        for keys in (series, list(validated), list(trained)):
+            keys = sorted(keys, key=lambda key: key not in paired)
+            losses = [key for key in keys if known.is_loss(key)]
+            if total := [key for key in ("loss", "cost") if key in losses]:
+                return total[:1]
+            if losses:
+                return [key for key in losses if key in paired] or losses
+            lower = [key for key in keys if known.higher_is_better(key) is False]
+            scores = [key for key in keys if known.higher_is_better(key)]
+            # Losses before error rates, and of the scores one that sums up before its parts.
+            lower.sort(
+                key=lambda key: (key not in paired, "loss" not in key, known.counts_answers(key))
+            )
+            scores.sort(key=lambda key: (key not in paired, known.is_one_sided(key)))
+            if found := [key for key in keys if not key] + lower + scores + paired:
+                return found[:1]
+            if keys and keys[0] in validated:
+                return keys[:1]
+        return []
+
+    def _named_keys(self, loss: str) -> list[str]:
+        """Return the key that the user named, or the shortest that have all of its words."""
+        keys = list(dict.fromkeys([*self.sides[VALIDATION], *self.sides[TRAIN]]))
+        wanted = set(parse(loss).key.split())
+        for among in (self.sides[VALIDATION], keys):
+            if matches := [key for key in among if wanted and wanted <= set(key.split())]:
+                fewest = min(len(key.split()) for key in matches)
+                return [key for key in matches if len(key.split()) == fewest]
+        raise InputError(f"{self.source} does not log {loss!r}. {suggest(loss, keys)}")
+
+    def _pairs(self, keys: list[str]) -> list[_Pair]:
+        trained, validated = self.sides[TRAIN], self.sides[VALIDATION]
+        if len(keys) <= 1:
+            return self._evaluation_sets(keys[0]) if keys else []
+        are_parts = all(_LOSS_PARTS.fullmatch(word) for key in keys for word in key.split())
+        if are_parts and all(key in trained for key in keys):
+            return [
+                _Pair(*([side[k][0] for k in keys if k in side] for side in (trained, validated)))
+            ]
+        common = [word for word in keys[0].split() if all(word in key.split() for key in keys)]
+        return [
+            _Pair(
+                trained.get(key, trained.get(" ".join(common), []))[:1],
+                validated.get(key, [])[:1],
+                " ".join(word for word in key.split() if word not in common) or key,
+            )
+            for key in keys
+        ]
+
+    def _evaluation_sets(self, key: str) -> list[_Pair]:
+        """Return a pair for each set that a quantity was evaluated on, but the training set."""
+        train = self.sides[TRAIN].get(key, [])[:1]
+        if not train and known.is_loss(key):
+            train = self.sides[TRAIN].get("loss", [])[:1]
+        sets: dict[str, str] = {}
+        for column in self.sides[VALIDATION].get(key, []):
+            if not sets or len(self.run.columns[column]) > 1:
+                sets.setdefault(self.names[column].evaluation_set, column)
+        held_out = list(sets.values())
+        if len(held_out) > 1 and (found := self._training_set(held_out, train)):
+            held_out.remove(found)
+            train = train or [found]
+        if len(held_out) < 2:
+            return [_Pair(train, held_out)]
+        return [_Pair(train, [c], self.names[c].evaluation_set or c) for c in held_out]
+
+    def _training_set(self, sets: list[str], train: list[str]) -> str | None:
+        """Return the set that improves at nearly every step and pulls away from all the others."""
+        length = min(len(self.run.columns[column]) for column in sets)
+        curves = np.array([self.run.columns[column].iloc[:length] for column in sets])
+        if length < 3 or not np.isfinite(curves).all():
+            return None
+        higher = known.higher_is_better(parse(sets[0]).key)
+        if higher is None:
+            higher = np.median(curves[:, length // 4 + 1] - curves[:, 0]) > 0
+        curves = -curves if higher else curves
+        lowest = int(curves[:, -1].argmin())
+        gaps = np.delete(curves, lowest, axis=0) - curves[lowest]
+        if train:
+            off = abs(self.run.columns[train[0]].iloc[-1] - self.run.columns[sets[lowest]].iloc[-1])
+            return sets[lowest] if off < gaps[:, -1].min() / 4 else None
+        steady = np.mean(np.diff(curves[lowest]) <= 0) > 0.85
+        return sets[lowest] if steady and (gaps[:, -1] > gaps[:, (length - 1) // 2]).all() else None
+
+    def _log(self, pair: _Pair, others: list[_Pair]) -> Log:
+        columns, used = self.run.columns, pair.validation + pair.train
+        name = parse(used[0])
+        objective = pair.train or self.sides[TRAIN].get("loss", [])[:1]
+        leading = _evaluations(columns[used[0]], name.key) if pair.validation else columns[used[0]]
+        timeline = Timeline(self.run, leading, columns[objective[0]] if objective else leading[:0])
+
+        def total(parts: list[Array]) -> Array:
+            return np.sum(parts, axis=0) if parts else np.full(len(timeline.places), np.nan)
+
+        train = total([timeline.training(columns[column]) for column in pair.train])
+        validation = total([timeline.validation(columns[column]) for column in pair.validation])
+        quantity, ceiling = name.stem or "loss", None
+        if len(pair.validation or pair.train) > 1 or (others and known.is_loss(name.key)):
+            quantity = "loss"
+        if self._higher_is_better(used[0], train):
+            quantity, ceiling = (
+                name.stem or "score",
+                _ceiling(name.key, np.append(train, validation)),
+            )
+            train, validation = as_losses(train, ceiling), as_losses(validation, ceiling)
+
+        metrics = {}
+        for label, column in self._metrics(pair, others, quantity).items():
+            key, values = parse(column).key, timeline.validation(columns[column])
+            higher = bool(known.higher_is_better(key))
+            metrics[label] = Metric(
+                values, higher, known.counts_answers(key), _ceiling(key, values)
+            )
+        epochs, unit = timeline.labels(leading)
+        sums = [" + ".join(map(repr, side)) or "none" for side in (pair.train, pair.validation)]
+        notes = [*self.run.notes, f"Training: {sums[0]}. Validation: {sums[1]}."]
+        if len(leading) < len(columns[used[0]]):
+            notes.append("Zeros or repeats that stand for no evaluation are left out.")
+        if timeline.resumed:
+            notes.append(f"The log goes back to an earlier {unit}; the later entries are used.")
+        return Log(
+            epochs,
+            train,
+            validation,
+            metrics,
+            self.run.within(pair.label).name,
+            self._unit(unit, used[0]),
+            quantity,
+            tuple(notes),
+            ceiling,
+            timeline.training(columns[objective[0]]) if objective and not pair.train else None,
+        )
+
+    def _higher_is_better(self, column: str, train: Array) -> bool:
+        """Take the direction from the user, the name, or the way that training went."""
+        for said in (self.wanted.higher_is_better, known.higher_is_better(parse(column).key)):
+            if said is not None:
+                return said
+        values = train[~np.isnan(train)]
+        if np.isinf(values).any():
+            return False
+        if len(values) > 1:
+            later = values[(len(values) + 1) // 2 :]
+            if (later > values[0]).all() or (later < values[0]).all():
+                return bool(later[0] > values[0])
+        raise InputError(
+            f"Neither its name nor the training values show which way {column!r} improves in "
+            f"{self.source}. Pass "
+            + by_interface(
+                "higher_is_better=True or False.", "--higher-is-better or --lower-is-better."
+            )
+        )
+
+    def _metrics(self, pair: _Pair, others: list[_Pair], quantity: str) -> dict[str, str]:
+        """Return the other validation columns of this pair's evaluation set, by their labels."""
+        own_set = parse(pair.validation[0]).evaluation_set if pair.validation else ""
+        foreign = {word for other in others for word in other.label.split()} - set(
+            pair.label.split()
+        )
+        metrics: dict[str, str] = {}
+        for key, found in self.sides[VALIDATION].items():
+            if known.higher_is_better(key) is None or foreign & set(key.split()):
+                continue
+            found = [c for c in found if self.names[c].evaluation_set == own_set]
+            judged = pair.validation == found[:1]
+            tested = [
+                c for c in found[1:] if self.names[c].is_test and len(self.run.columns[c]) > 1
+            ]
+            for column in tested[:1] if judged else found[:1]:
+                label = "test " * judged + self.names[column].stem
+                if label != quantity and column not in pair.train:
+                    metrics[label] = column
+        if len(metrics) > MAX_METRICS:
+            overall = [
+                m for m in metrics if len(known.words(m)) == 1 or _OVERALL & set(known.words(m))
+            ]
+            return {label: metrics[label] for label in (overall or list(metrics))[:MAX_METRICS]}
+        return metrics
+
+    def _unit(self, unit: str, column: str) -> str:
+        """Boosters log a named metric, never a plain loss, and count rounds or nothing."""
+        name = parse(column)
+        network = "epoch" in self.run.counters or any(map(known.is_loss, self.sides[TRAIN]))
+        like_a_booster = (
+            unit == "round" or name.evaluation_set or re.search(r"[-/]|logloss", column)
+        )
+        if like_a_booster and not network and not known.is_loss(name.key) and unit != "step":
+            return "round"
+        return "iteration" if unit == "round" else unit
 
 
-def _sum(columns: list[str]) -> str:
-    return " + ".join(map(repr, columns)) or "none"
+def _evaluations(values: pd.Series, key: str) -> pd.Series:
+    """Drop the zeros, or the repeats of the last value, that a loop writes when it skips one."""
+    zeros, others = values == 0, values[values != 0]
+    could_be_zero = known.counts_answers(key) and zeros.mean() < 0.5
+    if len(others) and others.abs().min() > 1e-3 and not could_be_zero and "err" not in key:
+        values = others
+    changed = values != values.shift()
+    spans = np.diff(np.flatnonzero(changed))[1:]
+    return values[changed] if len(spans) > 2 and spans.min() == spans.max() > 1 else values
+
+
+def _ceiling(key: str, values: Array) -> int:
+    return known.ceiling(key, values[np.isfinite(values)].max(initial=0))

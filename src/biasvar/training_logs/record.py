@@ -1,29 +1,43 @@
-"""Watches a model train: a loss after each epoch, or after each round of boosting."""
+"""Trains a model once, and records its loss after each epoch or round of boosting."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Unpack
 
 import numpy as np
+from sklearn.model_selection import train_test_split
 
+from biasvar.data.frames import take
 from biasvar.estimate import Array
 from biasvar.exceptions import InputError
 from biasvar.fitting.context import Options, open_context
 from biasvar.fitting.predictions import FitLog
 from biasvar.fitting.worker import Job
 from biasvar.losses import Loss
-from biasvar.models.networks import is_from
-from biasvar.models.paths.stages import prepare, split_at
-from biasvar.models.paths.table import path_for
-from biasvar.models.spec import ModelSpec, final_step
-from biasvar.models.training import TrainingSet, predict
+from biasvar.metrics import Metric as Scorer
+from biasvar.models.family import family_of, last_estimator, objective_of, parameters, settings
+from biasvar.models.paths.sweep import NoPathError, follow_path
+from biasvar.models.spec import ModelSpec
+from biasvar.models.stages import split_at
+from biasvar.models.training import (
+    Forms,
+    TrainingSet,
+    fit,
+    from_predictions,
+    from_probabilities,
+    predict,
+)
 from biasvar.resampling.splits import generator, sample
-from biasvar.training_logs.series import Log
+from biasvar.training_logs.metric_names import ceiling, counts_answers, parse
+from biasvar.training_logs.series import Log, Metric
+from biasvar.words import counted
 
-LIMITS = ("max_epochs", "max_iter", "n_estimators")
+LIMITS = ("max_epochs", "max_iter", "n_estimators", "iterations")
 MOST_EPOCHS = 300
 """SGD's limit of 1,000 is a guard that it is not meant to reach."""
 UNSTATED_ROUNDS = 100
+TRAINING_ROWS_SCORED = 5000
 
 
 @dataclass(frozen=True)
@@ -36,66 +50,135 @@ class Steps:
 
     @classmethod
     def of(cls, model: Any) -> "Steps":
-        params = model.get_params() if hasattr(model, "get_params") else {}
-        for path in reversed([path for path in params if path.split("__")[-1] in LIMITS]):
-            stages, count = split_at(model, path), params[path] or UNSTATED_ROUNDS
+        for path in reversed(parameters(model, deep=True)):
+            if path.split("__")[-1] not in LIMITS:
+                continue
+            stages = split_at(model, path)
+            family = family_of(stages.rest)
             if stages.param not in LIMITS:
                 continue
+            count = settings(stages.rest).get(family.usual_name(stages.param)) or UNSTATED_ROUNDS
             if hasattr(stages.rest, "partial_fit"):
-                by_guard = type(stages.rest).__name__.startswith("SGD")
-                return cls(path, min(count, MOST_EPOCHS) if by_guard else count, "epoch")
-            if path_for(stages.rest, stages.param, [count]):
+                return cls(
+                    path, min(count, MOST_EPOCHS) if family.kind == "linear" else count, "epoch"
+                )
+            if stages.param in family.paths or hasattr(stages.rest, "staged_predict"):
                 return cls(path, count, "round")
-        raise InputError(
-            f"{type(final_step(model)).__name__} cannot be watched step by step. Pass a model with "
-            "partial_fit or a boosting model, or pass the log that your own training wrote."
-        )
+        raise _cannot_record(model)
 
 
 @dataclass(frozen=True, eq=False)
-class Watch:
-    """A procedure whose answer to each query is the mean loss there after each step."""
+class Recording:
+    """For each step, the loss on training and on validation rows, and the metric on the latter."""
+
+    train: Array
+    validation: Array
+    scores: Array
+    stops_early: bool
+
+
+@dataclass(frozen=True, eq=False)
+class Recorder:
+    """The procedure of the one job. Its queries are the training and the validation `rows`.
+
+    Under early stopping, each step gives the model that a run limited to it would keep.
+    """
 
     steps: Steps
     loss: Loss
+    scorer: Scorer | None
+    forms: Sequence[str]
+    rows: Sequence[Array]
     targets: Sequence[Array]
     weights: Sequence[Array | None]
 
-    def __call__(self, model: Any, training: TrainingSet, queries: Sequence[Any]) -> Array:
+    def __call__(self, model: Any, training: TrainingSet, queries: Sequence[Any]) -> Recording:
+        if len(training.offsets):
+            raise InputError("A fit with an offset cannot be recorded. Pass the model's own log.")
         stages = split_at(model, self.steps.path)
-        prepared = prepare(stages.before, training, queries)
-        losses = []
+        prepared = stages.prepare(training, queries)
+        follow = self._rounds if self.steps.unit == "round" else self._epochs
+        stops = (
+            training.evaluation is not None or settings(stages.rest).get("early_stopping") is True
+        )
+        figures = []
         with np.errstate(all="ignore"):
-            for step in self._train(stages.rest, stages.param, prepared.training, prepared.queries):
-                scored = zip(self.targets, map(prepared.restore, step), self.weights, strict=True)
-                losses.append([np.average(self.loss.score(y, p), weights=w) for y, p, w in scored])
-        return np.nan_to_num(np.transpose(losses), nan=np.inf, posinf=np.inf)
+            for step in follow(stages.rest, stages.param, prepared.training, prepared.queries):
+                forms = [{form: prepared.restore(p) for form, p in one.items()} for one in step]
+                figures.append(self._figures(forms))
+        train, validation, scores = np.transpose(figures)
+        losses = np.nan_to_num([train, validation], nan=np.inf, posinf=np.inf)
+        return Recording(losses[0], losses[1], scores, stops)
 
-    def _train(
+    def _figures(self, forms: list[Forms]) -> list[float]:
+        losses = [
+            float(np.average(self.loss.score(y, one[self.loss.output]), weights=weights))
+            for y, one, weights in zip(self.targets, forms, self.weights, strict=True)
+        ]
+        return [*losses, self.scorer.score(forms[1], self.rows[1]) if self.scorer else np.nan]
+
+    def _rounds(
         self, model: Any, param: str, training: TrainingSet, queries: Sequence[Any]
-    ) -> Iterator[Sequence[Array]]:
-        if self.steps.unit == "round":
-            rounds = range(1, self.steps.count + 1)
-            cover = path_for(model, param, rounds)
-            read = cover.shortcut(model, param, rounds, training) if cover else None
-            assert read is not None
-            yield from zip(*map(read, queries), strict=True)
+    ) -> Iterator[Sequence[Forms]]:
+        if hasattr(model, "staged_predict"):
+            fit(model, training)
+            return zip(*(self._staged(model, X, training) for X in queries), strict=True)
+        try:
+            read = follow_path(model, param, range(1, self.steps.count + 1), training, self.forms)
+        except NoPathError:
+            raise _cannot_record(model) from None
+        return zip(*((forms for _, forms in read(X)) for X in queries), strict=True)
+
+    def _staged(self, model: Any, X: Any, training: TrainingSet) -> Iterator[Forms]:
+        arguments = family_of(model).predict_params
+        if training.classes is not None:
+            for staged in model.staged_predict_proba(X, **arguments):
+                shares = from_probabilities(staged, model.classes_, training)
+                yield {
+                    "probabilities": shares,
+                    "labels": np.eye(shares.shape[1])[shares.argmax(axis=1)],
+                }
             return
-        extras: dict[str, Any] = {}
-        if is_from(model, "skorch"):
+        # CatBoost stages its raw scores, which are logarithms for counts and amounts.
+        is_log = hasattr(model, "tree_count_") and objective_of(model).power
+        for staged in model.staged_predict(X, **arguments):
+            yield {"values": from_predictions(np.exp(staged) if is_log else staged, training)}
+
+    def _epochs(
+        self, model: Any, param: str, training: TrainingSet, queries: Sequence[Any]
+    ) -> Iterator[Sequence[Forms]]:
+        def forms_of(X: Any) -> Forms:
+            return {f: predict(model, X, replace(training, output=f)) for f in self.forms}  # type: ignore[arg-type]
+
+        rows, held = np.arange(len(training.y)), None
+        if getattr(model, "early_stopping", False):
+            # partial_fit refuses early stopping, so its rule is followed here.
+            model.set_params(early_stopping=False)
+            rows, held = train_test_split(
+                rows, test_size=model.validation_fraction, random_state=model.random_state
+            )
+        extras: dict[str, Any] = (
+            {} if training.weights is None else {"sample_weight": training.weights[rows]}
+        )
+        if param == "max_epochs":
             model.set_params(max_epochs=1)
         elif training.classes is not None:
             extras["classes"] = training.classes
-        if getattr(model, "early_stopping", False):
-            model.set_params(early_stopping=False)
-        if training.weights is not None:
-            extras["sample_weight"] = training.weights
+        step = partial(model.partial_fit, take(training.X, rows), training.y[rows], **extras)
+
+        best, waited, kept = -np.inf, 0, []
         for _ in range(self.steps.count):
-            model.partial_fit(training.X, training.y, **extras)
-            yield [predict(model, X, training) for X in queries]
-
-
-TRAINING_ROWS_SCORED = 5000
+            step()
+            score = (
+                np.inf if held is None else model.score(take(training.X, held), training.y[held])
+            )
+            if score >= best or not kept:
+                kept = [forms_of(X) for X in queries]
+            yield kept
+            if held is not None:
+                waited, best = (waited + 1) * (score < best + (model.tol or 0)), max(best, score)
+                if waited > model.n_iter_no_change:
+                    return
 
 
 def record_log(model: Any, X: Any, y: Any, **options: Unpack[Options]) -> Log:
@@ -103,24 +186,49 @@ def record_log(model: Any, X: Any, y: Any, **options: Unpack[Options]) -> Log:
     spec = ModelSpec.of(model)
     steps = Steps.of(spec.fresh())
     with open_context([spec], X, y, **options) as context:
-        data, seed = context.data, context.random_state
+        data, seed, scorer = context.data, context.random_state, context.metric
         fold = context.folds()[0]
-        scored = (sample(data, fold.train, TRAINING_ROWS_SCORED, generator(seed, 8)), fold.test)
-        watch = Watch(
-            steps, context.loss, [data.y[rows] for rows in scored], [*map(data.weights_of, scored)]
+        rows = (sample(data, fold.train, TRAINING_ROWS_SCORED, generator(seed, 8)), fold.test)
+        targets, weights = [data.y[own] for own in rows], [*map(data.weights_of, rows)]
+        recorder = Recorder(
+            steps, context.loss, scorer, context.forms(spec), rows, targets, weights
         )
-        job = Job(spec, fold.train, watch, scored, seed, context.loss.output)
+        job = Job(spec, fold.train, recorder, rows, seed, context.loss.output)
         (outcome,) = context.run([job], "Training")
-    if outcome.value is None:
+    if (recording := outcome.value) is None:
         FitLog.of([outcome]).raise_failure()
-    train, validation = outcome.value
-    split = f"Trained on {len(fold.train):,} rows and validated on {len(fold.test):,}."
+
+    notes = [
+        *data.notes,
+        f"Trained on {len(fold.train):,} rows and validated on {len(fold.test):,}.",
+    ]
+    kept = int(np.flatnonzero(recording.train != recording.train[-1]).max(initial=-1)) + 2
+    shown = np.arange(len(recording.train))
+    if (recording.stops_early or len(shown) < steps.count) and kept < steps.count:
+        notes.append(
+            f"Early stopping kept {counted(kept, steps.unit)}; the curves are level after that."
+        )
+        shown = np.minimum(np.arange(min(2 * kept + 2, steps.count)), kept - 1)
+    metrics = {}
+    if scorer is not None:
+        key = parse(scorer.name).key
+        top = ceiling(key, np.nan_to_num(recording.scores).max())
+        metrics[scorer.name] = Metric(recording.scores[shown], True, counts_answers(key), top)
     return Log(
-        np.arange(1, steps.count + 1),
-        train,
-        validation,
-        name=spec.name,
-        unit=steps.unit,
-        loss=context.loss.title,
-        notes=(*data.notes, split),
+        np.arange(1, len(shown) + 1),
+        recording.train[shown],
+        recording.validation[shown],
+        metrics,
+        spec.name,
+        steps.unit,
+        context.loss.title,
+        tuple(notes),
+        stops_early=recording.stops_early or len(recording.train) < steps.count,
+    )
+
+
+def _cannot_record(model: Any) -> InputError:
+    return InputError(
+        f"{type(last_estimator(model)).__name__} cannot be followed step by step with these "
+        "settings. Pass a boosting model or one with partial_fit, or the log that training wrote."
     )

@@ -1,174 +1,156 @@
-"""Whether a noisy curve of losses has turned upwards, or is still falling."""
+"""Whether a noisy curve has turned upwards, or is still falling.
+
+Each test is a linear contrast of the curve's points under AR(1) noise. A short curve leaves the
+noise's autocorrelation uncertain, so p-values are averaged over its posterior, which comes from
+the restricted likelihood (REML) of the residuals around a smooth trend.
+"""
 
 from dataclasses import dataclass
-from itertools import product
 
 import numpy as np
-from scipy.special import stdtrit
+from scipy.linalg import toeplitz
+from scipy.ndimage import median_filter
+from scipy.special import softmax, stdtr
 
 from biasvar.estimate import Array
 
-FALSE_ALARMS = 0.02
-"""The nominal chance of finding a rise in a flat curve, shared among all the windows tried."""
-WANDER = 2.0
-"""A rise must also exceed this many times the noise in one point, however many points show it."""
-MOST_PERSISTENCE = 0.6
-"""What persists longer cannot be told from the curve's shape. Both were set on simulated runs."""
-SHORT_CURVE = 16
+MOST_POINTS = 80
+"""A longer curve is averaged in blocks, which also absorbs noise that wanders slowly."""
+AUTOCORRELATIONS = np.linspace(0, 0.8, 5)
+PRIOR_SLOPE = 1.5
+"""The prior of an autocorrelation falls as exp(-slope * it). Set with benchmarks/logs.py."""
+DECAY_RATES = (2, 6, 18)
+"""The trend is a line plus the exponential decay that fits best of these, per length of curve."""
+SHARES = (0.2, 0.33, 0.5, 0.67, 0.8)
+"""The last shares of a curve in which a climb is looked for."""
 FEW_INVERSIONS = 0.02
 """The share of pairs that may be out of order: next to none, so that noise seldom passes."""
+LEAST_SPIKE = 0.3
+"""A spike stands this far above its neighbours on the log scale, and 6 times the usual step."""
 
 
 @dataclass(frozen=True)
 class Change:
-    """A move from one level of a curve to a later one.
+    """A move of the curve from the point `start` to its end.
 
-    Attributes
-    ----------
-    before, after
-        The two levels, in the curve's units.
-    relative
-        The move on the scale of `levels`: about its share of the loss, and positive for a rise.
-    margin
-        How large a relative move the curve's own noise could make.
+    `size` is on the curve's scale, and positive for a rise. `p_value` is one-sided, in the
+    direction of the move.
     """
 
-    before: float
-    after: float
-    relative: float
-    margin: float
-
-    def rose(self, least: float) -> bool:
-        return self.relative > max(least, self.margin)
-
-    def fell(self, least: float) -> bool:
-        return -self.relative > max(least, self.margin)
+    start: int
+    size: float
+    p_value: float
 
 
-def levels(losses: Array) -> Array:
-    """Take the units out: the logarithm, or shares of the largest if any loss is 0 or less."""
+def rescaled(losses: Array, ceiling: int | None = None) -> Array:
+    """Put finite losses on a scale where a difference is about a relative change.
+
+    That is the logarithm; for a score with a ceiling, the log-odds, so that a change in a low
+    score counts too; and where losses reach zero or below, a share of their range.
+    """
+    if ceiling and losses.min() >= 0:
+        shares = losses / ceiling
+        return np.log(shares + 1e-3) - np.log(np.maximum(1 - shares, 0) + 0.05)
     if losses.min() > 0:
         return np.log(losses)
-    return losses / (np.abs(losses).max() or 1.0)
+    spread = np.quantile(losses, 0.95) - losses.min()
+    return losses / (max(spread, 0.2 * abs(np.median(losses))) or 1.0)
 
 
-def jitter(level: Array) -> float:
-    """Estimate the noise in one point from second differences, which a smooth trend leaves alone.
+def running_mean(curve: Array, width: int) -> Array:
+    sums = np.cumsum(np.append(0, curve))
+    return (sums[width:] - sums[:-width]) / width
 
-    Long curves are also differenced over several points, since their noise tends to wander.
+
+def spikes(curve: Array) -> Array:
+    """Mark up to three points in a row, or the last alone, that stand far above those around."""
+    if len(curve) < 8:
+        return np.zeros(len(curve), bool)
+    # Repeating the last point but one keeps a climb at the end from counting as a spike.
+    padded = np.append(curve, [curve[-2:].min()] * 3)
+    usual = median_filter(padded, 7, mode="nearest")[:-3]
+    return curve - usual > max(LEAST_SPIKE, 6 * np.median(np.abs(np.diff(curve))))
+
+
+def step_up(curve: Array) -> float:
+    """Return how far the curve stays above its lowest quarter, if nearly all of it does; else 0.
+
+    Order alone shows this, so it holds where a curve grows wilder as it rises.
     """
-    spreads = [0.0]
-    for lag in {1, _long_lag(len(level))} if len(level) > 3 else ():
-        bends = level[2 * lag :] - 2 * level[lag:-lag] + level[: -2 * lag]
-        sizes = np.abs(bends - np.median(bends))
-        # Capping keeps out spikes and the first steep bend, and wastes less than a median would.
-        sizes = np.minimum(sizes, 4 * np.median(sizes))
-        spreads.append(np.sqrt(np.sum(sizes**2) / (len(sizes) - 1) / 6))
-    return float(max(spreads))
-
-
-def persistence(level: Array) -> float:
-    """Estimate the noise's autocorrelation, around a parabola through the last four fifths."""
-    if len(level) < SHORT_CURVE:
-        return 0.0
-    tail = level[len(level) // 5 :]
-    place = np.linspace(-1, 1, len(tail))
-    rest = tail - np.polyval(np.polyfit(place, tail, 2), place)
-    cap = 4 * np.median(np.abs(rest))
-    rest = np.clip(rest, -cap, cap)
-    seen = rest[1:] @ rest[:-1] / (rest @ rest or 1)
-    # Each of the three fitted terms absorbs some of it.
-    return float(np.clip(seen + 3 * (1 + seen) / len(tail), 0, MOST_PERSISTENCE))
-
-
-def rebound(losses: Array) -> Change:
-    """Measure the rise from the curve's lowest stretch to its end.
-
-    Stretches of several lengths are tried, since a dip may be sharp or a rise slow, and the one
-    that is clearest against the noise is returned. The end is a median, so that one bad
-    evaluation is no rise.
-    """
-    level, n = levels(losses), len(losses)
-    echo, changes = persistence(level), []
-    # Differences miss the part of the noise that their points share.
-    shared = echo ** _long_lag(n)
-    noise = jitter(level) / np.sqrt((1 - shared) * (1 - shared / 3))
-    lows = {1, max(n // 10, 1), max(n // 4, 1)}
-    ends = {max(n // 10, 1 if n < 8 else 3), max(n // 3, 1)}
-    for low, end in product(lows, ends):
-        start = _lowest_stretch(level[:-end], low)
-        tries = (n - end) / low * len(lows)
-        for_median = (np.pi / 2 - 1) / end if end > 2 else 0
-        spread = np.sqrt(_variance_of_mean(low, echo) + _variance_of_mean(end, echo) + for_median)
-        margin = noise * max(_critical(FALSE_ALARMS / tries, n) * spread, WANDER)
-        changes.append(_change(losses, slice(start, start + low), end, margin))
-    return max(changes, key=lambda change: change.relative - change.margin)
-
-
-def ordered_rebound(losses: Array) -> Change | None:
-    """Return a rise that the order of the values shows, where their noise is hard to measure.
-
-    That is so in a short curve, which must then climb at each of its last three steps, and in one
-    that grows wilder as it rises, whose lowest quarter must then rank below what follows.
-    """
-    n, low = len(losses), len(losses) // 4
-    if n < SHORT_CURVE:
-        best = int(losses.argmin())
-        climbs = best < n - 3 and (np.diff(losses[-4:]) > 0).all()
-        return _change(losses, slice(best, best + 1), 1, 0.0) if climbs else None
-    start = _lowest_stretch(levels(losses)[: -n // 3], low)
-    inversions = np.searchsorted(
-        np.sort(losses[start + low :]), losses[start : start + low], "right"
+    low, end = max(len(curve) // 4, 1), max(len(curve) // 3, 3)
+    start = int(running_mean(curve[:-end], low).argmin())
+    lowest, later = curve[start : start + low], curve[start + low :]
+    in_order = (
+        np.searchsorted(np.sort(later), lowest, "right").mean() / len(later) <= FEW_INVERSIONS
     )
-    if inversions.mean() > FEW_INVERSIONS * (n - start - low):
-        return None
-    return _change(losses, slice(start, start + low), n // 3, 0.0)
+    # A few points are often in order by chance, so they must also be far apart.
+    if len(curve) < 16:
+        in_order = later.min() - lowest.max() > np.ptp(later)
+    return float(np.median(later[-end:]) - np.median(lowest)) if in_order else 0.0
 
 
-def recent_change(losses: Array) -> Change:
-    """Measure the move along a straight line through the last third of the curve.
-
-    A short curve that ends at its lowest gets its last half, to have points enough.
-    """
-    level, n = levels(losses), len(losses)
-    count = min(max(n // (2 if n < SHORT_CURVE and losses.argmin() == n - 1 else 3), 3), n)
-    place = np.linspace(-0.5, 0.5, count)
-    move = float(place @ level[-count:] / (place @ place))
-    margin = _critical(0.05, n) * jitter(level) / np.sqrt(place @ place)
-    return Change(float(losses[-count]), float(losses[-1]), move, float(margin))
+def swing(curve: Array) -> float:
+    """Return the typical distance of a point from its two neighbours' mean, in the later half."""
+    bends = np.abs(np.diff(curve, 2)) / 2
+    return float(np.median(bends[-max(len(bends) // 2, 5) :])) if len(bends) > 2 else 0.0
 
 
-def overall_change(losses: Array) -> Change:
-    """Measure the move from the first point to the end of the curve."""
-    level, end = levels(losses), max(len(losses) // 10, 1)
-    move = float(np.median(level[-end:]) - level[0])
-    margin = _critical(0.05, len(losses)) * jitter(level) * np.sqrt(1 + 1 / end)
-    return Change(float(losses[0]), float(np.median(losses[-end:])), move, float(margin))
+class Trend:
+    """Tests on a curve of five or more points, on a scale where its noise is about constant."""
+
+    def __init__(self, curve: Array) -> None:
+        self._block = -(-len(curve) // MOST_POINTS)
+        self._skipped = len(curve) % self._block
+        self._points = points = curve[self._skipped :].reshape(-1, self._block).mean(axis=1)
+        # The first points are left out: they are noisier, and bend too sharply for the trend.
+        tail = points[max(len(points) // 6, 1) :]
+        time = np.linspace(0, 1, len(tail))
+        line = [time**0, time]
+        bends = [np.exp(-rate * time) for rate in DECAY_RATES]
+        designs = [np.column_stack([*line, bend]) for bend in bends]
+        design = min(designs, key=lambda design: _fit_noise(tail, design, 0)[0])
+        design = design[:, : 2 if len(tail) < 6 else 3]
+        self._freedom = len(tail) - design.shape[1]
+        fits = [_fit_noise(tail, design, rho) for rho in AUTOCORRELATIONS]
+        self._variances, evidence = np.transpose(fits)
+        self._posterior = softmax(evidence - PRIOR_SLOPE * AUTOCORRELATIONS)
+        self._correlations = AUTOCORRELATIONS[:, None, None] ** toeplitz(np.arange(len(points)))
+
+    def slope(self, share: float) -> Change:
+        """Measure the move along a straight line through this last share of the curve."""
+        n = len(self._points)
+        start = n - max(round(share * n), 3)
+        time = np.linspace(-0.5, 0.5, n - start)
+        return self._contrast(start, time / (time @ time))
+
+    def rise(self) -> Change:
+        """Return the clearest rise: a climb to the end, or a step up from the lowest stretch.
+
+        The p-value is that of the clearest alone, and does not allow for the search.
+        """
+        points, n = self._points, len(self._points)
+        changes = [self.slope(share) for share in SHARES if share * n > 3]
+        end = max(n // 3, 2)
+        for low in {1, max(n // 10, 1), max(n // 4, 1)}:
+            start = int(running_mean(points[:-end], low).argmin())
+            weights = np.zeros(n - start)
+            weights[:low], weights[-end:] = -1 / low, 1 / end
+            step = self._contrast(start, weights)
+            changes.append(Change(step.start, step.size, step.p_value * n / low))
+        return min(changes, key=lambda change: (change.size <= 0, change.p_value))
+
+    def _contrast(self, start: int, weights: Array) -> Change:
+        size = float(weights @ self._points[start:])
+        variances = self._variances * (self._correlations[:, start:, start:] @ weights @ weights)
+        p_value = self._posterior @ stdtr(self._freedom, -abs(size) / np.sqrt(variances))
+        return Change(self._skipped + start * self._block, size, float(p_value))
 
 
-def _long_lag(points: int) -> int:
-    return min(max(points // 15, 1), 10)
-
-
-def _variance_of_mean(points: int, echo: float) -> float:
-    """For points of unit variance, each correlated by `echo` with the one before."""
-    lags = np.arange(1, points)
-    return float(1 + 2 * (1 - lags / points) @ echo**lags) / points
-
-
-def _lowest_stretch(level: Array, length: int) -> int:
-    sums = np.cumsum(np.append(0, level))
-    return int((sums[length:] - sums[:-length]).argmin())
-
-
-def _change(losses: Array, stretch: slice, end: int, margin: float) -> Change:
-    """Compare a stretch with the end. A curve that has come down again has not risen."""
-    level = levels(losses)
-    last = min(np.median(level[-end:]), level[-3:].max())
-    before, after = np.median(losses[stretch]), np.median(losses[-end:])
-    return Change(float(before), float(after), float(last - level[stretch].mean()), float(margin))
-
-
-def _critical(chance: float, points: int) -> float:
-    # Overlapping differences are worth about half as many independent points.
-    return float(stdtrit(max(points / 2, 1), 1 - chance))
+def _fit_noise(points: Array, design: Array, rho: float) -> tuple[float, float]:
+    """Return the noise's variance at this autocorrelation, and the restricted log-likelihood."""
+    columns = np.column_stack([design, points])
+    columns = np.vstack([columns[0], (columns[1:] - rho * columns[:-1]) / np.sqrt(1 - rho**2)])
+    diagonal = np.abs(np.diag(np.linalg.qr(columns, mode="r")))
+    freedom, squares = len(points) - design.shape[1], diagonal[-1] ** 2 + 1e-18
+    evidence = -freedom * np.log(squares) - (len(points) - 1) * np.log(1 - rho**2)
+    return squares / freedom, evidence / 2 - np.log(diagonal[:-1]).sum()

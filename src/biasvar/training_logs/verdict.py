@@ -1,6 +1,7 @@
 """The rule that gives a training run its verdict."""
 
 from enum import StrEnum
+from functools import cached_property
 from itertools import groupby
 
 import numpy as np
@@ -8,20 +9,29 @@ import numpy as np
 from biasvar.estimate import Array, figure
 from biasvar.training_logs.series import Log
 from biasvar.training_logs.trend_tests import (
-    SHORT_CURVE,
     Change,
-    ordered_rebound,
-    overall_change,
-    rebound,
-    recent_change,
+    Trend,
+    rescaled,
+    running_mean,
+    spikes,
+    step_up,
+    swing,
 )
 
-FEWEST_EVALUATIONS = 5
-"""With fewer, a curve's noise cannot be told from its shape."""
-# These shares of the loss are conventions: the least change that someone would act on.
+FEWEST_EVALUATIONS = 3
+FEWEST_FOR_NOISE = 5
+"""With fewer, a curve's noise cannot be told from its shape, and only its order is judged."""
+SHORT_CURVE = 16
+# These relative changes are conventions: the least that someone would act on, and so on up.
 LEAST_CHANGE = 0.02
+MODEST_CHANGE = 0.05
 LARGE_CHANGE = 0.1
-LEAST_LEARNING = 0.05
+WILD_SWING = 0.25
+# The p-values of a rise that was searched for, and of one test fixed beforehand. They were set
+# with benchmarks/logs.py to keep false alarms near 5%.
+CLEAR = 0.006
+LIKELY = 0.05
+LIKELY_RISE = 0.07
 
 
 class RunVerdict(StrEnum):
@@ -35,62 +45,209 @@ class RunVerdict(StrEnum):
     UNCLEAR = "unclear"
 
 
+class Curve:
+    """The usable values of one series of losses.
+
+    Attributes
+    ----------
+    at, values
+        The evaluations that are finite and no spike, and their losses.
+    spiked
+        The evaluations that are spikes.
+    """
+
+    def __init__(self, losses: Array, ceiling: int | None = None) -> None:
+        finite = np.flatnonzero(np.isfinite(losses))
+        scaled = rescaled(losses[finite], ceiling) if len(finite) else np.empty(0)
+        is_spike = spikes(scaled)
+        self.at, self.spiked = finite[~is_spike], finite[is_spike]
+        self.values, self.scaled = losses[self.at], scaled[~is_spike]
+        self.swing = swing(scaled)
+
+    def __len__(self) -> int:
+        return len(self.at)
+
+    @cached_property
+    def trend(self) -> Trend:
+        return Trend(self.scaled)
+
+    @property
+    def is_constant(self) -> bool:
+        return len(self) >= FEWEST_EVALUATIONS and np.ptp(self.values[len(self) // 5 :]) == 0
+
+    @property
+    def fall(self) -> float:
+        """How far the curve's end is below its start."""
+        end = self.scaled[-max(len(self) // 10, 1) :]
+        return float(self.scaled[0] - np.median(end)) if len(self) else 0.0
+
+    @property
+    def above_best(self) -> float:
+        """How far the end is above the lowest level, each taken over a few points if there are."""
+        width, end = (1, 1) if len(self) < SHORT_CURVE else (len(self) // 10, 3)
+        return float(np.median(self.scaled[-end:]) - running_mean(self.scaled, width).min())
+
+    @cached_property
+    def rise(self) -> float:
+        """How far the curve has risen from its best; 0 unless that is more than noise explains."""
+        if len(self) < FEWEST_EVALUATIONS or self.above_best < LEAST_CHANGE:
+            return 0.0
+        is_short = len(self) < SHORT_CURVE
+        rose = is_short and self._climbs()
+        if not rose and len(self) >= FEWEST_FOR_NOISE:
+            clearest, late = self.trend.rise(), self.trend.slope(2 / 3)
+            rose = (
+                (clearest.size > MODEST_CHANGE * is_short and clearest.p_value < CLEAR)
+                or (late.size > LIKELY_RISE and late.p_value < LIKELY and not is_short)
+                or min(step_up(self.scaled), self.above_best) > LARGE_CHANGE
+            )
+        return self.above_best if rose else 0.0
+
+    def _climbs(self) -> bool:
+        """Tell a climb at each of the last steps. The fewer they are, the larger it must be."""
+        steps = np.diff(self.scaled)
+        climb = len(steps) - np.max(np.flatnonzero(steps <= 0) + 1, initial=0)
+        size = steps[len(steps) - climb :].sum()
+        from_best = climb == len(steps) - self.scaled.argmin()
+        if climb >= 3:
+            return size > (MODEST_CHANGE if from_best else LARGE_CHANGE) / (climb - 2) ** 0.5
+        # One or two steps count only after a fall with no noise in it.
+        clean = from_best and (steps[: len(steps) - climb] <= 0).all()
+        if climb == 1:
+            return clean and len(self) < FEWEST_FOR_NOISE and size > 2 * LARGE_CHANGE
+        return clean and size > 0.8 * LARGE_CHANGE
+
+    def recent_fall(self) -> Change | None:
+        """Return the last stretch if the curve still falls there."""
+        steps = np.diff(self.scaled)
+        # A small fall counts if it has not slowed: then more of it is to be had.
+        least = LEAST_CHANGE if self.fall < LEAST_CHANGE else min(LEAST_CHANGE, self.fall / 5)
+        if len(self) < SHORT_CURVE and (steps[-4:] < 0).all():
+            start = len(self) - 1 - max(len(self) // 3, 1)
+            size = float(self.scaled[-1] - self.scaled[start])
+            return Change(start, size, 0.0) if -size > least else None
+        if len(self) < FEWEST_FOR_NOISE:
+            return None
+        third, half = self.trend.slope(1 / 3), self.trend.slope(1 / 2)
+        if -third.size > least and third.p_value < LIKELY / 2:
+            return third
+        still = -third.size > max(least, -half.size / 3)
+        # A large fall that ends on the best value needs less proof.
+        on_best = self.scaled[-1] == self.scaled.min() and -half.size > LARGE_CHANGE
+        proven = half.p_value < (3 * LIKELY if on_best else LIKELY / 2)
+        return half if still and half.size < 0 and proven else None
+
+    def holds(self) -> bool:
+        """Tell whether the curve ends on a level that holds."""
+        if self.swing > WILD_SWING:
+            return False
+        if len(self) < FEWEST_FOR_NOISE:
+            return bool(
+                np.ptp(self.scaled[-2:]) < MODEST_CHANGE and self.above_best < MODEST_CHANGE
+            )
+        late = [self.trend.slope(1 / 3), self.trend.slope(1 / 2)]
+        moving = [abs(c.size) > LARGE_CHANGE and c.p_value < 4 * LIKELY for c in late]
+        # The level must also be near the best that the curve has held.
+        held = running_mean(self.scaled, len(self) // 4)
+        return not all(moving) and held[-1] - held.min() < 1.5 * LARGE_CHANGE
+
+
+def curves_of(log: Log) -> tuple[Curve, Curve]:
+    """Return the curves of the training objective and of validation."""
+    trained = Curve(log.train, log.ceiling) if log.objective is None else Curve(log.objective)
+    return trained, Curve(log.validation, log.ceiling)
+
+
+def is_broken(log: Log, train: Curve, validation: Curve) -> bool:
+    """Tell a validation loss that is always zero, or that ignores what training does."""
+    both = np.isfinite(log.train) & np.isfinite(log.validation)
+    if not validation.is_constant:
+        return (
+            both.sum() > 2
+            and np.ptp(log.train[both]) > 0
+            and np.array_equal(log.train[both], log.validation[both])
+        )
+    if log.ceiling is not None and np.ptp(validation.values) > 0:
+        return False  # a score on few rows can reach its best value and stay there
+    return validation.values[-1] == 0 or len(train) < 2 or abs(train.fall) > LEAST_CHANGE
+
+
 def judge_losses(log: Log) -> tuple[RunVerdict, str]:
     """Return the verdict, and a sentence on why."""
-    train, validation = (values[np.isfinite(values)] for values in (log.train, log.validation))
-    since = _broken_since(log.train)
-    if since is None and len(validation):
-        since = _broken_since(log.validation)
-    if since is not None:
-        why = f"The {log.loss} is not finite from {log.unit} {log.epoch(since)} on."
+    train, validation = curves_of(log)
+    said = f"Validation {log.quantity}"
+    if why := _divergence(log, train, validation):
         return RunVerdict.DIVERGED, why
-
-    lost = _rise(train) if len(train) >= FEWEST_EVALUATIONS else None
+    if is_broken(log, train, validation):
+        return RunVerdict.UNCLEAR, f"{said} looks broken, so it says nothing about the model."
     if len(validation) < FEWEST_EVALUATIONS:
-        if lost and lost.rose(LARGE_CHANGE) and lost.after > train[0]:
-            return RunVerdict.DIVERGED, f"Training {log.loss} rose {_span(lost)}."
         return RunVerdict.UNCLEAR, (
             f"The log has {len(validation) or 'no'} usable validation "
             f"value{'s' * (len(validation) != 1)}; at least {FEWEST_EVALUATIONS} are needed."
         )
 
-    rise = _rise(validation)
-    if rise.rose(LEAST_CHANGE):
-        return _judge_rise(log, rise, lost)
-    if len(validation) < SHORT_CURVE and rise.relative > LARGE_CHANGE:
-        why = f"Validation {log.loss} rose {_span(rise)}, but in so short a log that may be noise."
-        return RunVerdict.UNCLEAR, why
+    from_best = _span(log, validation, int(validation.values.argmin()))
+    worse, better = ("rose", "falling") if log.ceiling is None else ("fell", "rising")
+    if validation.swing > 3 * WILD_SWING:
+        return RunVerdict.UNCLEAR, f"{said} swings too wildly to judge."
+    if validation.rise:
+        # Overfitting leaves the training loss low. If it climbs too, the optimiser is at fault.
+        if train.rise > validation.rise / 2 and _kept_pace(log, train, validation):
+            verdict = RunVerdict.DIVERGED if validation.rise > LARGE_CHANGE else RunVerdict.UNCLEAR
+            return verdict, f"{said} {worse} {from_best}, and training got worse with it."
+        if len(train) > 2 and train.fall <= 0:
+            return RunVerdict.UNCLEAR, f"{said} {worse} {from_best}, but training did not improve."
+        return RunVerdict.OVERFIT, f"{said} {worse} {from_best}."
 
-    overall = overall_change(validation)
-    fitting = len(train) > 1 and overall_change(train).fell(LARGE_CHANGE)
-    if len(train) > 1 and not fitting and not overall.fell(LEAST_LEARNING):
-        why = f"It barely learned: validation {log.loss} went {_span(overall)} over the whole log."
-        return RunVerdict.STALLED, why
-    if (recent := recent_change(validation)).fell(LEAST_CHANGE):
-        why = f"Validation {log.loss} is still falling: {_span(recent)} in the last stretch."
-        return RunVerdict.IMPROVING, why
-    return (
-        RunVerdict.CONVERGED,
-        f"Validation {log.loss} has levelled off, as far as its noise lets one see.",
-    )
-
-
-def _rise(losses: Array) -> Change:
-    """Order alone is weaker evidence than size against noise, so only a large rise counts."""
-    ordered = ordered_rebound(losses)
-    return ordered if ordered and ordered.rose(LARGE_CHANGE) else rebound(losses)
-
-
-def _judge_rise(log: Log, rise: Change, lost: Change | None) -> tuple[RunVerdict, str]:
-    """Overfitting leaves the training loss low. If it climbs too, the optimiser is at fault."""
-    said = f"Validation {log.loss} rose {_span(rise)}"
-    if lost and lost.rose(0) and 2 * (lost.after - lost.before) > rise.after - rise.before:
-        verdict = RunVerdict.DIVERGED if rise.relative > LARGE_CHANGE else RunVerdict.UNCLEAR
-        return verdict, f"{said}, and training {log.loss} rose with it, {_span(lost)}."
-    return RunVerdict.OVERFIT, f"{said}, more than its noise explains."
+    if (recent := validation.recent_fall()) and validation.fall > LEAST_CHANGE:
+        return (
+            RunVerdict.IMPROVING,
+            f"{said} is still {better}: {_smoothed(log, validation, recent)}.",
+        )
+    if len(train) > 1 and train.fall < LARGE_CHANGE and abs(validation.fall) < MODEST_CHANGE:
+        return (
+            RunVerdict.STALLED,
+            f"It barely learned: validation {log.quantity} went {_span(log, validation, 0)}.",
+        )
+    if validation.holds():
+        return RunVerdict.CONVERGED, f"{said} has levelled off, as far as its noise lets one see."
+    if validation.swing > WILD_SWING:
+        return RunVerdict.UNCLEAR, f"{said} swings too wildly to judge."
+    start = min(int(validation.values.argmin()), len(validation) // 2)
+    went = from_best if validation.above_best > MODEST_CHANGE else _span(log, validation, start)
+    return RunVerdict.UNCLEAR, f"{said} has not settled: it went {went}, which may be noise."
 
 
-def _broken_since(losses: Array) -> int | None:
+def _divergence(log: Log, train: Curve, validation: Curve) -> str | None:
+    """Say why, if a loss ends non-finite, or training ends far worse than it began."""
+    objective = log.train if log.objective is None else log.objective
+    since = _non_finite_since(objective)
+    if since is None and len(validation):
+        since = _non_finite_since(log.validation)
+    if since is not None:
+        return f"The loss is not finite from {log.unit} {log.epoch(since)} on."
+    if len(train) < 2:
+        return None
+    last = np.flatnonzero(np.isfinite(objective))[-1]
+    whole = rescaled(objective[[train.at[0], last]], log.ceiling if log.objective is None else None)
+    jumped = last in train.spiked and last in validation.spiked
+    judged_alone = len(validation) < FEWEST_EVALUATIONS or validation.swing > WILD_SWING
+    if whole[1] - whole[0] > LARGE_CHANGE and (jumped or (judged_alone and train.rise)):
+        ends = [
+            objective[i] if log.objective is not None else log.logged(objective[i])
+            for i in (train.at[0], last)
+        ]
+        return f"Training got worse, from {figure(ends[0])} at the start to {figure(ends[1])}."
+    return None
+
+
+def _kept_pace(log: Log, train: Curve, validation: Curve) -> bool:
+    """A training loss near zero can double, and still explain none of the validation's rise."""
+    rises = [curve.values[-1] - curve.values.min() for curve in (train, validation)]
+    return log.objective is not None or train.fall < 0 or 2 * rises[0] > rises[1]
+
+
+def _non_finite_since(losses: Array) -> int | None:
     """Return where a last run of non-finite values starts, unless one as long has passed."""
     logged = np.flatnonzero(~np.isnan(losses))
     broken = np.isinf(losses[logged])
@@ -102,5 +259,19 @@ def _broken_since(losses: Array) -> int | None:
     return int(logged[-last]) if last > max(passed, default=0) else None
 
 
-def _span(change: Change) -> str:
-    return f"from {figure(change.before)} to {figure(change.after)}"
+def _span(log: Log, curve: Curve, start: int) -> str:
+    first, last = (
+        f"{figure(log.logged(curve.values[i]))} at {log.unit} {log.epoch(curve.at[i])}"
+        for i in (start, -1)
+    )
+    return f"from {first} to {last}"
+
+
+def _smoothed(log: Log, curve: Curve, change: Change) -> str:
+    """Give the logged values where they show the fall, and otherwise means of a few."""
+    values = curve.values[change.start :]
+    if values.argmax() == 0 and values.argmin() == len(values) - 1:
+        return _span(log, curve, change.start)
+    width = max(len(values) // 3, 1)
+    first, last = (figure(log.logged(end.mean())) for end in (values[:width], values[-width:]))
+    return f"from {first} to {last} (smoothed) since {log.unit} {log.epoch(curve.at[change.start])}"
