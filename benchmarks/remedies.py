@@ -1,8 +1,10 @@
-"""Scores `improve` on fresh rows: in simulated worlds, and beside its peers on real tables.
+"""Scores `improve` on fresh rows: in simulated worlds, or beside FLAML on real tables.
 
-    python -m benchmarks.remedies --data FOLDER
+    python -m benchmarks.remedies worlds
+    python -m benchmarks.remedies tables --data FOLDER
 
 Each world is paired with some of the scorecard's models in turn, so that all of them are used.
+FLAML gets as many seconds as `improve` took, the same cores, and the same loss to minimise.
 """
 
 import argparse
@@ -15,39 +17,32 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from scipy import stats
-from sklearn import ensemble, model_selection
 from sklearn.base import clone
-from sklearn.pipeline import make_pipeline
 
 import biasvar as bv
 from benchmarks.scorecard.cases import HELD_OUT, TUNING, losses, models_of
 from benchmarks.timing import markdown_header, markdown_row
 from biasvar import lab
 from biasvar.losses import get_loss
-from biasvar.models.encoder import TableEncoder
-from biasvar.models.training import TrainingSet, fit_and_predict
+from biasvar.models.training import TrainingSet, predict
 
 ROWS = 1000
 FRESH_ROWS = 10_000
 AVOIDABLE = 0.2
+TABLE_ROWS = 2000
 TABLES = (
-    "adult",
-    "ames",
-    "california_housing",
-    "concrete",
-    "credit_scoring",
-    "diamonds",
-    "pendigits",
-    "spambase",
+    "cpu_activity",
+    "power_plant",
+    "food_share",
+    "teen_weight",
+    "check_times",
+    "earnings_1978",
+    "satellite",
+    "bird_strikes",
+    "nursery",
+    "liver_deaths",
 )
-SEARCH_SPACE = {
-    "learning_rate": stats.loguniform(0.02, 0.3),
-    "max_iter": stats.randint(50, 400),
-    "max_leaf_nodes": stats.randint(4, 48),
-    "min_samples_leaf": stats.randint(3, 40),
-    "l2_regularization": stats.loguniform(0.01, 10),
-    "max_features": stats.uniform(0.3, 0.7),
-}
+"""None of these was used in developing the remedies."""
 
 
 @dataclass(frozen=True)
@@ -80,7 +75,7 @@ class Case:
 def predictions(model, X, y, fresh, loss):
     classes = None if loss.output == "values" else np.unique(y)
     training = TrainingSet(X, np.asarray(y), None, classes, loss.output)
-    return fit_and_predict(clone(model), training, [fresh]).predictions[0]
+    return predict(clone(model).fit(X, y), fresh, training)
 
 
 def run_case(world, model, loss, seed, options):
@@ -136,54 +131,64 @@ def summary(name, cases):
     ]
 
 
-def searched(booster, X, y, loss, seconds, n_jobs):
-    """Run rounds of random search until the time is up, and return the best model found."""
-    scoring = "neg_mean_squared_error" if loss.output == "values" else "neg_brier_score"
-    space = {f"{booster.steps[-1][0]}__{name}": values for name, values in SEARCH_SPACE.items()}
-    deadline, rounds = time.perf_counter() + seconds, []
-    while time.perf_counter() < deadline:
-        search = model_selection.RandomizedSearchCV(
-            booster, space, n_iter=2, cv=3, scoring=scoring, refit=False,
-            n_jobs=n_jobs or -1, random_state=len(rounds),
-        )  # fmt: skip
-        rounds.append(search.fit(X, y))
-    return clone(booster).set_params(**max(rounds, key=lambda s: s.best_score_).best_params_)
+def read_table(folder, name):
+    """Return a table's training rows, its fresh rows, and its task."""
+    (path,) = folder.glob(f"*/{name}.parquet")
+    about = json.loads((path.parent / "index.json").read_text())[name]
+    table = pd.read_parquet(path).sample(frac=1, random_state=0).reset_index(drop=True)
+    y = table.pop(about["target"])
+    if about["task"] == "classification":  # FLAML cannot split a class of a few rows
+        common = y.map(y.value_counts(normalize=True)).astype(float) > 0.005
+        table, y = table[common], pd.Series(pd.factorize(y[common], sort=True)[0])
+    words = [key for key, dtype in table.dtypes.items() if dtype.kind not in "biuf"]
+    table = table.astype(dict.fromkeys(words, "category"))
+    cut = min(TABLE_ROWS, len(y) * 2 // 3)
+    seen, fresh = slice(cut), slice(cut, cut + FRESH_ROWS)
+    y = y.to_numpy()
+    return (table[seen], y[seen]), (table[fresh], y[fresh]), about["task"]
+
+
+def flaml_predictions(X, y, fresh, task, seconds, n_jobs):
+    from flaml import AutoML
+
+    def brier(X_val, y_val, estimator, *_, **__):
+        probabilities = estimator.predict_proba(X_val)
+        return get_loss("brier").score(np.asarray(y_val), probabilities).mean(), {}
+
+    automl = AutoML(verbose=0, seed=0, n_jobs=n_jobs or -1)
+    automl.fit(
+        X, y, task=task, metric="mse" if task == "regression" else brier, time_budget=seconds
+    )
+    return automl.predict(fresh) if task == "regression" else automl.predict_proba(fresh)
 
 
 def score_table(folder, name, options):
-    """Return the fresh error of the linear start, our best model and the two peers."""
-    about = json.loads((folder / "tables" / "index.json").read_text())[name]
-    table = pd.read_parquet(folder / "tables" / f"{name}.parquet").sample(frac=1, random_state=0)
-    y = table.pop(about["target"])
-    regression = about["task"] == "regression"
-    y = y.to_numpy(dtype=float) if regression else pd.factorize(y, sort=True)[0]
-    cut = min(ROWS, len(y) * 2 // 3)
-    X, fresh = table[:cut], table[cut : cut + FRESH_ROWS]
-    y, truth = y[:cut], y[cut : cut + FRESH_ROWS]
-    loss = get_loss("squared" if regression else "brier")
-    start = bv.named_model("ridge", "regression" if regression else "classification")
-    best = bv.improve(start, X, y, progress=False, **options).best_model
-    kind = ensemble.HistGradientBoostingRegressor
-    kind = kind if regression else ensemble.HistGradientBoostingClassifier
-    booster = make_pipeline(TableEncoder(one_hot=False, scale=False), kind(random_state=0))
-    tuned = searched(booster, X, y, loss, options["budget"], options["n_jobs"])
-    models = (start, best, booster, tuned)
-    return [loss.score(truth, predictions(m, X, y, fresh, loss)).mean() for m in models]
+    """Return the seconds, and the fresh errors of ridge, of our best model and of FLAML's."""
+    (X, y), (fresh, truth), task = read_table(folder, name)
+    loss, ridge = (
+        get_loss("squared" if task == "regression" else "brier"),
+        bv.named_model("ridge", task),
+    )
+    start = time.perf_counter()
+    best = bv.improve(ridge, X, y, progress=False, **options).best_model
+    seconds = time.perf_counter() - start
+    found = [predictions(model, X, y, fresh, loss) for model in (ridge, best)]
+    found.append(flaml_predictions(X, y, fresh, task, seconds, options["n_jobs"]))
+    return seconds, [loss.score(truth, predicted).mean() for predicted in found]
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
-    parser.add_argument("--data", type=Path, help="a folder with tables/index.json")
-    parser.add_argument("--worlds", nargs="*", default=list(lab.WORLDS))
-    parser.add_argument("--tables", nargs="*", default=TABLES)
-    parser.add_argument("--models", type=int, default=2, help="models for each world")
-    parser.add_argument("--budget", type=float, default=15)
-    parser.add_argument("--jobs", type=int)
-    parser.add_argument("--seed", type=int, default=0)
-    args = parser.parse_args()
-    options = {"budget": args.budget, "n_jobs": args.jobs}
-    warnings.simplefilter("ignore")
+def tables(args, options):
+    print(markdown_header(["Table", "Seconds", "Ridge", "improve", "FLAML", "improve / FLAML"]))
+    ratios = []
+    for name in args.tables:
+        seconds, errors = score_table(args.data, name, options)
+        ratios.append(errors[1] / errors[2])
+        cells = [f"{seconds:.1f}", *(f"{error:.4g}" for error in errors), f"{ratios[-1]:.3f}"]
+        print(markdown_row([name, *cells]), flush=True)
+    print(markdown_row(["Geometric mean", "", "", "", "", f"{stats.gmean(ratios):.3f}"]))
 
+
+def worlds(args, options):
     print(markdown_header(["World", "Model", "Loss", "Removed", "Gain", "True", "Seconds", "Best"]))
     groups = {
         title: score_worlds([n for n in names if n in args.worlds], args.models, args.seed, options)
@@ -196,20 +201,25 @@ def main():
         if cases:
             print(markdown_row(summary(title, cases)))
 
-    if args.data:
-        titles = [
-            "Table",
-            "Ridge",
-            "improve",
-            "Default boosting",
-            "Random search",
-            "Within 1% of both",
-        ]
-        print(f"\n{markdown_header(titles)}")
-        for name in args.tables:
-            errors = score_table(args.data, name, options)
-            matched = "yes" if errors[1] <= 1.01 * min(errors[2:]) else "no"
-            print(markdown_row([name, *(f"{error:.4g}" for error in errors), matched]), flush=True)
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    parser.add_argument("part", choices=["worlds", "tables"])
+    parser.add_argument("--data", type=Path, help="a folder of folders, each with an index.json")
+    parser.add_argument("--worlds", nargs="*", default=list(lab.WORLDS))
+    parser.add_argument("--tables", nargs="*", default=TABLES)
+    parser.add_argument("--models", type=int, default=1, help="models for each world")
+    parser.add_argument("--budget", type=float, help="the most seconds for improve; 9 on tables")
+    parser.add_argument("--jobs", type=int)
+    parser.add_argument("--seed", type=int, default=0)
+    args = parser.parse_args()
+    warnings.simplefilter("ignore")
+    if args.part == "worlds":
+        worlds(args, {"budget": args.budget, "n_jobs": args.jobs})
+    elif args.data is None:
+        parser.error("tables needs --data")
+    else:
+        tables(args, {"budget": args.budget or 9, "n_jobs": args.jobs})
 
 
 if __name__ == "__main__":

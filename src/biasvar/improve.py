@@ -1,9 +1,10 @@
-"""A diagnosis, followed by a race of the remedies that it suggests."""
+"""A diagnosis, followed by a test of the remedies that it suggests."""
 
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any, Unpack
 
+from biasvar.assemble import breakdown_of
 from biasvar.curves.complexity import curve_in
 from biasvar.diagnose import diagnose_in
 from biasvar.exceptions import BudgetError, FitError
@@ -25,26 +26,27 @@ def improve(
     *,
     noise: Any = None,
     test: Any = None,
-    metric: Any = None,
     limits: dict[Any, float] | None = None,
+    keep_family: bool = False,
     **options: Unpack[Options],
 ) -> Report:
     """Diagnose a model, then test changes to it on shared folds.
 
-    The changes are its own knobs, features and options, other families, and a blend of the best.
+    The changes are its own knobs, features and options, other families, and blends of the best.
+    Of those about as good as the best, the one that is easiest to ship wins.
 
     Parameters
     ----------
     model, X, y, noise, test
         As for `diagnose`.
-    metric
-        A scikit-learn scorer, or its name, to maximise. The default is to minimise the loss.
     limits
         What a model must satisfy: at most "fit_time" seconds to fit all the rows, at most
         "predict_time" seconds to predict 1,000, and at least the given score for any scorer.
         For example, ``{"fit_time": 2, "recall": 0.9}``.
+    keep_family
+        Whether to try only changes to `model` itself, and no other family or blend.
     **options
-        See `Options`.
+        See `Options`. A `metric` chooses the best model in place of the loss.
 
     Returns
     -------
@@ -64,26 +66,30 @@ def improve(
     """
     spec = ModelSpec.of(model)
     with open_context([spec], X, y, **options) as context:
-        goal = Goal.of(context, spec, metric, limits)
-        runner, named = context.runner, options.get("loss") is not None
+        goal, runner = Goal.of(context, spec, limits), context.runner
         with runner.share(DIAGNOSIS_SHARE):
             assessment, report = diagnose_in(
-                context, spec, noise=noise, test=test, loss_was_named=named
+                context, spec, noise=noise, test=test, loss_was_named=context.loss_was_named
             )
         with runner.share(REMEDIES_SHARE):
-            search = find_remedies(assessment, report.verdict, goal)
+            search = find_remedies(assessment, report.verdict, report.findings, goal, keep_family)
+        assessment = assessment.with_reached(search.lowest_error(assessment.parts.error))
+        report = replace(report, **vars(breakdown_of(assessment)))
         curve, floor = None, assessment.floor and replace(assessment.floor, **vars(report.noise))
         with suppress(BudgetError, FitError):
-            curve = curve_in(context, spec, decompose=floor is not None, floor=floor, brief=True)
+            curve = curve_in(context, spec, floor)
         notes = search.notes
         if runner.cut_short and not report.partial:
             notes += ("Time ran out, so not every remedy was tried or measured.",)
+        remedies = search.within(report.bias.value, report.variance.value)
+        if remedies and report.learning_curve:
+            remedies += (more_data(report.learning_curve),)
         return replace(
             report,
-            remedies=(*search.remedies, more_data(report.learning_curve)),
+            remedies=remedies,
             best_model=search.best_model,
             gain=search.gain,
-            metric=goal.name,
+            metric=(context.metric or context.loss).name,
             complexity_curve=curve,
             provenance=replace(report.provenance, fits=runner.fits),
             notes=report.notes + notes,

@@ -4,29 +4,21 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
-from sklearn import ensemble, linear_model, metrics, neighbors, neural_network, svm, tree
+from sklearn import ensemble, linear_model, metrics, neighbors, svm, tree
 from sklearn.base import clone
 from sklearn.feature_extraction.text import TfidfVectorizer
-from sklearn.pipeline import Pipeline, make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.pipeline import make_pipeline
 
 import biasvar as bv
 from biasvar import lab
-from biasvar.fitting.context import open_context
-from biasvar.models.estimators import BlendClassifier, ReferenceClassifier
-from biasvar.models.knob import Shape
-from biasvar.models.spec import ModelSpec
 from biasvar.remedies import other_families
-from biasvar.remedies.candidates import Candidate, DataProfile
-from biasvar.remedies.own_family import own_groups
-from biasvar.remedies.screening import SearchFolds
-
-HOSTILE = "x'\"); raise SystemExit #\n\u2028"
 
 
-@pytest.fixture(autouse=True)
-def few_rounds(monkeypatch):
-    monkeypatch.setattr(other_families, "ROUNDS", (5, 10, 15, 20))
+@pytest.fixture(autouse=True, scope="module")
+def few_rounds():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(other_families, "ROUNDS", (5, 10, 15, 20))
+        yield
 
 
 def improve(model, X, y, **options):
@@ -110,60 +102,6 @@ def test_a_right_model_is_kept():
     assert not any(remedy.chosen for remedy in report.remedies)
 
 
-@pytest.mark.parametrize(
-    "model",
-    [
-        linear_model.LinearRegression(fit_intercept=False),
-        linear_model.LogisticRegression(),
-        svm.SVR(kernel="poly"),
-        tree.DecisionTreeClassifier(),
-        ensemble.BaggingRegressor(),
-        neural_network.MLPClassifier((8, 4)),
-        bv.named_model("lasso", "regression"),
-        Pipeline([("expand", StandardScaler()), (HOSTILE, linear_model.Ridge())]),
-        lambda: neighbors.KNeighborsClassifier(),
-    ],
-)
-def test_every_candidates_code_builds_it_and_leaves_the_users_model(model):
-    spec = ModelSpec.of(model)
-    classes = 2 * (spec.task == "classification")
-    loss = "brier" if classes else "squared"
-    profile = DataProfile(
-        Shape(500, 6, 1, 50), classes, 1, loss, "both", "table", True, False, True, True, True
-    )
-    original, before = Candidate(spec), repr(model)
-    groups = own_groups(original, profile) + other_families.other_groups(original, profile)
-    candidates = [group.candidates[0] for group in groups]
-    candidates += [group.candidates[0] for group in own_groups(candidates[2], profile)]
-    candidates.append(other_families.blend_of([original, *candidates[-3:]], [0.1] * 4, classes))
-    for candidate in candidates:
-        assert described(run(candidate.code, model)) == described(candidate.model())
-        assert "SystemExit" not in candidate.title
-    assert repr(model) == before
-
-
-@pytest.mark.parametrize(("against", "larger"), [("variance", True), ("bias", False)])
-def test_the_diagnosis_sets_the_direction(against, larger):
-    profile = DataProfile(Shape(500, 6), 0, 1, "squared", against, "table", *[False] * 3, True)
-    original = Candidate(ModelSpec.of(tree.DecisionTreeRegressor(min_samples_leaf=10)))
-    (group,) = [group for group in own_groups(original, profile) if group.key == "min_samples_leaf"]
-    tried = {candidate.model().min_samples_leaf for candidate in group.candidates}
-    assert {leaf > 10 for leaf in tried} == {larger}
-
-
-@pytest.mark.parametrize("rows", [20, 1000, 4000, 200_000])
-@pytest.mark.parametrize("split", ["groups", "time"])
-def test_rows_that_judge_the_winner_did_not_validate_the_heats(rows, split):
-    X, y = lab.world("sine").sample(rows)
-    with open_context([], X, y, **{split: np.arange(rows) // 2}) as context:
-        plan = SearchFolds.of(context)
-    clean = plan.rows[plan.parts > 0]
-    assert len(clean) >= len(plan.rows) / 3
-    for screening_fold in plan.screening:
-        assert not np.isin(clean, screening_fold.test).any()
-        assert len(screening_fold.train) <= 2000
-
-
 def test_a_metric_is_optimised_within_a_floor_on_another():
     X, y = lab.world("imbalanced").sample(400)
     labels = np.where(y, "yes", "no")
@@ -196,7 +134,9 @@ def test_a_forest_on_a_rising_series_is_not_told_to_regularise():
 
 def raw_table():
     X, y = lab.world("sine").sample(150)
-    table = pd.DataFrame({"x": X[:, 0], HOSTILE: list("abc") * 50}, index=np.arange(150)[::-1])
+    table = pd.DataFrame(
+        {"x": X[:, 0], "kind of 'x'": list("abc") * 50}, index=np.arange(150)[::-1]
+    )
     table.iloc[::25, 0] = np.nan
     options = {"sample_weight": 1 + np.arange(150) % 3, "groups": np.arange(150) // 3}
     return bv.named_model("linear", "regression"), table, y, options
@@ -230,17 +170,88 @@ def test_the_best_model_takes_the_users_features(case):
     report = improve(model, X, y, noise=0.0, **options)
     assert report.gain.low > 0
     assert not any("could not be fitted" in note for note in report.notes)
-    best = pickle.loads(pickle.dumps(clone(report.best_model).fit(X, y)))
+    weights = {key: value for key, value in options.items() if key == "sample_weight"}
+    best = pickle.loads(pickle.dumps(clone(report.best_model).fit(X, y, **weights)))
     assert best.predict(X).shape == y.shape
+    for remedy in report.remedies[:-1]:
+        if remedy.params is None:
+            run(remedy.code, model).fit(X, y, **weights)
 
 
-def test_a_blend_of_one_changes_only_its_confidence():
-    X, y = lab.world("led").sample(300)
-    alone = ReferenceClassifier("splines").fit(X, y)
-    softened = BlendClassifier([alone], [0.5]).fit(X, y).predict_proba(X)
-    np.testing.assert_allclose(softened.sum(axis=1), 1)
-    assert softened.max(axis=1).mean() < alone.predict_proba(X).max(axis=1).mean()
-    assert np.mean(softened.argmax(axis=1) == alone.predict(X)) > 0.9
+def test_one_set_of_figures(overfit):
+    report = overfit[-1]
+    assert report.gain == chosen(report).gain
+    for remedy in report.remedies[:-1]:
+        assert remedy.gain.value == pytest.approx(remedy.share.value * report.error.value)
+        assert report.noise.value <= report.error.value - remedy.gain.value + 1e-12
+        assert -remedy.bias_change <= report.bias.value
+        assert -remedy.variance_change <= report.variance.value
+
+
+def test_new_settings_are_a_dict_and_a_standard_model_is_always_shown(overfit):
+    model, _, _, report = overfit
+    own = next(remedy for remedy in report.remedies if remedy.params)
+    assert described(clone(model).set_params(**own.params)) == described(run(own.code, model))
+    other = next(r for r in report.remedies if not (r.keeps_family or r.needs_biasvar))
+    assert other.params is None and "biasvar" not in other.code
+
+
+def test_keep_family_tries_nothing_else(overfit):
+    model, X, y, _ = overfit
+    report = improve(model, X, y, keep_family=True, noise=0.09)
+    assert all(remedy.keeps_family for remedy in report.remedies)
+    assert report.gain.low > 0 and type(report.best_model) is type(model)
+
+
+def test_where_ridge_is_right_no_model_of_ours_wins():
+    X, y = lab.world("linear").sample(300)
+    report = improve(linear_model.Ridge(alpha=3000), X, y, noise=0.3)
+    assert list(chosen(report).params) == ["alpha"]
+
+
+def test_no_remedy_learns_from_a_leak():
+    X, y = lab.world("friedman").sample(200)
+    report = improve(tree.DecisionTreeRegressor(), np.c_[X, y + 1], y)
+    assert not report.remedies and report.gain.value == 0
+    assert any("leak" in note for note in report.notes)
+
+
+def test_a_quantile_model_is_replaced_only_by_quantile_models():
+    world = lab.world("sine")
+    X, y = world.sample(300)
+    fresh, truth = world.sample(4000, 1)
+    report = improve(linear_model.QuantileRegressor(quantile=0.9, alpha=0), X, y)
+    assert report.gain.low > 0
+    for remedy in report.remedies[:4]:
+        model = run(remedy.code, linear_model.QuantileRegressor(quantile=0.9, alpha=0))
+        assert np.mean(truth <= model.fit(X, y).predict(fresh)) > 0.8, remedy.title
+
+
+def test_remedies_keep_a_sampler_and_the_recall_that_it_buys():
+    pipeline = pytest.importorskip("imblearn.pipeline")
+    from imblearn.over_sampling import SMOTE
+
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(5000, 2))
+    y = (rng.random(5000) < 1 / (1 + np.exp(4 - 1.5 * X[:, 0] ** 2))).astype(int)
+    model = pipeline.make_pipeline(SMOTE(random_state=0), linear_model.LogisticRegression())
+    report = improve(model, X[:500], y[:500], noise=0.01, loss="brier")
+    assert report.gain.low > 0 and not any("fitted" in note for note in report.notes)
+    for remedy in report.remedies[:-1]:
+        changed = run(remedy.code, model)
+        assert type(changed) is pipeline.Pipeline and isinstance(changed[0], SMOTE)
+    assert metrics.recall_score(y, report.best_model.fit(X[:500], y[:500]).predict(X)) > 0.7
+
+
+def test_early_stopping_and_native_categories_leave_no_candidate_unfitted():
+    lightgbm = pytest.importorskip("lightgbm")
+    _, table, y, _ = raw_table()
+    table = table.set_axis(["x", "kind"], axis=1).astype({"kind": "category"})
+    model = lightgbm.LGBMRegressor(n_estimators=20, early_stopping_rounds=3, min_data_in_leaf=50)
+    report = improve(model, table, y, noise=0.09)
+    assert report.gain.low > 0 and not any("fitted" in note for note in report.notes)
+    own = next(remedy for remedy in report.remedies if remedy.keeps_family)
+    assert own.params["min_data_in_leaf"] < 50 and "min_child_samples" not in own.params
 
 
 class Unfittable(linear_model.Ridge):

@@ -6,13 +6,18 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import softmax
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, clone
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.model_selection import KFold, cross_val_predict
+from sklearn.pipeline import Pipeline
+from sklearn.utils import Tags, get_tags
+from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from biasvar.estimate import Array
 from biasvar.exceptions import InputError, suggest
-from biasvar.losses import LOSSES
+from biasvar.losses import Brier, Pinball
 from biasvar.models.references.portfolio import portfolio
+from biasvar.models.spec import unfitted_copy
 from biasvar.models.training import TrainingSet, fit, predict
 
 SMALLEST_PROBABILITY = 2e-3
@@ -36,7 +41,32 @@ def blend_probabilities(predictions: ArrayLike, weights: ArrayLike, shares: Arra
     return np.asarray(softmax(logs, axis=1))
 
 
+class WeightedPipeline(Pipeline):
+    """A pipeline whose fit passes sample_weight to its last step."""
+
+    def fit(
+        self, X: object, y: object = None, sample_weight: object = None, **params: object
+    ) -> Pipeline:
+        if sample_weight is not None:
+            params[f"{self.steps[-1][0]}__sample_weight"] = sample_weight
+        return super().fit(X, y, **params)
+
+
+def _weights(sample_weight: Any, y: Array) -> Array | None:
+    if sample_weight is None:
+        return None
+    weights = np.asarray(sample_weight, dtype=float)
+    if weights.shape != y.shape[:1] or not weights.any():
+        raise InputError(f"sample_weight needs {len(y)} weights, one a row, and not all zero.")
+    return weights
+
+
 class _Classifier(ClassifierMixin):
+    def _numbered(self, y: Array) -> Array:
+        check_classification_targets(y)
+        self.classes_, labels = np.unique(y, return_inverse=True)
+        return labels
+
     def predict(self: Any, X: Any) -> Array:
         probabilities = self.predict_proba(X)
         return np.asarray(self.classes_[probabilities.argmax(axis=1)])
@@ -47,13 +77,22 @@ class _Blend(BaseEstimator):
         self.estimators = estimators
         self.weights = weights
 
-    def _fit_members(self, training: TrainingSet) -> Self:
-        self.estimators_ = [clone(estimator) for estimator in self.estimators]
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        members = [get_tags(one) for one in self.estimators if hasattr(one, "__sklearn_tags__")]
+        tags.input_tags.sparse = all(member.input_tags.sparse for member in members)
+        tags.input_tags.allow_nan = all(member.input_tags.allow_nan for member in members)
+        tags.target_tags.multi_output = all(member.target_tags.multi_output for member in members)
+        return tags
+
+    def _fit_members(self, training: TrainingSet) -> None:
+        self.estimators_ = [unfitted_copy(estimator) for estimator in self.estimators]
         for estimator in self.estimators_:
             fit(estimator, training)
-        # Enough of the training to shape predictions, without the training rows.
+        # The members check the features, which may be anything that they can read.
+        validate_data(self, training.X, skip_check_array=True)
+        # Enough of the training set to shape predictions, without its rows.
         self.form_ = TrainingSet(None, training.y[:1], None, training.classes, training.output)
-        return self
 
     def _members(self, X: Any) -> list[Array]:
         check_is_fitted(self)
@@ -81,10 +120,13 @@ class BlendRegressor(RegressorMixin, _Blend):
         self.bounded = bounded
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        y = np.asarray(y)
+        several = get_tags(self).target_tags.multi_output
+        y = validate_data(self, y=y, multi_output=several, y_numeric=True)
+        weights = _weights(sample_weight, y)
+        self._fit_members(TrainingSet(X, y, weights, None, "values"))
         self.bounds_ = (y.min(axis=0), y.max(axis=0)) if self.bounded else (-np.inf, np.inf)
-        self.mean_ = np.average(y, axis=0, weights=sample_weight)
-        return self._fit_members(TrainingSet(X, y, sample_weight, None, "values"))
+        self.mean_ = np.average(y, axis=0, weights=weights)
+        return self
 
     def predict(self, X: Any) -> Array:
         members = [np.clip(member, *self.bounds_) for member in self._members(X)]
@@ -105,10 +147,11 @@ class BlendClassifier(_Classifier, _Blend):
     """
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        y = np.ravel(y)
-        self.classes_, labels = np.unique(y, return_inverse=True)
-        self.shares_ = LOSSES["brier"].constant(labels, sample_weight, len(self.classes_))
-        return self._fit_members(TrainingSet(X, y, sample_weight, self.classes_, "probabilities"))
+        y = validate_data(self, y=y)
+        labels, weights = self._numbered(y), _weights(sample_weight, y)
+        self._fit_members(TrainingSet(X, y, weights, self.classes_, "probabilities"))
+        self.shares_ = Brier().constant(labels, weights, len(self.classes_))
+        return self
 
     def predict_proba(self, X: Any) -> Array:
         return blend_probabilities(self._members(X), self.weights, self.shares_)
@@ -118,8 +161,13 @@ class _Reference(BaseEstimator):
     def __init__(self, kind: str = "splines") -> None:
         self.kind = kind
 
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
     def _fit_reference(self, X: Any, y: Array, weights: Any, classes: int) -> Self:
-        members = portfolio(classes, "brier" if classes else "squared")
+        members = portfolio(classes)
         if self.kind not in members:
             raise InputError(f"There is no reference {self.kind!r}. {suggest(self.kind, members)}")
         # A reference tunes itself on its first rows, so those must not be one end of a sorted file.
@@ -128,9 +176,9 @@ class _Reference(BaseEstimator):
         if classes:
             kept[np.unique(y[rows], return_index=True)[1]] = True
         rows = rows[kept]
-        weights = None if weights is None else np.asarray(weights, dtype=float)[rows]
+        weights = _weights(weights, y)
         self.model_ = members[self.kind].model
-        self.model_.fit(X[rows], y[rows], sample_weight=weights)
+        self.model_.fit(X[rows], y[rows], sample_weight=None if weights is None else weights[rows])
         return self
 
     def _read(self, X: Any) -> Any:
@@ -146,6 +194,8 @@ class ReferenceRegressor(RegressorMixin, _Reference):
     kind
         Such as "sparse linear", "splines" (with products of pairs), "pruned tree", or "kernel"
         (a Gaussian process with a length scale for each feature).
+    quantile
+        A quantile to predict in place of the mean, by adding that of the out-of-fold residuals.
 
     Examples
     --------
@@ -154,13 +204,23 @@ class ReferenceRegressor(RegressorMixin, _Reference):
     array([1.])
     """
 
+    def __init__(self, kind: str = "splines", quantile: float | None = None) -> None:
+        super().__init__(kind)
+        self.quantile = quantile
+
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         X, y = validate_data(self, X, y, accept_sparse="csr", dtype=float, y_numeric=True)
+        self.shift_ = 0.0
+        if self.quantile is not None:
+            folds = KFold(3, shuffle=True, random_state=0)
+            params = {} if sample_weight is None else {"sample_weight": sample_weight}
+            means = cross_val_predict(ReferenceRegressor(self.kind), X, y, cv=folds, params=params)
+            self.shift_ = float(Pinball(self.quantile).constant(y - means, sample_weight, 0))
         return self._fit_reference(X, y.astype(float), sample_weight, 0)
 
     def predict(self, X: Any) -> Array:
         X = self._read(X)
-        return np.ravel(self.model_.predict(X))
+        return np.ravel(self.model_.predict(X)) + self.shift_
 
 
 class ReferenceClassifier(_Classifier, _Reference):
@@ -175,7 +235,7 @@ class ReferenceClassifier(_Classifier, _Reference):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         X, y = validate_data(self, X, y, accept_sparse="csr", dtype=float)
-        self.classes_, labels = np.unique(y, return_inverse=True)
+        labels = self._numbered(y)
         return self._fit_reference(X, labels, sample_weight, len(self.classes_))
 
     def predict_proba(self, X: Any) -> Array:

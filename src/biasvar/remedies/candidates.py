@@ -5,15 +5,14 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any, Literal, TypeAlias
 
-import numpy as np
+from sklearn.pipeline import Pipeline
 
-from biasvar.models.builtin import DEGREE, SIZE
-from biasvar.models.knob import Shape
-from biasvar.models.paths.stages import split_at
-from biasvar.models.paths.table import path_for
-from biasvar.models.registry import Dial, dials_of
-from biasvar.models.spec import ModelSpec
-from biasvar.remedies.code import Edit, Set, code_for, edited
+from biasvar.models.estimators import WeightedPipeline
+from biasvar.models.family import family_of, parts
+from biasvar.models.paths.sweep import has_path
+from biasvar.models.registry import Dial
+from biasvar.models.spec import ModelSpec, weight_parameter
+from biasvar.remedies.code import STEPS, Call, Edit, Set, code_for, edited, plain_settings
 
 Against: TypeAlias = Literal["bias", "variance", "both"]
 
@@ -24,11 +23,15 @@ class Candidate:
 
     Attributes
     ----------
+    weighted
+        Whether the user fits with ``sample_weight``.
     phrases
         The title's parts, by what they describe, so that a later change can supersede one.
+        "family" names a model that replaces the user's, and "blend" a blend.
     """
 
     origin: ModelSpec
+    weighted: bool = False
     edits: tuple[Edit, ...] = ()
     phrases: dict[str, str] = field(default_factory=dict)
     against: Against | None = None
@@ -47,30 +50,82 @@ class Candidate:
             keeps_family=self.keeps_family and family,
         )
 
-    def turned(self, dial: Dial, setting: Any, against: Against | None = None) -> "Candidate":
-        """Return this candidate with a knob at another setting."""
+    def set(self, path: str, setting: Any, against: Against | None = None) -> "Candidate":
+        """Return this candidate with the parameter of that full name at another setting."""
+        name = path.rpartition("__")[2]
         shown = f"{setting:g}" if isinstance(setting, float) else repr(setting)
-        return self.then(dial.name, f"{dial.name}={shown}", against, Set({dial.path: setting}))
+        return self.then(path, f"{name}={shown}", against, Set({path: setting}))
 
     def model(self) -> Any:
         """Return the changed model, unfitted."""
         return _built(self.origin, self.edits)
 
+    def final_model(self) -> Any:
+        """Return the changed model as `code` builds it."""
+        return _built(self.origin, self._final_edits)
+
+    def edits_taking_weights(self) -> tuple[Edit, ...]:
+        """Return the edits, and in a weighted run any that lets ``fit`` take ``sample_weight``."""
+        model = self.model() if self.weighted else None
+        if type(model) is Pipeline and weight_parameter(model) != "sample_weight":
+            return (*self.edits, Call(WeightedPipeline, STEPS))
+        return self.edits
+
     @cached_property
     def spec(self) -> ModelSpec:
         if not self.edits:
             return self.origin
-        return ModelSpec.of(
-            partial(_built, self.origin, self.edits) if self._factory else self.model()
-        )
+        model = partial(_built, self.origin, self.edits) if self._factory else self.model()
+        return replace(ModelSpec.of(model), takes_fit_params="family" not in self.phrases)
 
     @property
     def title(self) -> str:
         return ", ".join(self.phrases.values())
 
-    @property
+    @cached_property
+    def params(self) -> dict[str, Any] | None:
+        """The change as arguments of ``set_params``, if it is one of settings alone."""
+        return plain_settings(self.edits)
+
+    @cached_property
     def code(self) -> str:
-        return code_for(self.edits, factory=self._factory)
+        return code_for(self._final_edits, self._copy)
+
+    @property
+    def clones(self) -> bool:
+        """Whether scikit-learn's ``clone``, which its wrappers use, is sure to copy the model."""
+        mine = "family" not in self.phrases
+        return not (
+            mine and any(family_of(part).clone for part in parts(self.origin.example).values())
+        )
+
+    @cached_property
+    def needs_biasvar(self) -> bool:
+        return any(line.startswith("from biasvar") for line in self.code.splitlines())
+
+    @property
+    def is_standard_alternative(self) -> bool:
+        """Whether this is one model of another family, whose code needs no biasvar."""
+        return "family" in self.phrases and not (self.keeps_family or self.needs_biasvar)
+
+    @property
+    def burden(self) -> tuple[bool, ...]:
+        """Sorts new settings first, then standard models, their blends, and biasvar's models."""
+        return self.needs_biasvar, "blend" in self.phrases, self.params is None
+
+    @property
+    def _final_edits(self) -> tuple[Edit, ...]:
+        """With new settings alone, the user's model takes weights in the way that it did."""
+        return self.edits_taking_weights() if self.params is None else self.edits
+
+    @property
+    def _copy(self) -> str:
+        """The expression for an unfitted copy of the user's model."""
+        if self._factory:
+            return "model()"
+        if family_of(self.origin.example).clone:
+            return "type(model)(**model.get_params())"
+        return "clone(model)" if self.clones else "deepcopy(model)"
 
     @property
     def _factory(self) -> bool:
@@ -83,139 +138,41 @@ class Group:
 
     Attributes
     ----------
-    path, settings
-        Where a shortcut gives all the candidates from one fit: the parameter in which they
-        differ, and its value in each.
-    hungry
-        Whether the model gains much from more rows, so that a race on few would underrate it.
+    param, settings
+        Where a path gives all the candidates from one fit: the parameter in which they differ,
+        and its value in each.
+    stem
+        The candidate from which further changes start, if not the group's best.
+    needs_rows
+        Whether the model gains much from more rows, so that screening on few underrates it.
     """
 
     key: str
     candidates: Sequence[Candidate]
-    path: str = ""
+    param: str = ""
     settings: Sequence[Any] = ()
-    hungry: bool = False
+    stem: Candidate | None = None
+    needs_rows: bool = False
 
+    @classmethod
+    def along(
+        cls, key: str, base: Candidate, dial: Dial, sides: dict[Any, Against | None], paths: bool
+    ) -> "Group":
+        """Turn a knob to each setting in `sides`. With `paths`, share a fit where one can."""
+        candidates = [base.set(dial.path, setting, side) for setting, side in sides.items()]
+        if paths and has_path(base.model(), dial.path, list(sides)):
+            return cls(key, candidates, dial.path, list(sides))
+        return cls(key, candidates)
 
-@dataclass(frozen=True)
-class DataProfile:
-    """What the choice of changes depends on.
-
-    Attributes
-    ----------
-    against
-        The part of the error that the diagnosis found to be too large.
-    features
-        "table" for whatever `TableEncoder` reads, "sparse", or "own" where only the user's own
-        preprocessing can read them.
-    skewed
-        Whether the target is positive with a long upper tail.
-    scored
-        Whether a scorer is optimised or limited, beside the loss.
-    shortcuts
-        Whether candidates may share a fit. Then they have no times or margins of their own.
-    outliers
-        Whether some column of a table has values far from the rest.
-    drifting
-        Whether the model underfits in time order, so that regularising it would mislead.
-    dropped
-        The columns that the user's own preprocessing throws away.
-    """
-
-    shape: Shape
-    classes: int
-    outputs: int
-    loss: str
-    against: Against
-    features: Literal["table", "sparse", "own"]
-    skewed: bool
-    converged: bool
-    scored: bool
-    shortcuts: bool
-    outliers: bool = False
-    drifting: bool = False
-    dropped: tuple[str | int, ...] = ()
-
-    def by_task(self, regressor: Any, classifier: Any) -> Any:
-        return classifier if self.classes else regressor
-
-    def allows(self, against: Against) -> bool:
-        return "both" in (self.against, against) or against == self.against
+    def narrowed(self, kept: Sequence[Candidate]) -> "Group":
+        """Return the group with some of its candidates."""
+        places = [index for index, candidate in enumerate(self.candidates) if candidate in kept]
+        return replace(
+            self,
+            candidates=[self.candidates[index] for index in places],
+            settings=[self.settings[index] for index in places] if self.param else (),
+        )
 
 
 def _built(origin: ModelSpec, edits: Sequence[Edit]) -> Any:
     return edited(origin.fresh(), edits)
-
-
-REFITS = 4
-"""Settings tried for a knob that has no shortcut."""
-
-
-def turn(base: Candidate, dial: Dial, profile: DataProfile) -> Group:
-    """Try a knob's whole range if one fit gives it, or else a few steps the likely way."""
-    assert dial.knob is not None
-    grid = [dial.setting(number) for number in dial.knob.grid(profile.shape)]
-    sides = [(s, _side(dial, s, None in grid)) for s in grid if repr(s) != repr(dial.current)]
-    if profile.drifting:
-        sides = [(setting, side) for setting, side in sides if side != "variance"]
-    if dial.knob is SIZE:
-        sides = [(setting, "variance") for setting, side in sides if side == "bias"]
-    if not _shared(base, dial, [setting for setting, _ in sides], profile):
-        wanted = [side for side in ("variance", "bias", "both") if profile.allows(side)]
-        runs = [found for side in wanted if (found := [s for s in sides if s[1] == side])]
-        sides = [pair for run in runs for pair in spaced(run, REFITS // len(runs))]
-    key = dial.knob.alias or dial.name
-    return _group(key, base, dial, sides, profile)
-
-
-def retuned(
-    key: str,
-    base: Candidate,
-    profile: DataProfile,
-    shape: Shape | None = None,
-    settings: Sequence[Any] = (),
-) -> Group:
-    """Sweep the main knob of a changed model if one fit gives it, or if `settings` are given."""
-    dial = next((dial for dial in dials_of(base.model()) if dial.knob is not DEGREE), None)
-    if dial is None or dial.knob is None:
-        return Group(key, [base])
-    grid = list(settings or dial.knob.grid(shape or profile.shape))
-    if not _shared(base, dial, grid, profile):
-        if not settings and (profile.shortcuts or not _has_shortcut(base, dial, grid)):
-            return Group(key, [base])
-        grid = spaced(grid, REFITS - 1)
-    return _group(key, base, dial, [(setting, None) for setting in grid], profile)
-
-
-def spaced(items: Sequence[Any], count: int) -> list[Any]:
-    """Return the middle item of each of `count` equal runs."""
-    if len(items) <= count:
-        return list(items)
-    return [items[int(place)] for place in (np.arange(count) + 0.5) * len(items) / count]
-
-
-def _group(
-    key: str, base: Candidate, dial: Dial, sides: Sequence[tuple[Any, Any]], profile: DataProfile
-) -> Group:
-    candidates = [base.turned(dial, setting, side) for setting, side in sides]
-    settings = [setting for setting, _ in sides]
-    if _shared(base, dial, settings, profile):
-        return Group(key, candidates, dial.path, settings)
-    return Group(key, candidates)
-
-
-def _shared(base: Candidate, dial: Dial, settings: Sequence[Any], profile: DataProfile) -> bool:
-    return profile.shortcuts and _has_shortcut(base, dial, settings)
-
-
-def _has_shortcut(base: Candidate, dial: Dial, settings: Sequence[Any]) -> bool:
-    stages = split_at(base.model(), dial.path)
-    return path_for(stages.rest, stages.param, settings) is not None
-
-
-def _side(dial: Dial, setting: Any, none_is_a_setting: bool) -> Against:
-    new, old = dial.complexity(setting), dial.complexity(dial.current)
-    unlimited = none_is_a_setting or dial.name == "max_leaf_nodes"
-    if new is None or old is None or (dial.current is None and not unlimited):
-        return "both"
-    return "variance" if new < old else "bias"

@@ -3,6 +3,7 @@
 Whatever the user named appears in the code only inside string literals.
 """
 
+import inspect
 import keyword
 import math
 import textwrap
@@ -13,13 +14,16 @@ from itertools import takewhile
 from typing import Any, TypeAlias
 
 import numpy as np
+from sklearn.base import clone
 from sklearn.pipeline import Pipeline
+
+from biasvar.models.estimators import WeightedPipeline
 
 
 class Call:
-    """A call of a class, to be made afresh each time that it is needed."""
+    """A call of a class or function, to be made afresh each time that it is needed."""
 
-    def __init__(self, kind: type, /, *args: Any, **kwargs: Any) -> None:
+    def __init__(self, kind: Callable[..., Any], /, *args: Any, **kwargs: Any) -> None:
         self.kind, self.args, self.kwargs = kind, args, kwargs
 
 
@@ -32,6 +36,7 @@ class Part:
 
 
 WHOLE = Part("{}", lambda model: model)
+STEPS = Part("{}.steps", lambda model: model.steps)
 FIRST_STEPS = Part("*{}.steps[:-1]", lambda model: model.steps[:-1])
 LAST_STEP = Part("{}.steps[-1]", lambda model: model.steps[-1])
 LAST_MODEL = Part("{}[-1]", lambda model: model[-1])
@@ -65,6 +70,22 @@ def edited(model: Any, edits: Sequence[Edit]) -> Any:
     return model
 
 
+def plain_settings(edits: Sequence[Edit]) -> dict[str, Any] | None:
+    """Return the edits as one dict for ``set_params``, or None if any builds or moves a model."""
+    params: dict[str, Any] = {}
+    for edit in edits:
+        if not isinstance(edit, Set) or not _is_plain(list(edit.params.values())):
+            return None
+        params |= edit.params
+    return params
+
+
+def _is_plain(node: Any) -> bool:
+    if isinstance(node, list | tuple):
+        return all(map(_is_plain, node))
+    return not isinstance(node, Call | Part | Member)
+
+
 def _value(node: Any, model: Any) -> Any:
     if isinstance(node, Call):
         return node.kind(*_value(node.args, model), **_value(node.kwargs, model))
@@ -84,12 +105,13 @@ def _value(node: Any, model: Any) -> Any:
 
 
 WIDTH = 80
+COPIERS: dict[str, Callable[..., Any]] = {"clone(model)": clone, "deepcopy(model)": deepcopy}
 
 
-def code_for(edits: Sequence[Edit], *, factory: bool = False) -> str:
+def code_for(edits: Sequence[Edit], copy: str = "clone(model)") -> str:
     """Return code that rebinds `model` to the edited model, and leaves the old one as it was.
 
-    With `factory`, `model` starts as a function that returns a model.
+    `copy` is the expression for an unfitted copy of the old one.
 
     Examples
     --------
@@ -99,19 +121,20 @@ def code_for(edits: Sequence[Edit], *, factory: bool = False) -> str:
     model = clone(model)
     model.set_params(max_depth=3)
     """
-    script = _Script(factory)
+    script = _Script(copy)
     script.assign("model", edits)
     imports = [
         f"from {module} import {', '.join(sorted(names))}"
         for module, names in sorted(script.imports.items())
     ]
-    return "\n".join([*imports, "", *script.lines]).strip()
+    return "\n".join([*imports, "", *script.definitions, *script.lines]).strip()
 
 
 class _Script:
-    def __init__(self, factory: bool) -> None:
-        self.factory = factory
+    def __init__(self, copy: str) -> None:
+        self.copy = copy
         self.imports: dict[str, set[str]] = {}
+        self.definitions: list[str] = []
         self.lines: list[str] = []
         self.members = 0
         self.owned: set[str] = set()
@@ -130,9 +153,9 @@ class _Script:
     def _own(self, name: str) -> None:
         """Make `name` a copy of the user's model, unless it already holds one of ours."""
         if name not in self.owned:
-            if not self.factory:
-                self.imports.setdefault("sklearn.base", set()).add("clone")
-            self.lines.append(f"{name} = {'model()' if self.factory else 'clone(model)'}")
+            if function := COPIERS.get(self.copy):
+                self._imported(function)
+            self.lines.append(f"{name} = {self.copy}")
             self.owned.add(name)
 
     def _write(self, node: Any, name: str) -> str:
@@ -147,6 +170,9 @@ class _Script:
             self.members += 1
             self.assign(member := f"member_{self.members}", node.edits)
             return member
+        if isinstance(node, dict):
+            pairs = [f"{_literal(key)}: {self._write(value, name)}" for key, value in node.items()]
+            return _bracketed("{", pairs, "}")
         if isinstance(node, list):
             return _bracketed("[", [self._write(item, name) for item in node], "]")
         if isinstance(node, tuple):
@@ -164,6 +190,10 @@ class _Script:
         ]
 
     def _imported(self, thing: Any) -> str:
+        if thing is WeightedPipeline:  # Its few lines are not worth a dependency on biasvar.
+            self._imported(Pipeline)
+            self.definitions = [inspect.getsource(thing)]
+            return str(thing.__name__)
         public = takewhile(lambda part: not part.startswith("_"), thing.__module__.split("."))
         self.imports.setdefault(".".join(public), set()).add(thing.__name__)
         return str(thing.__name__)
@@ -174,12 +204,10 @@ def _merged(edits: Sequence[Edit]) -> list[Edit]:
     merged: list[Edit] = []
     for edit in edits:
         last = merged[-1] if merged else None
-        simple = isinstance(edit, Set) and not any(
-            isinstance(v, Call) for v in edit.params.values()
-        )
-        if simple and isinstance(edit, Set) and isinstance(last, Set):
-            merged[-1] = Set(last.params | edit.params)
-        elif simple and isinstance(edit, Set) and (call := _built_with(last, edit.params)):
+        params = plain_settings([edit])
+        if params and isinstance(last, Set):
+            merged[-1] = Set(last.params | params)
+        elif params and (call := _built_with(last, params)):
             merged[-1] = call
         else:
             merged.append(edit)
@@ -215,5 +243,12 @@ def _bracketed(opening: str, items: Sequence[str], closing: str) -> str:
         return line
     if len(items) == 1 and items[0].startswith("["):
         return line
-    body = textwrap.indent("".join(f"{item},\n" for item in items), "    ")
+    lines = [f"{items[0]},"] if items else []
+    packed = opening == "[" and not any("(" in item or "\n" in item for item in items)
+    for item in items[1:]:
+        if packed and len(lines[-1]) + len(item) < WIDTH - 20:
+            lines[-1] += f" {item},"
+        else:
+            lines.append(f"{item},")
+    body = textwrap.indent("".join(f"{line}\n" for line in lines), "    ")
     return f"{opening}\n{body}{closing}"

@@ -5,59 +5,66 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from sklearn import ensemble, feature_selection, linear_model, preprocessing
+from sklearn import ensemble, feature_selection, linear_model, preprocessing, svm
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.pipeline import Pipeline
+from sklearn.utils import get_tags
 
-from biasvar.models.builtin import ITERATIONS, L1_SHARE
+from biasvar.models.builtin import ITERATIONS, L1_SHARE, RATE
 from biasvar.models.encoder import TableEncoder
+from biasvar.models.family import (
+    family_of,
+    objective_settings,
+    package_of,
+    parts,
+    settings,
+    spelling,
+)
 from biasvar.models.logistic import RETIRED, strengths
-from biasvar.models.registry import dials_of, with_default_members
-from biasvar.models.spec import final_step
-from biasvar.remedies.candidates import Against, Candidate, DataProfile, Group, retuned, turn
+from biasvar.models.paths.sweep import has_path
+from biasvar.models.registry import Dial, dials_of, with_default_members
+from biasvar.remedies.candidates import Against, Candidate, Group
 from biasvar.remedies.code import FIRST_STEPS, LAST_MODEL, LAST_STEP, WHOLE, Call, Edit, Set
+from biasvar.remedies.profile import DataProfile
+from biasvar.remedies.tuning import over_rounds, retuned, turned, turned_with_rounds
 
 SCALERS = (preprocessing.StandardScaler, preprocessing.RobustScaler, preprocessing.MinMaxScaler)
+MOST_TERMS = 600
+"""The widest expansion of the features that is tried."""
+ROWS_TO_SPLIT = 10
+"""The rows of its rarest class that a model needs to make validation splits of its own."""
+COLUMN_SHARES = ("colsample_bytree", "max_features", "rsm")
 
 
 class FinalEstimator:
-    """A candidate's model. `last` is its final estimator, whose parameters begin with `prefix`."""
+    """The estimator at the end of a candidate's pipelines and target transforms.
+
+    Attributes
+    ----------
+    prefix
+        What the names of its parameters begin with in the whole `model`.
+    """
 
     def __init__(self, base: Candidate) -> None:
         self.base, self.model = base, base.model()
-        self.last, self.prefix = self.model, ""
-        while isinstance(self.last, Pipeline | TransformedTargetRegressor):
-            wrapper = self.last
-            inner = (
-                wrapper.steps[-1]
-                if isinstance(wrapper, Pipeline)
-                else ("regressor", wrapper.regressor)
+        self.estimator, self.prefix = self.model, ""
+        while isinstance(outer := self.estimator, Pipeline | TransformedTargetRegressor):
+            name, self.estimator = (
+                outer.steps[-1] if isinstance(outer, Pipeline) else ("regressor", outer.regressor)
             )
-            self.prefix, self.last = f"{self.prefix}{inner[0]}__", inner[1]
-        self.params = self.last.get_params(deep=False) if hasattr(self.last, "get_params") else {}
-        self.parts = list(self.model.get_params().values())
+            self.prefix += f"{name}__"
+        self.settings, self.kind = settings(self.estimator), family_of(self.estimator).kind
+        self.in_sklearn = package_of(type(self.estimator)) == "sklearn"
 
-    def is_in(self, *modules: str) -> bool:
-        return type(self.last).__module__.startswith(modules)
+    def has(self, *kinds: type) -> bool:
+        return any(isinstance(part, kinds) for part in parts(self.model).values())
 
-    @property
-    def linear(self) -> bool:
-        return self.is_in("sklearn.linear_model") or type(self.last).__name__.startswith("LinearSV")
-
-    @property
-    def trees(self) -> bool:
-        return self.is_in("sklearn.tree", "sklearn.ensemble", "lightgbm", "xgboost")
-
-    @property
-    def scaled(self) -> bool:
-        return any(
-            isinstance(part, SCALERS) or (isinstance(part, TableEncoder) and part.scale)
-            for part in self.parts
-        )
-
-    def setting(self, **params: Any) -> Set:
-        return Set({self.prefix + name: value for name, value in params.items()})
+    def with_settings(self, against: Against | None, **params: Any) -> Candidate:
+        changed = self.base
+        for name, value in params.items():
+            changed = changed.set(self.prefix + spelling(self.estimator, name), value, against)
+        return changed
 
     def swap(self, estimator: Call) -> Edit:
         return Set({self.prefix.removesuffix("__"): estimator}) if self.prefix else estimator
@@ -68,163 +75,221 @@ class FinalEstimator:
         return Call(kind, WHOLE, **params)
 
     def insert(self, **steps: Call) -> Edit:
+        """Put steps before the last. A pipeline keeps its type, and so any samplers."""
         if not isinstance(self.model, Pipeline):
             return Call(Pipeline, [*steps.items(), ("model", WHOLE)])
         taken = self.model.named_steps
         named = [(f"{name}{len(taken)}" if name in taken else name, s) for name, s in steps.items()]
-        return Call(Pipeline, [FIRST_STEPS, *named, LAST_STEP])
-
-
-MOST_TERMS = 600
-"""The widest expansion of the features that is raced."""
+        return Set({"steps": [FIRST_STEPS, *named, LAST_STEP]})
 
 
 def own_groups(base: Candidate, profile: DataProfile) -> list[Group]:
     """Return the changes to a model that suit the diagnosis, its knobs first."""
     if not hasattr(base.model(), "set_params"):
         return []
-    final = FinalEstimator(_with_named_members(base))
-    makers = (_knobs, _options, _penalties, _features, _wrappers)
+    final = FinalEstimator(base)
+    makers = [_knobs, _objective, _options, _penalties]
+    if not (profile.takes_arguments or base.origin.pairwise or base.origin.target == "as given"):
+        makers += [_features, _wrappers]
     return [group for make in makers for group in make(final, profile) if group.candidates]
 
 
-def _with_named_members(base: Candidate) -> Candidate:
-    before, after = base.model().get_params(), with_default_members(base.model()).get_params()
-    filled = {
-        k: Call(type(after[k])) for k, v in before.items() if v is None and after[k] is not None
-    }
-    return replace(base, edits=(*base.edits, Set(filled))) if filled else base
-
-
 def _knobs(final: FinalEstimator, profile: DataProfile) -> Iterator[Group]:
-    for dial in dials_of(final.model):
+    dials = dials_of(with_default_members(final.base.model()))
+    if final.kind == "boosting" and profile.paths and dials and _is_staged(final, dials[0]):
+        yield from _boosting_knobs(final, dials, profile)
+        return
+    for dial in dials:
         # The solver decides which penalties are possible, and more iterations are an option below.
-        by_solver = dial.knob is L1_SHARE and isinstance(
-            final_step(final.model), linear_model.LogisticRegression
-        )
+        by_solver = dial.knob is L1_SHARE and profile.classes
         if dial.knob is not ITERATIONS and not by_solver and str(dial.current) != RETIRED:
-            yield turn(final.base, dial, profile)
+            yield turned(_with_named_member(final.base, dial), dial, profile)
+
+
+def _with_named_member(base: Candidate, dial: Dial) -> Candidate:
+    """Spell out bagging's default tree, if the knob is one of the tree's."""
+    owner = dial.path.rpartition("__")[0]
+    if base.model().get_params().get(owner, base) is not None:
+        return base
+    member = with_default_members(base.model()).get_params()[owner]
+    return replace(base, edits=(*base.edits, Set({owner: Call(type(member))})))
+
+
+def _is_staged(final: FinalEstimator, rounds: Dial) -> bool:
+    return has_path(final.model, rounds.path, [rounds.current or 100])
+
+
+def _boosting_knobs(
+    final: FinalEstimator, dials: list[Dial], profile: DataProfile
+) -> Iterator[Group]:
+    """The best number of rounds depends on every other knob, and one fit gives them all."""
+    # XGBoost reports its default of 100 rounds as None.
+    base, rounds = final.base, replace(dials[0], current=dials[0].current or 100)
+    yield turned(base, rounds, profile)
+    by_leaves = any("leaves" in dial.name or "leaf_nodes" in dial.name for dial in dials)
+    for dial in dials[1:]:
+        unlimited_depth = dial.name == "max_depth" and dial.current in (None, -1)
+        if not (by_leaves and unlimited_depth):
+            yield from turned_with_rounds(base, dial, rounds, profile)
+    share = next((name for name in COLUMN_SHARES if name in final.settings), None)
+    if share and final.settings[share] in (None, 1) and profile.shape.columns > 2:
+        stem = final.with_settings("variance", **{share: 0.6})
+        for rate in (dial for dial in dials if dial.knob is RATE and dial.current):
+            stem = stem.set(rate.path, rate.current / 2)
+        yield replace(over_rounds("column sampling", stem, rounds, 1.5), needs_rows=True)
+
+
+def _objective(final: FinalEstimator, profile: DataProfile) -> Iterator[Group]:
+    """Train the model on the loss that judges it."""
+    if profile.classes or final.base.origin.objective == profile.objective:
+        return
+    direct = not final.has(TransformedTargetRegressor)
+    if direct and (wanted := objective_settings(final.estimator, profile.objective)):
+        yield retuned("objective", final.with_settings("bias", **wanted), profile)
 
 
 def _options(final: FinalEstimator, profile: DataProfile) -> Iterator[Group]:
-    params = final.params
+    own = final.settings
     options: list[tuple[Against, str, Any]] = []
-    if not profile.converged and isinstance(params.get("max_iter"), int):
-        options.append(("both", "max_iter", 5 * max(params["max_iter"], 200)))
-    if params.get("early_stopping") in (False, "auto"):
+    if not profile.converged and isinstance(own.get("max_iter"), int):
+        options.append(("both", "max_iter", 5 * max(own["max_iter"], 200)))
+    # Boosting's rounds are tuned as a knob.
+    stoppable = final.in_sklearn and final.kind != "boosting" and profile.rarest >= ROWS_TO_SPLIT
+    if stoppable and own.get("early_stopping") is False:
         options.append(("variance", "early_stopping", True))
-    elif params.get("n_iter_no_change", 0) is None:
-        options.append(("variance", "n_iter_no_change", 10))
-    if final.is_in("sklearn.neural_network"):
-        options.append(("both", "activation", "tanh" if params["activation"] == "relu" else "relu"))
-        options.append(("bias", "solver", "lbfgs" if params["solver"] == "adam" else "adam"))
-    if final.is_in("sklearn.neighbors") and params.get("weights") == "uniform":
+    if final.kind == "network" and final.in_sklearn:
+        options.append(("both", "activation", "tanh" if own["activation"] == "relu" else "relu"))
+        options.append(("bias", "solver", "lbfgs" if own["solver"] == "adam" else "adam"))
+    if final.kind == "neighbors" and own.get("weights") == "uniform":
         options.append(("bias", "weights", "distance"))
-    if final.is_in("sklearn.svm") and params.get("kernel", "rbf") != "rbf":
+    if final.kind == "kernel" and own.get("kernel") in ("linear", "poly", "sigmoid"):
         options.append(("both", "kernel", "rbf"))
-    if profile.scored and profile.classes and params.get("class_weight", "") is None:
+    unweighted = own.get("class_weight", "") is None and not profile.reweighted
+    if profile.scored and profile.classes and unweighted:
         options.append(("both", "class_weight", "balanced"))
     for against, name, value in options:
         if profile.allows(against):
-            edit = final.setting(**{name: value})
-            against = "bias" if name == "max_iter" else against
-            yield Group(name, [final.base.then(name, f"{name}={value!r}", against, edit)])
+            side = "bias" if name == "max_iter" else against
+            yield Group(name, [final.with_settings(side, **{name: value})])
 
 
 def _penalties(final: FinalEstimator, profile: DataProfile) -> Iterator[Group]:
     if not profile.allows("variance"):
         return
-    kind, base = type(final.last), final.base
-    swaps: dict[str, Edit] = {}
+    kind = type(final.estimator)
     if kind in (linear_model.LinearRegression, linear_model.Lasso):
-        swaps["an L2 penalty"] = final.swap(_like(final, linear_model.Ridge))
+        yield retuned("ridge", _penalised(final, linear_model.Ridge), profile)
     if kind in (linear_model.LinearRegression, linear_model.Ridge):
-        swaps["an L1 penalty"] = final.swap(_like(final, linear_model.Lasso))
-    if kind is linear_model.LogisticRegression and not final.params["l1_ratio"]:
-        swaps["an L1 penalty"] = final.setting(l1_ratio=1, solver="saga", tol=1e-3)
-    for phrase, edit in swaps.items():
-        tried = strengths((0.01, 0.03, 0.1, 0.3, 1.0), final.params) if profile.classes else ()
-        penalised = base.then("penalty", phrase, "variance", edit)
-        yield retuned(phrase, penalised, profile, settings=tried)
+        yield retuned("lasso", _penalised(final, linear_model.Lasso), profile)
+    own = final.settings
+    by_l1_ratio = own.get("penalty", RETIRED) == RETIRED and not own.get("dual")
+    if kind is linear_model.LogisticRegression and by_l1_ratio and not own["l1_ratio"]:
+        lasso = final.with_settings("variance", l1_ratio=1, solver="saga", tol=1e-3)
+        yield retuned("lasso", lasso, profile, strengths((0.01, 0.03, 0.1, 0.3, 1.0), own))
 
 
-def _like(final: FinalEstimator, kind: type) -> Call:
-    kept = {"fit_intercept": True, "positive": False}
-    return Call(kind, **{k: not v for k, v in kept.items() if bool(final.params[k]) != v})
+def _penalised(
+    final: FinalEstimator, kind: type, against: Against | None = "variance"
+) -> Candidate:
+    defaults = {"fit_intercept": True, "positive": False}
+    kept = {name: not usual for name, usual in defaults.items() if final.settings[name] != usual}
+    phrase = f"an {'L2' if kind is linear_model.Ridge else 'L1'} penalty ({kind.__name__})"
+    return final.base.then("penalty", phrase, against, final.swap(Call(kind, **kept)))
 
 
 def _features(final: FinalEstimator, profile: DataProfile) -> Iterator[Group]:
     base, shape = final.base, profile.shape
-    # Steps put before a wrapped pipeline would move the columns that it choices by position.
-    if base.origin.network or (profile.dropped and not isinstance(final.model, Pipeline)):
+    # New steps would move the columns to which constraints, categories or a wrapped pipeline refer.
+    by_column = any(
+        final.settings.get(name) is not None and str(final.settings[name]) != "from_dtype"
+        for name in ("cat_features", "categorical_features", "categorical_feature", "feature_types")
+    )
+    wrapped = len(parts(final.estimator)) > 1 and final.kind == ""
+    nested = isinstance(final.model, Pipeline) and isinstance(final.model[-1], Pipeline)
+    if not shape.plain or profile.constrained or by_column or wrapped or nested:
         return
-    unit = replace(shape, feature_variance=1.0)
+    if profile.dropped and not isinstance(final.model, Pipeline):
+        return
     dense = not shape.sparse
-    scale = {} if final.scaled else {"scale": Call(preprocessing.StandardScaler)}
-    if dense and scale and not final.trees:
-        scaled = base.then("scaling", "scaled features", "bias", final.insert(**scale))
-        yield retuned("scaling", scaled, profile, unit)
+    scaled = final.has(*SCALERS) or any(
+        isinstance(part, TableEncoder) and part.scale for part in parts(final.model).values()
+    )
+    scale = {} if scaled else {"scale": Call(preprocessing.StandardScaler)}
+    counts_only = final.in_sklearn and get_tags(final.estimator).input_tags.positive_only
+    if dense and scale and final.kind not in ("tree", "forest", "boosting") and not counts_only:
+        changed = base.then("scaling", "scaled features", "bias", final.insert(**scale))
+        yield retuned("scaling", changed, profile, scaled=True)
     if profile.allows("variance") and shape.columns >= 4 and profile.outputs == 1:
         yield _fewer_features(final, profile)
-    expanded = (preprocessing.PolynomialFeatures, preprocessing.SplineTransformer)
-    if not (dense and final.linear and profile.allows("bias")):
-        return
-    if any(isinstance(part, expanded) for part in final.parts):
-        return
-    if type(final.last) is linear_model.LinearRegression:
-        ridge = final.swap(_like(final, linear_model.Ridge))
-        final = FinalEstimator(base.then("penalty", "an L2 penalty", None, ridge))
-    for phrase, (terms, step) in _expansions(shape.columns).items():
-        if shape.columns < terms <= MOST_TERMS:
-            wider = final.base.then("terms", phrase, "bias", final.insert(**scale, expand=step))
-            wider = replace(wider, phrases={"terms": phrase} | wider.phrases)
-            yield retuned(phrase, wider, profile, unit)
-
-
-def _expansions(columns: int) -> dict[str, tuple[int, Call]]:
-    def polynomial(degree: int, **params: Any) -> Call:
-        return Call(preprocessing.PolynomialFeatures, degree, include_bias=False, **params)
-
-    return {
-        "spline features": (8 * columns, Call(preprocessing.SplineTransformer, n_knots=6)),
-        "interaction features": (math.comb(columns + 1, 2), polynomial(2, interaction_only=True)),
-        "quadratic features": (math.comb(columns + 2, 2) - 1, polynomial(2)),
-        "cubic features": (math.comb(columns + 3, 3) - 1, polynomial(3)),
-    }
+    expanded = final.has(preprocessing.PolynomialFeatures, preprocessing.SplineTransformer)
+    if dense and final.kind == "linear" and profile.allows("bias") and not expanded:
+        yield from _expansions(final, profile, scale)
 
 
 def _fewer_features(final: FinalEstimator, profile: DataProfile) -> Group:
     test = profile.by_task(feature_selection.f_regression, feature_selection.f_classif)
-    counts = sorted({max(profile.shape.columns // share, 2) for share in (2, 4, 12)})
+    shares = (2,) if final.kind == "boosting" else (2, 4, 12)
     candidates = [
         final.base.then(
-            "k",
+            "selection",
             f"the best {k} features",
             "variance",
             final.insert(select=Call(feature_selection.SelectKBest, test, k=k)),
         )
-        for k in counts
+        for k in sorted({max(profile.shape.columns // share, 2) for share in shares})
     ]
     return Group("selection", candidates)
 
 
+def _expansions(
+    final: FinalEstimator, profile: DataProfile, scale: dict[str, Call]
+) -> Iterator[Group]:
+    def polynomial(degree: int, **params: Any) -> Call:
+        return Call(preprocessing.PolynomialFeatures, degree, include_bias=False, **params)
+
+    if type(final.estimator) is linear_model.LinearRegression:
+        final = FinalEstimator(_penalised(final, linear_model.Ridge, None))
+    width = profile.shape.columns
+    for name, terms, step in (
+        ("spline", 8 * width, Call(preprocessing.SplineTransformer, n_knots=6)),
+        ("interaction", math.comb(width + 1, 2), polynomial(2, interaction_only=True)),
+        ("quadratic", math.comb(width + 2, 2) - 1, polynomial(2)),
+        ("cubic", math.comb(width + 3, 3) - 1, polynomial(3)),
+    ):
+        if width < terms <= MOST_TERMS:
+            phrase = f"{name} terms of the scaled features" if scale else f"{name} features"
+            wider = final.base.then("terms", phrase, "bias", final.insert(**scale, expand=step))
+            wider = replace(wider, phrases={"terms": phrase} | wider.phrases)
+            yield retuned(name, wider, profile, scaled=True)
+
+
 def _wrappers(final: FinalEstimator, profile: DataProfile) -> Iterator[Group]:
     base = final.base
-    if base.origin.network or not final.params:
+    if not (final.settings and base.origin.task):
         return
-    if profile.loss in ("brier", "log") and not final.linear:
+    # Calibration would undo a deliberate shift of the classes.
+    uncalibrated = profile.probabilistic and final.kind != "linear" and not profile.reweighted
+    if (
+        uncalibrated
+        and base.clones
+        and profile.rarest >= ROWS_TO_SPLIT
+        and not final.has(CalibratedClassifierCV)
+    ):
         edit = final.wrap(CalibratedClassifierCV, cv=3)
-        yield Group(
-            "calibration", [base.then("calibration", "calibrated probabilities", "bias", edit)]
+        calibrated = base.then("calibration", "calibrated probabilities", "bias", edit)
+        yield Group("calibration", [calibrated])
+    network = final.kind == "network" and final.in_sklearn
+    assumes_units = network or isinstance(final.estimator, svm.SVR | svm.NuSVR | svm.LinearSVR)
+    in_units = 0.1 < profile.shape.target_variance < 10
+    if assumes_units and profile.any_mean and not (profile.classes or in_units):
+        edit = final.wrap(
+            TransformedTargetRegressor, transformer=Call(preprocessing.StandardScaler)
         )
-    assumes_units = final.is_in("sklearn.svm", "sklearn.neural_network")
-    if assumes_units and not (profile.classes or 0.1 < profile.shape.target_variance < 10):
-        transformer = Call(preprocessing.StandardScaler)
-        edit = final.wrap(TransformedTargetRegressor, transformer=transformer)
         yield Group("target", [base.then("target", "a scaled target", "bias", edit)])
-    if profile.allows("variance") and final.is_in("sklearn.tree", "sklearn.neural_network"):
+    baggable = (network or final.kind == "tree") and not profile.keep_family
+    if profile.allows("variance") and baggable and not (profile.constrained or profile.reweighted):
         kind = profile.by_task(ensemble.BaggingRegressor, ensemble.BaggingClassifier)
-        size = 20 if final.trees else 4
+        size = 4 if network else 20
         edit = final.wrap(kind, n_estimators=size, random_state=0)
         phrase = f"bagging {size} copies"
         yield Group("bagging", [base.then("bagging", phrase, "variance", edit, family=False)])

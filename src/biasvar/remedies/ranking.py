@@ -7,52 +7,57 @@ from functools import cached_property
 import numpy as np
 
 from biasvar.estimate import Array
-from biasvar.losses import LOSSES
+from biasvar.losses import Brier, Loss, Squared
+from biasvar.metrics import Metric
 from biasvar.models.estimators import blend_probabilities, blend_values
+from biasvar.models.training import Forms
 from biasvar.noise.stacking import fit_stack
 from biasvar.remedies.candidates import Candidate, Group
-from biasvar.remedies.other_families import blend_of
+from biasvar.remedies.other_families import mean_of, stack_of
 from biasvar.remedies.predictions import CandidateFits
-from biasvar.remedies.scoring import Forms, at_rows, completed
+from biasvar.remedies.profile import DataProfile
 from biasvar.resampling.splits import Fold
 
-BLEND = Group("blend", ())
+STANDARD_MEAN, MEAN, STACK = (Group(key, ()) for key in ("standard mean", "mean", "stack"))
+"""The blends: weighted means without and with biasvar's models, and one with free weights."""
 MOST_MEMBERS = 4
 LIGHTEST_MEMBER = 0.06
 """A member with less than this share of the weight is not worth its fit."""
-WORTH_A_NEW_FAMILY = 0.005
-WORTH_A_BLEND = 0.01
-"""The shares of the cost by which each must win to be chosen."""
-BLEND_DOUBT = 0.5
-"""A blend's weights were fitted to these rows, so it also gives up this many standard errors."""
+VOTES = 10
+"""A mean's weights are whole numbers that sum to this."""
 
 
 @dataclass(frozen=True, eq=False)
 class Choice:
-    """A group at its best setting: one candidate, or a blend of several."""
+    """A group at its best setting: one candidate, or a blend of several.
+
+    Attributes
+    ----------
+    centre, bounds
+        For a stack, the constant from which the members depart, and the range that holds them.
+    """
 
     members: Sequence[Candidate]
     weights: Sequence[float] = ()
-    constant: Array | None = None
-    classes: int = 0
+    centre: Array | None = None
     bounds: tuple[Array, Array] | None = None
 
     @cached_property
     def candidate(self) -> Candidate:
-        if self.constant is None:
-            return self.members[0]
-        return blend_of(self.members, self.weights, self.classes, self.bounds is not None)
+        if self.centre is not None:
+            return stack_of(self.members, self.weights, self.bounds is not None)
+        return mean_of(self.members, self.weights) if self.weights else self.members[0]
 
     def combine(self, members: Sequence[Forms]) -> Forms:
-        if self.constant is None:
+        """Return the choice's predictions from those of its members."""
+        if not self.weights:
             return members[0]
-        if "values" in members[0]:
-            values = [_within(member["values"], self.bounds) for member in members]
-            return {"values": blend_values(values, self.weights, self.constant)}
-        probabilities = [member["probabilities"] for member in members]
-        return completed(
-            {"probabilities": blend_probabilities(probabilities, self.weights, self.constant)}
-        )
+        form = "values" if "values" in members[0] else "probabilities"
+        each = _within(np.array([member[form] for member in members]), self.bounds)
+        if self.centre is None:
+            return _in_forms(np.average(each, axis=0, weights=self.weights), form)
+        blend = blend_values if form == "values" else blend_probabilities
+        return _in_forms(blend(each, self.weights, self.centre), form)
 
     def seconds(self, fits: CandidateFits) -> dict[str, float]:
         each = [fits.seconds(member) for member in self.members]
@@ -61,135 +66,164 @@ class Choice:
 
 @dataclass(frozen=True, eq=False)
 class Ranking:
-    """The candidates that finished on some folds, judged on those of `rows` that are `counted`."""
+    """The candidates that finished on some folds, judged on those of `rows` that are `counted`.
+
+    The first of the `groups` holds the user's own model.
+    """
 
     fits: CandidateFits
+    profile: DataProfile
     groups: Sequence[Group]
     rows: Array
     predictions: dict[Candidate, Forms]
     counted: Array
 
     @classmethod
-    def of(cls, fits: CandidateFits, groups: Sequence[Group], folds: Sequence[Fold]) -> "Ranking":
+    def of(
+        cls,
+        fits: CandidateFits,
+        profile: DataProfile,
+        groups: Sequence[Group],
+        folds: Sequence[Fold],
+    ) -> "Ranking":
         found = {c: fits.predictions(c, folds) for group in groups for c in group.candidates}
         rows = np.concatenate([fold.test for fold in folds])
-        finished = {
-            candidate: predictions for candidate, predictions in found.items() if predictions
-        }
-        return cls(fits, groups, rows, finished, np.ones(len(rows), dtype=bool))
+        finished = {candidate: forms for candidate, forms in found.items() if forms}
+        return cls(fits, profile, groups, rows, finished, np.ones(len(rows), dtype=bool))
 
     def on(self, counted: Array) -> "Ranking":
         return replace(self, counted=counted)
 
-    def predictions_of(self, choice: Choice) -> Forms:
-        """Return a choice's predictions for all the rows, counted or not."""
-        return choice.combine([self.predictions[member] for member in choice.members])
+    def predictions_of(self, choice: Choice, where: Array) -> Forms:
+        """Return a choice's predictions for some of `rows`, counted or not."""
+        return choice.combine([at_rows(self.predictions[m], where) for m in choice.members])
 
     def broken(self, choice: Choice) -> tuple[str, ...]:
-        predictions = at_rows(self.predictions_of(choice), self.counted)
-        seconds = choice.seconds(self.fits) if self.fits.goal.seconds else {}
-        return self.fits.goal.broken(predictions, self.rows[self.counted], seconds)
-
-    def rank(self, choice: Choice) -> tuple[int, float]:
-        """Return the number of limits broken, and the cost. Lower is better."""
-        predictions = at_rows(self.predictions_of(choice), self.counted)
-        return len(self.broken(choice)), self.fits.goal.cost(predictions, self.rows[self.counted])
-
-    @cached_property
-    def ranks(self) -> dict[Candidate, tuple[int, float]]:
-        return {candidate: self.rank(Choice([candidate])) for candidate in self.predictions}
+        """Return a phrase for each limit that a choice does not meet."""
+        goal = self.fits.goal
+        seconds = choice.seconds(self.fits) if goal.seconds else {}
+        predictions = self.predictions_of(choice, self.counted)
+        return goal.broken(predictions, self._rows, seconds, self._floors)
 
     @cached_property
     def singles(self) -> dict[Group, Candidate]:
         """Each group's best candidate, the best group first."""
+        ranks = {candidate: self._rank(Choice([candidate])) for candidate in self.predictions}
         best = {
-            group: min(finished, key=self.ranks.__getitem__)
+            group: min(finished, key=ranks.__getitem__)
             for group in self.groups
-            if (finished := [c for c in group.candidates if c in self.predictions])
+            if (finished := [c for c in group.candidates if c in ranks])
         }
-        return dict(sorted(best.items(), key=lambda item: self.ranks[item[1]]))
+        return dict(sorted(best.items(), key=lambda item: ranks[item[1]]))
 
     @cached_property
-    def blend(self) -> Choice | None:
-        """The best blend of the groups, or None if fewer than two could take part."""
-        context, rows = self.fits.context, self.rows[self.counted]
-        form = "values" if context.data.classes is None else "probabilities"
-        members = [c for c in self.singles.values() if form in self.predictions[c]]
+    def blends(self) -> dict[Group, Choice]:
+        """The best blends of the groups' best candidates."""
+        profile = self.profile
+        members = [
+            candidate
+            for candidate in self.singles.values()
+            if self._form in self.predictions[candidate] and profile.can_blend(candidate)
+        ]
         if len(members) < 2:
-            return None
-        weights = self._weights(members, form)
-        heaviest = np.argsort(-weights, kind="stable")[:MOST_MEMBERS]
-        members = [members[i] for i in heaviest if weights[i] >= LIGHTEST_MEMBER * weights.sum()]
-        if not members:
-            return None
-        mean = LOSSES["squared" if form == "values" else "brier"].constant
-        constant = mean(context.data.y[rows], context.data.weights_of(rows), context.data.n_classes)
-        rounded = self._weights(members, form).round(2).tolist()
-        return Choice(members, rounded, constant, context.data.n_classes, self._bounds)
+            return {}
+        blends = {}
+        if profile.outputs == 1:
+            voters = [member for member in members if member.spec.task and member.clones]
+            blends[STANDARD_MEAN] = self._mean([m for m in voters if not m.needs_biasvar])
+            if not profile.any_mean:
+                blends[MEAN] = self._mean(voters)
+        if profile.any_mean:
+            blends[STACK] = self._stack(members)
+        return {group: blend for group, blend in blends.items() if blend}
 
     @cached_property
     def choices(self) -> dict[Group, Choice]:
-        """Every change at its best. The user's own model is no change, but may be in the blend."""
-        choices = {group: Choice([best]) for group, best in self.singles.items() if best.edits}
-        return choices | ({BLEND: self.blend} if self.blend else {})
+        """Every change at its best. The user's own model is no change, but may be in a blend."""
+        singles = {group: Choice([best]) for group, best in self.singles.items() if best.edits}
+        return singles | self.blends
 
     @cached_property
-    def winner(self) -> Group:
-        """The best change. A close call goes to the user's family, and then to a single model."""
-
-        goal = self.fits.goal
-
-        def handicapped(group: Group) -> tuple[int, float]:
-            broken, cost = self.rank(self.choices[group])
-            new_family = not self.choices[group].candidate.keeps_family
-            return broken, cost + WORTH_A_NEW_FAMILY * new_family * goal.room(cost)
-
-        single = min((i for i in self.choices if i is not BLEND), key=handicapped)
-        if self.blend is None:
-            return single
-        old, new = (
-            at_rows(self.predictions_of(self.choices[i]), self.counted) for i in (single, BLEND)
-        )
-        doubt = float(np.std(goal.gain(old, new, self.rows[self.counted])))
-        broken, cost = handicapped(BLEND)
-        cost += WORTH_A_BLEND * goal.room(cost) + BLEND_DOUBT * doubt
-        return BLEND if (broken, cost) < handicapped(single) else single
-
-    def worth_showing(self, own: Choice) -> dict[Group, Choice]:
-        """Return the choices that add something: to `own`, and to any choice that they build on.
-
-        The best that keeps the family is shown in any case.
-        """
-        family = [group for group, choice in self.choices.items() if choice.candidate.keeps_family]
-        shown: dict[Group, Choice] = {}
-        for group, choice in self.choices.items():
-            phrases = choice.candidate.phrases.items()
-            padded = any(better.candidate.phrases.items() <= phrases for better in shown.values())
-            padded |= group is BLEND and len(choice.members) == 1
-            if group in family[:1] or (not padded and self.rank(choice) < self.rank(own)):
-                shown[group] = choice
-        return shown
+    def _floors(self) -> dict[Metric, float]:
+        own = self.predictions.get(self.groups[0].candidates[0])
+        return self.fits.goal.floors_beside(own and at_rows(own, self.counted), self._rows)
 
     @cached_property
-    def _bounds(self) -> tuple[Array, Array] | None:
-        """In time order the target may well leave its range, so nothing holds it there."""
-        data = self.fits.context.data
-        if data.classes is not None or data.time is not None:
+    def _rows(self) -> Array:
+        return np.asarray(self.rows[self.counted])
+
+    @property
+    def _form(self) -> str:
+        return "probabilities" if self.profile.classes else "values"
+
+    def _rank(self, choice: Choice) -> tuple[int, float, float]:
+        """Return the number of limits broken, the cost, and the loss, which breaks ties."""
+        goal, predictions = self.fits.goal, self.predictions_of(choice, self.counted)
+        loss = goal.context.data.mean(goal.losses(predictions, self._rows), self._rows)
+        return len(self.broken(choice)), goal.cost(predictions, self._rows), loss
+
+    def _stacked(self, members: Sequence[Candidate]) -> Array:
+        return np.array([self.predictions[member][self._form][self.counted] for member in members])
+
+    def _mean(self, members: Sequence[Candidate]) -> Choice | None:
+        """Give each vote in turn to the member that lowers the loss most (Caruana et al., 2004)."""
+        if len(members) < 2:
             return None
-        seen = data.y[self.rows[self.counted]]
-        return seen.min(axis=0), seen.max(axis=0)
+        context, each = self.fits.context, self._stacked(members)
+        # An error rate moves in steps, which would leave most votes to ties.
+        loss: Loss = Brier() if context.loss.output == "labels" else context.loss
+        y, weights = context.data.y[self._rows], context.data.weights_of(self._rows)
+        votes, total = np.zeros(len(members), dtype=int), np.zeros_like(each[0])
+        for count in range(1, VOTES + 1):
+            open_ = np.flatnonzero((votes > 0) | (np.count_nonzero(votes) < MOST_MEMBERS))
+            costs = [
+                np.average(loss.score(y, (total + each[i]) / count), 0, weights) for i in open_
+            ]
+            best = open_[np.argmin(costs)]
+            votes[best] += 1
+            total += each[best]
+        kept = np.argsort(-votes, kind="stable")[: np.count_nonzero(votes)]
+        return Choice([members[i] for i in kept], votes[kept].tolist()) if len(kept) > 1 else None
 
-    def _weights(self, members: Sequence[Candidate], form: str) -> Array:
-        context, rows = self.fits.context, self.rows[self.counted]
-        predictions = np.array([self.predictions[member][form][self.counted] for member in members])
-        predictions = _within(predictions, self._bounds)
+    def _stack(self, members: Sequence[Candidate]) -> Choice | None:
+        context, data = self.fits.context, self.fits.context.data
+        y, bounds = data.y[self._rows], None
+        # Where the rows have an order, the target may well leave its range.
+        if data.classes is None and data.time is None and not context.given_folds:
+            bounds = y.min(axis=0), y.max(axis=0)
+        weights = self._stack_weights(members, bounds)
+        heaviest = np.argsort(-weights, kind="stable")[:MOST_MEMBERS]
+        members = [members[i] for i in heaviest if weights[i] > LIGHTEST_MEMBER * weights.sum()]
+        if not members:
+            return None
+        mean = Brier() if data.n_classes else Squared()
+        centre = mean.constant(y, data.weights_of(self._rows), data.n_classes)
+        return Choice(
+            members, self._stack_weights(members, bounds).round(2).tolist(), centre, bounds
+        )
+
+    def _stack_weights(
+        self, members: Sequence[Candidate], bounds: tuple[Array, Array] | None
+    ) -> Array:
+        context, rows = self.fits.context, self._rows
+        predictions = _within(self._stacked(members), bounds)
         y, weights = context.data.y[rows], context.data.weights_of(rows)
         weights = np.ones(len(rows)) if weights is None else weights
         if y.ndim > 1:
             centre = np.average(y, axis=0, weights=weights)
             predictions = (predictions - centre).reshape(len(members), -1)
             y, weights = (y - centre).ravel(), np.repeat(weights, y.shape[1])
-        return fit_stack(predictions, y, weights, context.loss.name).weights
+        return fit_stack(predictions, y, weights, context.loss).weights
+
+
+def at_rows(predictions: Forms, where: Array) -> Forms:
+    return {form: predicted[where] for form, predicted in predictions.items()}
+
+
+def _in_forms(blended: Array, form: str) -> Forms:
+    if form == "values":
+        return {form: blended}
+    return {form: blended, "labels": np.eye(blended.shape[1])[blended.argmax(axis=1)]}
 
 
 def _within(values: Array, bounds: tuple[Array, Array] | None) -> Array:

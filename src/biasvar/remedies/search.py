@@ -1,5 +1,6 @@
 """From a diagnosis to ranked remedies and the best model."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -7,137 +8,203 @@ import numpy as np
 
 from biasvar.curves.learning import LearningCurve
 from biasvar.decomposition.parts import Assessment
-from biasvar.estimate import Estimate
+from biasvar.estimate import Array, Estimate
 from biasvar.exceptions import BudgetError
+from biasvar.finding import Finding, leaked_columns
 from biasvar.remedies.candidates import Candidate, Group
-from biasvar.remedies.gain import Gain, Judge, at_full_size, measure_effects, variance_change
+from biasvar.remedies.effects import Effect, measure_effects, share_at_full_size, variance_change
 from biasvar.remedies.predictions import CandidateFits
-from biasvar.remedies.profile import profile_of
+from biasvar.remedies.profile import DataProfile, profile_of, with_diagnosis
 from biasvar.remedies.ranking import Choice, Ranking
 from biasvar.remedies.result import Remedy
 from biasvar.remedies.scoring import Goal
 from biasvar.remedies.screening import SearchFolds, screen, shortlist
+from biasvar.remedies.selection import Gain, Selection
+from biasvar.resampling.splits import Fold
 from biasvar.rule import Verdict
+from biasvar.words import quoted
 
 FINAL_SHARE = 0.65
+"""The final's share of the time that screening leaves."""
 SMALLEST_GAIN = 0.005
 """A change that removes less than this share of the error is not worth making."""
 MORE_DATA = 4
-NOTHING = Estimate(0.0, 0.0, 0.0)
+NO_TIME = "There was no time left to test remedies."
 
 
 @dataclass(frozen=True, eq=False)
 class Search:
-    """The remedies, best first; the model to use; and what it gains in the loss's units."""
+    """The remedies, best first, and the model to use."""
 
     remedies: tuple[Remedy, ...]
     best_model: Any
-    gain: Estimate
     notes: tuple[str, ...]
 
+    @property
+    def gain(self) -> Estimate:
+        return next((one.gain for one in self.remedies if one.chosen), Estimate(0.0, 0.0, 0.0))
 
-def find_remedies(assessment: Assessment, verdict: Verdict, goal: Goal) -> Search:
-    """Race the changes that suit the diagnosis."""
-    context, original = goal.context, Candidate(assessment.found.spec)
-    plan, own = SearchFolds.of(context), Group("own", [original])
-    fits = CandidateFits(goal, timed=plan.final[0])
+    def lowest_error(self, error: Array) -> Array:
+        """Return draws of the error that the best remedy leaves of the user's."""
+        return error * (1 - max([0.0, *(remedy.share.value for remedy in self.remedies)]))
+
+    def within(self, bias: float, variance: float) -> tuple[Remedy, ...]:
+        """Return the remedies, each removing no more bias or variance than there is."""
+        return tuple(_within(remedy, bias, variance) for remedy in self.remedies)
+
+
+def find_remedies(
+    assessment: Assessment,
+    verdict: Verdict,
+    findings: Sequence[Finding],
+    goal: Goal,
+    keep_family: bool,
+) -> Search:
+    """Screen the changes that suit the diagnosis, test the shortlist and choose among it."""
+    context = assessment.found.context
+    original = Candidate(assessment.found.spec, weighted=context.data.fit_weights is not None)
+
+    def nothing(note: str) -> Search:
+        return Search((), original.model(), (note,))
+
+    if leaked_columns(findings):
+        return nothing("No remedy was tried, since it would learn from the leak.")
+    plan, own, fits = SearchFolds.of(context), Group("own", [original]), CandidateFits(goal)
     try:
-        profile = profile_of(assessment, verdict, goal, plan)
+        rows = plan.screening[0].train, len(plan.final[0].train)
+        profile = profile_of(context, original.origin, goal, *rows)
     except BudgetError:
-        return _unraced(fits, original)
-    fits.borrow(original, assessment.found.trials.folds, plan.final)
+        return nothing(NO_TIME)
+    profile = replace(with_diagnosis(profile, assessment, verdict), keep_family=keep_family)
     hints = (assessment.floor and assessment.floor.references) or {}
-    screening = screen(fits, plan, own, profile, hints)
-    finalists = [own, *shortlist(screening, plan)]
+    finalists = shortlist(screen(fits, plan, own, profile, hints), plan)
     with context.runner.share(FINAL_SHARE):
-        fits.run(finalists, plan.final, "Racing the best")
+        fits.run([own], plan.final, "Testing the shortlist")
+        fits.run(finalists, plan.final, "Testing the shortlist", timed=plan.final[0])
     # Folds on which the user's model failed have nothing to compare with.
     done = [fits.predictions(original, [fold]) is not None for fold in plan.final]
     folds = [fold for fold, finished in zip(plan.final, done, strict=True) if finished]
-    if not folds or not (final := Ranking.of(fits, finalists, folds)).choices:
-        return _unraced(fits, original)
+    notes = _notes(fits, profile)
+    if not folds or not (ranking := Ranking.of(fits, profile, [own, *finalists], folds)).choices:
+        why = NO_TIME if context.runner.cut_short else "No change to this model could be tried."
+        return Search((), original.model(), (why, *notes))
     parts = plan.parts[np.repeat(done, [len(fold.test) for fold in plan.final])]
-    judge, unchanged, winner = Judge(final, parts, original), Choice([original]), final.winner
-    choices = {winner: final.choices[winner]} | final.worth_showing(unchanged)
-    effects = measure_effects(fits, [*choices.values(), unchanged], folds[0])
-
-    def carried(gain: Gain, choice: Choice) -> Gain:
-        return at_full_size(gain, assessment, effects.get(choice), len(folds[0].train))
-
-    notes, held_out = _notes(screening, plan), judge.of_winner()
-    chosen = held_out is not None and _helps(held_out, goal)
-    if broken := final.broken(unchanged):
-        notes.append(f"Your model does not meet the limits: {'; '.join(broken)}.")
-        chosen = held_out is not None
-    if final.broken(choices[winner]):
-        notes.append("No change that was tried meets the limits.")
-        chosen = False
-    remedies = []
-    for group, choice in choices.items():
-        gain = carried(judge.of_group(group), choice)
-        moved = variance_change(assessment, effects.get(unchanged), effects.get(choice), gain.loss)
-        remedies.append(_remedy(final, choice, gain, moved))
-    remedies[0] = replace(remedies[0], chosen=chosen)
-    remedies.sort(key=lambda r: (not r.meets_limits, -(r.metric_gain or r.gain).value))
-    if not chosen or held_out is None:
-        return Search(tuple(remedies), original.model(), NOTHING, tuple(notes))
-    gain = carried(held_out, choices[winner])
-    return Search(tuple(remedies), choices[winner].candidate.model(), gain.loss, tuple(notes))
+    search = _conclude(Selection(ranking, parts, original), assessment, folds[0], plan.subsampled)
+    return replace(search, notes=(*notes, *search.notes))
 
 
 def more_data(curve: LearningCurve) -> Remedy:
     """Return the learning curve's forecast in the form of a remedy."""
-    share = curve.gain(MORE_DATA * curve.trend.rows)
+    share, error = curve.gain(MORE_DATA * curve.trend.rows), curve.trend.error.value
     return Remedy(
         title=f"{MORE_DATA} times the data",
         against="variance",
         keeps_family=True,
-        gain=Estimate(*(end * curve.trend.error.value for end in vars(share).values())),
+        gain=Estimate(share.value * error, share.low * error, share.high * error),
         share=share,
         forecast=True,
     )
 
 
-def _helps(gain: Gain, goal: Goal) -> bool:
-    return gain.goal.low > 0 and (goal.metric is not None or gain.share.value >= SMALLEST_GAIN)
+def _conclude(selection: Selection, assessment: Assessment, fold: Fold, large: bool) -> Search:
+    """Decide whether to adopt the winner, and describe the changes that are worth showing."""
+    ranking, unchanged = selection.ranking, Choice([selection.original])
+    winner = selection.winner()
+    shown = {group: ranking.choices[group] for group in (winner, *selection.worth_showing())}
+    # On a large table only the winner is refitted, and the changes that come with it for free.
+    refitted = {selection.original, *shown[winner].members}
+    measured = [c for c in shown.values() if not large or refitted.issuperset(c.members)]
+    effects = measure_effects(ranking.fits, [*measured, unchanged], fold)
+    before, after = effects.get(unchanged), effects.get(shown[winner])
+
+    gains = {group: selection.gain(group) for group in shown}
+    seen, held_out = gains[winner], selection.held_out_gain()
+    kept = _kept_at_full_size(seen, before, after)
+    extrapolated = _is_extrapolated(ranking.profile)
+    chosen = held_out is not None and _helps(held_out) and _helps(seen)
+    chosen = chosen and not (extrapolated and seen.metric is None and kept <= 0)
+    notes = []
+    if broken := ranking.broken(unchanged):
+        notes.append(f"Your model does not meet the limits: {'; '.join(broken)}.")
+        chosen = held_out is not None
+    if ranking.broken(shown[winner]):
+        notes += ["No change that was tried meets the limits."] * ranking.fits.goal.limited
+        chosen = False
+    if chosen and held_out and held_out.optimised[0] < seen.optimised[0]:
+        gains = {g: gain.discounted(seen, held_out) for g, gain in gains.items()} | {
+            winner: held_out
+        }
+
+    parts, remedies = assessment.parts, []
+    scale = float(np.clip(kept, 0.4, 1)) if chosen and not extrapolated else 1.0
+    for group, choice in shown.items():
+        remedy = _remedy(ranking, choice, gains[group], parts.error, scale)
+        if before and choice in effects:
+            moved = variance_change(float(parts.variance[0]), before, effects[choice])
+            remedy = replace(remedy, variance_change=moved)
+        remedies.append(replace(remedy, chosen=chosen and group is winner))
+    remedies.sort(key=lambda one: (not one.meets_limits, -(one.metric_gain or one.gain).value))
+    best = shown[winner].candidate.final_model() if chosen else selection.original.model()
+    return Search(tuple(remedies), best, tuple(notes))
 
 
-def _remedy(final: Ranking, choice: Choice, gain: Gain, variance: float | None) -> Remedy:
-    candidate, seconds = choice.candidate, choice.seconds(final.fits)
+def _helps(gain: Gain) -> bool:
+    return gain.measurable and (gain.metric is not None or gain.share[0] >= SMALLEST_GAIN)
+
+
+def _is_extrapolated(profile: DataProfile) -> bool:
+    return profile.shape.rows < profile.rows / 1.5
+
+
+def _kept_at_full_size(gain: Gain, before: Effect | None, after: Effect | None) -> float:
+    """Both models improve with more rows, the one with more variance by more."""
+    share = float(gain.share[0])
+    if before is None or after is None or share <= 0:
+        return 1.0
+    return share_at_full_size(share, before, after) / share
+
+
+def _remedy(ranking: Ranking, choice: Choice, gain: Gain, error: Array, scale: float) -> Remedy:
+    """Describe a choice. Its gain is `scale` times its share of the diagnosis's `error`."""
+    candidate, seconds = choice.candidate, choice.seconds(ranking.fits)
+    # The scale is rough, so the interval keeps its reach above the value.
+    share = np.maximum(scale * gain.share, gain.share - (1 - scale) * gain.share[0])
     return Remedy(
         title=candidate.title,
         against=candidate.against or "both",
         keeps_family=candidate.keeps_family,
-        gain=gain.loss,
-        share=gain.share,
-        metric_gain=gain.goal if final.fits.goal.metric else None,
-        bias_change=None if variance is None else -gain.loss.value - variance,
-        variance_change=variance,
+        gain=Estimate.from_draws(share * error),
+        share=Estimate.from_draws(share),
+        metric_gain=None if gain.metric is None else Estimate.from_draws(gain.metric),
         fit_seconds=seconds.get("fit_time"),
         predict_seconds=seconds.get("predict_time"),
         code=candidate.code,
-        needs_biasvar="from biasvar" in candidate.code,
-        broken_limits=final.broken(choice),
+        params=candidate.params,
+        needs_biasvar=candidate.needs_biasvar,
+        broken_limits=ranking.broken(choice),
     )
 
 
-def _notes(screening: Ranking, plan: SearchFolds) -> list[str]:
-    notes, rows = [], len(plan.final[0].train)
-    if failed := screening.fits.causes():
+def _within(remedy: Remedy, bias: float, variance: float) -> Remedy:
+    if remedy.variance_change is None:
+        return remedy
+    gain = remedy.gain.value
+    moved = max(min(remedy.variance_change, bias - gain), -variance)
+    return replace(remedy, variance_change=moved, bias_change=max(-gain - moved, -bias))
+
+
+def _notes(fits: CandidateFits, profile: DataProfile) -> list[str]:
+    notes = []
+    if profile.irreplaceable and not profile.keep_family:
+        notes.append(f"No other family was tried, since {profile.irreplaceable}.")
+    if fits.failures:
         notes.append(
-            f"{failed.total()} of the changed models could not be fitted and were left out. "
-            f"The commonest cause was {failed.most_common(1)[0][0]}"
+            f"These could not be fitted and were left out: {quoted(list(fits.failures), most=3)}. "
+            f"The first cause was {next(iter(fits.failures.values()))}"
         )
-    if screening.fits.context.data.time is None and rows < len(screening.fits.context.data) / 1.5:
+    if fits.context.data.time is None and _is_extrapolated(profile):
         notes.append(
-            f"Remedies were raced on {rows:,} training rows; their gains are for that size."
+            f"Remedies were tested on {profile.shape.rows:,} training rows; their gains are for "
+            "that size."
         )
     return notes
-
-
-def _unraced(fits: CandidateFits, original: Candidate) -> Search:
-    cause = next(iter(fits.failures.values()), None)
-    note = f"No remedy could be fitted: {cause}"
-    if fits.context.runner.cut_short or cause is None:
-        note = "There was no time left to test remedies."
-    return Search((), original.model(), NOTHING, (note,))
