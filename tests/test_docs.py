@@ -43,6 +43,8 @@ def test_a_command_in_the_manual_runs(command, tmp_path, monkeypatch, capsys):
     for name, target in {"adult": "class", "visits": "outcome", "wages": "wage"}.items():
         table = pd.DataFrame({"x": x, "patient": np.arange(60) // 3, target: targets[target]})
         table.to_csv(f"{name}.csv", index=False)
+    part = np.where(np.arange(60) % 2, "train", "validation")
+    pd.read_csv("wages.csv").assign(predicted=x, part=part).to_csv("scored.csv", index=False)
     for run in ("small", "large"):
         (folder := Path("runs", run)).mkdir(parents=True)
         pd.DataFrame({"loss": 2 + x, "val_loss": 3 + x}).to_csv(folder / "metrics.csv", index=False)

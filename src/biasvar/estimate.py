@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from dataclasses import asdict, dataclass
+from statistics import NormalDist
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
@@ -18,6 +19,8 @@ Array: TypeAlias = NDArray[Any]
 
 LEVEL = 0.9
 """The coverage of every interval."""
+Z = NormalDist().inv_cdf((1 + LEVEL) / 2)
+"""The standard errors from an estimate to the end of its interval."""
 _LARGE = {1e6: "million", 1e9: "billion", 1e12: "trillion"}
 
 

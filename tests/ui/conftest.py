@@ -5,6 +5,7 @@ from sklearn.tree import DecisionTreeRegressor
 import biasvar as bv
 from biasvar.cli.inputs import read_problem
 from biasvar.cli.jobs import Job
+from biasvar.cli.options import Fitting
 
 
 @pytest.fixture(scope="session")
@@ -34,7 +35,7 @@ def report(tmp_path_factory, markup):
         frame = pd.DataFrame(X, columns=[markup, "b", "c", "d"]).assign(y=y)
         frame.to_csv(folder / name, index=False)
     problem = read_problem(folder / "train.csv", target="y", test=folder / "test.csv")
-    return Job(problem, jobs=1).diagnose("tree")
+    return Job(problem, Fitting(jobs=1)).diagnose("tree")
 
 
 @pytest.fixture(scope="session")

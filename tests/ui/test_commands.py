@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -9,12 +10,17 @@ import pytest
 import biasvar as bv
 from biasvar.cli import main
 from biasvar.cli.inputs import read_problem
+from biasvar.cli.model_names import with_origin
+from biasvar.cli.output import deliver
 from biasvar.fitting.parallel import Runner
 
 MODELS = """
 from sklearn.linear_model import LinearRegression
 
 line = LinearRegression()
+
+def make():
+    return LinearRegression()
 
 class Broken(LinearRegression):
     def fit(self, X, y):
@@ -69,6 +75,46 @@ def test_a_model_is_imported_from_the_working_folder(run):
     assert (status, "Underfit" in out) == (0, True)
 
 
+@pytest.mark.parametrize("attribute", ["line", "make", "LinearRegression"])
+def test_code_for_an_imported_model_runs_as_pasted(run, report, attribute):
+    remedy = replace(report.remedies[0], code="model.set_params(positive=True)")
+    names = {}
+    name, settings = f"my_models:{attribute}", ["fit_intercept=false"]
+    exec(with_origin(remedy, name, settings, "regression").code, names)
+    assert (names["model"].positive, names["model"].fit_intercept) == (True, False)
+    assert sys.modules["my_models"].line.fit_intercept
+
+
+def test_quick_ends_in_a_step_for_the_family_and_the_command_line(run):
+    _, out, _ = run("diagnose TABLE --model knn --set n_neighbors=1 --quick --noise 0.09")
+    step = out[out.index("Next:") : out.index("Where the error")]
+    assert "raise n_neighbors (now 1)" in step
+    assert "without --quick" in step
+
+
+@pytest.mark.parametrize(
+    "command",
+    ["diagnose --model linear --quick", "curve --model tree", "compare --model linear,knn"],
+)
+def test_any_gate_closes_on_a_leak_until_it_is_ignored(run, command):
+    table = pd.read_csv("sine.csv")
+    table.assign(echo=table.height + 1).to_csv("sine.csv", index=False)
+    line = command.replace(" ", " TABLE --fail-on no-signal ", 1)
+    status, out, err = run(line)
+    assert (status, "target-leak" in err) == (1, True)
+    assert out.index("target-leak") < out.index(" void.") < out.index("--ignore target-leak")
+    status, out, _ = run(line, "--ignore", "target-leak")
+    assert (status, " void." in out) == (0, False)
+
+
+def test_a_gate_closes_on_a_named_finding_and_on_an_unfinished_run(report):
+    drifting = replace(report, findings=(bv.Finding("drift", "It drifts.", "Refit."),))
+    assert deliver(drifting, (), ["overfit"], ["drift"]) == 1
+    assert deliver(drifting, (), ["overfit"], ["underfit"]) == 0
+    assert deliver(replace(report, partial=True), (), ["overfit"], ["underfit"]) == 1
+    assert deliver(replace(report, partial=True), (), ["overfit"], []) == 0
+
+
 def test_a_model_that_never_fits_shows_its_own_error(run):
     status, _, err = run("diagnose TABLE --model my_models:Broken")
     assert status == 2
@@ -116,7 +162,13 @@ main()
         ("diagnose TABLE --set max_dept=3", "Did you mean 'max_depth'?"),
         ("diagnose TABLE --groups height", "both the target and --groups"),
         ("diagnose TABLE --loss squarred", "Did you mean 'squared'?"),
-        ("diagnose TABLE --quick --metric r2", "--quick skips"),
+        ("diagnose TABLE --quick --keep-family", "--quick skips"),
+        ("diagnose TABLE --metric r3", "is no scorer"),
+        ("diagnose TABLE --gap 2", "no order"),
+        ("diagnose TABLE --ignore target-leek", "Did you mean 'target-leak'?"),
+        ("diagnose TABLE --ignore drift --fail-on drift", "both --fail-on and --ignore"),
+        ("diagnose TABLE --predictions x", "go together"),
+        ("diagnose TABLE --predictions x --split x --model tree", "takes no --model"),
         ("diagnose TABLE --fail-on overfat", "overfat"),
         ("diagnose TABLE --out report.pdf", "must end in .html or .json or .md"),
         ("diagnose TABLE --out absent/report.html", "folder does not exist"),
@@ -150,6 +202,12 @@ def test_compare_gives_each_model_its_own_settings(run, tmp_path):
 def test_ladder_reads_percentages_and_sizes(run):
     status, out, _ = run("ladder --floor 1% --train 15% --dev 16% --size 5000 --fail-on underfit")
     assert (status, "Underfit (99% sure)" in out) == (1, True)
+
+
+def test_ladder_reads_scores(run):
+    _, out, _ = run("ladder --floor 1 --train 0.99 --dev 0.8 --higher-is-better")
+    assert "Overfit" in out
+    assert "from a ceiling of 1 to 0.8" in out
 
 
 def test_log_judges_one_run_or_several_and_spares_its_input(run, tmp_path):

@@ -1,13 +1,16 @@
 """Both pages, in a real browser."""
 
 import shutil
+import subprocess
 from contextlib import contextmanager
+from dataclasses import replace
 
 import pytest
 from sklearn.linear_model import LinearRegression
 
-from biasvar import lab
+from biasvar import Estimate, lab
 from biasvar.cli import main
+from biasvar.render import vega
 from biasvar.render.document import document_of
 from biasvar.saving import save
 
@@ -17,6 +20,13 @@ pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="chromium is not on the
 
 DRAWN = """figures => figures.map(figure => [...figure.querySelectorAll('.role-mark path')]
     .some(path => path.getBoundingClientRect().width > 0))"""
+CUT = """[...document.querySelectorAll('td, dd, pre, .narrow text')].filter(part => {
+    const box = part.getBoundingClientRect();
+    const frame = part.closest('svg, .scroll, main').getBoundingClientRect();
+    const outside = box.left < frame.left - 1 || box.right > frame.right + 1;
+    const spills = part instanceof HTMLElement && part.scrollWidth > part.clientWidth + 1;
+    return box.width && (outside || spills || part.textContent.includes('…'));
+}).map(part => part.textContent)"""
 
 
 @pytest.fixture(scope="module")
@@ -26,7 +36,7 @@ def visit():
         browser = driver.chromium.launch(executable_path=CHROMIUM)
 
         @contextmanager
-        def visit(path, width=1200, **settings):
+        def visit(path, width=1200, anchor="", **settings):
             page = browser.new_page(
                 viewport={"width": width, "height": 900}, offline=True, **settings
             )
@@ -34,7 +44,7 @@ def visit():
             page.on("console", lambda message: complaints.append(message.text))
             page.on("pageerror", lambda error: complaints.append(str(error)))
             page.on("request", lambda request: requests.append(request.url))
-            page.goto(path.as_uri())
+            page.goto(path.as_uri() + anchor)
             yield page
             assert page.evaluate("document.documentElement.scrollWidth") <= width
             page.close()
@@ -77,6 +87,59 @@ def test_charts_follow_the_dark_theme_except_in_print(visit, report_page):
         page.emulate_media(media="screen")
         page.click("#theme")
         assert page.evaluate(paper) == "rgb(255, 255, 255)"
+
+
+def test_nothing_is_cut_on_a_phone(visit, report, tmp_path):
+    title = "min_samples_leaf=20, max_features=0.35 and a blend with ridge regression"
+    large = {
+        name: Estimate(5.89e8 * k, 4.12e8 * k, 7.35e8 * k)
+        for name, k in {"error": 1, "noise": 0.5, "bias": 0.3, "variance": 0.2}.items()
+    }
+    remedies = (replace(report.remedies[0], title=title), *report.remedies[1:])
+    replace(report, remedies=remedies, **large).save(tmp_path / "large.html")
+    with visit(tmp_path / "large.html", width=360) as page:
+        page.eval_on_selector_all("details", "all => all.forEach(one => one.open = true)")
+        assert page.evaluate(CUT) == []
+        assert "589 million" in page.inner_text("table")
+
+
+def test_a_link_moves_the_address_and_the_focus_and_back_returns(visit, report_page):
+    with visit(report_page) as page:
+        page.get_by_role("link", name="What helps").press("Enter")
+        page.wait_for_url("**#what-helps")
+        assert page.evaluate("document.activeElement.id") == "what-helps"
+        page.go_back()
+        page.wait_for_function("scrollY === 0 && location.hash === ''")
+
+
+def test_charts_left_to_the_browser_keep_an_anchor_and_follow_the_width(
+    visit, report, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(vega, "to_svgs", lambda charts: [None] * len(charts))
+    report.save(tmp_path / "live.html")
+    with visit(tmp_path / "live.html", anchor="#what-helps") as page:
+        page.wait_for_selector("body[data-drawn]")
+        assert set(page.eval_on_selector_all(".chart", DRAWN)) == {True}
+        assert abs(page.locator("#what-helps").bounding_box()["y"]) < 2
+        page.set_viewport_size({"width": 360, "height": 900})
+        page.wait_for_function(
+            "[...document.querySelectorAll('.live svg')].every(s => s.width.baseVal.value < 320)"
+        )
+
+
+@pytest.mark.skipif(not shutil.which("pdftotext"), reason="pdftotext is not on the PATH")
+def test_a_pdf_keeps_each_heading_with_its_chart(visit, report_page, tmp_path):
+    with visit(report_page) as page:
+        page.pdf(path=tmp_path / "report.pdf")
+    text = subprocess.check_output(["pdftotext", tmp_path / "report.pdf", "-"], text=True)
+    sheets = [" ".join(sheet.split()) for sheet in text.split("\f")]
+    for heading, in_chart in {
+        "The refits as darts": "Their centre",
+        "What more data would do": "4x the rows",
+        "Simpler or more complex": "(simpler to more complex)",
+        "What helps The most": "Change in error",
+    }.items():
+        assert in_chart in next(sheet for sheet in sheets if heading in sheet)
 
 
 def test_a_notebook_shows_the_whole_report(visit, report, tmp_path):

@@ -11,8 +11,10 @@ from biasvar.cli.options import (
     Columns,
     FailOn,
     FailOnRun,
+    FailOnVerdict,
     File,
     Fitting,
+    KeepFamily,
     Model,
     Noise,
     Out,
@@ -23,6 +25,7 @@ from biasvar.cli.options import (
     Words,
 )
 from biasvar.cli.output import check_outputs, deliver, tell
+from biasvar.exceptions import InputError
 
 _FITTING, _MODEL = Parameter(group=FITTING), Parameter(group=MODEL)
 
@@ -33,10 +36,12 @@ def diagnose(
     *,
     columns: Columns,
     model: Model | None = None,
+    predictions: Annotated[Words, _MODEL] = (),
+    split: Annotated[str | None, _MODEL] = None,
     quick: Quick = False,
+    keep_family: KeepFamily = False,
     noise: Noise = None,
     test: Annotated[str | None, _FITTING] = None,
-    metric: Annotated[str | None, _FITTING] = None,
     fitting: Fitting | None = None,
     out: Out = (),
     fail_on: FailOn = (),
@@ -46,17 +51,32 @@ def diagnose(
 
     Parameters
     ----------
+    predictions
+        In place of --model, the column of a trained model's predictions: values, labels, or the
+        probability of the second of two classes. For more classes, name a column for each.
+    split
+        With --predictions, the column that marks each row as train, validation or test.
     test
         A file of rows from where the model will be used, for the error ladder.
-    metric
-        A scikit-learn scorer, such as roc_auc, by which to rank the remedies.
     """
-    from biasvar.cli.jobs import job_on, read
+    from biasvar.cli.jobs import check_codes, job_on, read
 
     check_outputs(out, file, test)
-    model = model or Model()
-    with job_on(read(file, columns, reading, test), fitting) as job:
-        report = job.diagnose(model.model, model.set, noise=noise, metric=metric, quick=quick)
+    check_codes(fail_on, fitting)
+    if predictions or split:
+        refitting = {"--model or --set": model, "--test": test, "--keep-family": keep_family}
+        if clash := [name for name, given in refitting.items() if given]:
+            raise InputError(f"--predictions refits nothing, so it takes no {clash[0]}.")
+        if not (predictions and split):
+            raise InputError("--predictions and --split go together. Give a column for each.")
+        with job_on(read(file, columns, reading, aside=[split, *predictions]), fitting) as job:
+            report = job.diagnose_predictions(noise=noise)
+    else:
+        model = model or Model()
+        with job_on(read(file, columns, reading, test=test), fitting) as job:
+            report = job.diagnose(
+                model.model, model.set, noise=noise, quick=quick, keep_family=keep_family
+            )
     return deliver(report, out, [report.verdict], fail_on)
 
 
@@ -65,6 +85,7 @@ def demo(
     model: Annotated[str, _MODEL] = "tree",
     set: Settings = (),
     quick: Quick = False,
+    keep_family: KeepFamily = False,
     fitting: Fitting | None = None,
     out: Out = (),
     fail_on: FailOn = (),
@@ -77,11 +98,12 @@ def demo(
         Another model, as for diagnose.
     """
     from biasvar.cli.inputs import demo_problem
-    from biasvar.cli.jobs import job_on
+    from biasvar.cli.jobs import check_codes, job_on
 
     check_outputs(out)
+    check_codes(fail_on, fitting)
     with job_on(demo_problem(), fitting) as job:
-        report = job.diagnose(model, set, quick=quick)
+        report = job.diagnose(model, set, quick=quick, keep_family=keep_family)
     return deliver(report, out, [report.verdict], fail_on)
 
 
@@ -94,7 +116,6 @@ def curve(
     param: Annotated[str | None, _MODEL] = None,
     values: Annotated[Words, _MODEL] = (),
     decompose: Annotated[bool, _FITTING, Parameter(show_default=False)] = False,
-    folds: Annotated[int | None, _FITTING] = None,
     fitting: Fitting | None = None,
     out: Out = (),
     fail_on: FailOn = (),
@@ -112,18 +133,15 @@ def curve(
         The settings to try. The default is a range around the best.
     decompose
         Split each error into noise, bias and variance.
-    folds
-        The number of validation folds.
     """
-    from biasvar.cli.jobs import job_on, read, standing
+    from biasvar.cli.jobs import check_codes, job_on, read
 
     check_outputs(out, file)
+    check_codes(fail_on, fitting)
     model = model or Model()
     with job_on(read(file, columns, reading), fitting) as job:
-        swept = job.curve(
-            model.model, model.set, param=param, values=values, folds=folds, decompose=decompose
-        )
-    return deliver(swept, out, [standing(swept)], fail_on)
+        swept = job.curve(model.model, model.set, param=param, values=values, decompose=decompose)
+    return deliver(swept, out, [swept.standing], fail_on)
 
 
 def compare(
@@ -149,9 +167,10 @@ def compare(
         Two or more, named as for diagnose. One may carry settings, as in "tree max_depth=3".
         The default is linear, forest and boosting.
     """
-    from biasvar.cli.jobs import job_on, read
+    from biasvar.cli.jobs import check_codes, job_on, read
 
     check_outputs(out, file)
+    check_codes(fail_on, fitting)
     with job_on(read(file, columns, reading), fitting) as job:
         found = job.compare(model, set, noise=noise)
     return deliver(found, out, [split.verdict for split in found.models.values()], fail_on)
@@ -169,10 +188,11 @@ def ladder(
     train_dev_size: int | None = None,
     dev_size: int | None = None,
     test_size: int | None = None,
+    higher_is_better: Annotated[bool, Parameter(show_default=False)] = False,
     out: Out = (),
-    fail_on: FailOn = (),
+    fail_on: FailOnVerdict = (),
 ) -> int:
-    """Say what holds a model back, from its errors alone.
+    """Say what holds a model back, from its errors or scores alone.
 
     Parameters
     ----------
@@ -196,6 +216,8 @@ def ladder(
         The rows in the dev set.
     test_size
         The rows in the test set.
+    higher_is_better
+        The figures are scores, such as AUC or accuracy. The floor is then the best attainable.
     """
     check_outputs(out)
     held_out = {"train_dev": train_dev, "dev": dev, "test": test}
@@ -203,7 +225,13 @@ def ladder(
     sizes = {name: size for name, error in held_out.items() if error and size is not None}
     sizes |= {name: rows for name, rows in own.items() if rows is not None}
     found = biasvar.error_ladder(
-        floor=floor, train=train, dev=dev, train_dev=train_dev, test=test, sizes=sizes or None
+        floor=floor,
+        train=train,
+        dev=dev,
+        train_dev=train_dev,
+        test=test,
+        sizes=sizes or None,
+        higher_is_better=higher_is_better,
     )
     return deliver(found, out, [found.verdict], fail_on)
 

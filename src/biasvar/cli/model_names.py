@@ -5,15 +5,17 @@ import importlib
 import inspect
 import sys
 from collections.abc import Sequence
-from functools import reduce
+from dataclasses import replace
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
 from biasvar.data.target import Task, infer_task
 from biasvar.exceptions import InputError, describe, suggest
 from biasvar.losses import get_loss
-from biasvar.models.named_models import named_model, set_parameters
+from biasvar.models.named_models import find_parameter, named_model, set_parameters
 from biasvar.models.spec import ModelSpec
+from biasvar.remedies.result import Remedy
 
 _WORDS = {"true": True, "false": False, "none": None, "null": None}
 
@@ -24,35 +26,38 @@ def is_imported(name: str) -> bool:
 
 
 def model_from(
-    name: str, settings: Sequence[str], y: Any, task: Task | None, loss: str | None
+    name: str, settings: Sequence[str], X: Any, y: Any, task: Task | None, loss: str | None
 ) -> Any:
     """Return a named or imported model, with each ``name=value`` of `settings` applied."""
     params = dict(map(_setting, settings))
     if not is_imported(name):
-        return named_model(name, task or _implied_task(y, loss), **params)
+        return named_model(name, task or _implied_task(X, y, loss), **params)
     model = _imported(name)
-    spec = ModelSpec.of(model)
+    try:
+        # A class or a function is called here, so that its failure is put down to --model.
+        instance = model() if _needs_calling(model) else model
+    except Exception as error:
+        raise _not_loaded(name, error) from error
+    spec = ModelSpec.of(instance if inspect.isclass(model) else model)
     if task and spec.task not in (None, task):
         raise InputError(f"--task is {task}, but {name} does {spec.task}. Leave --task out.")
     if params:
-        model = spec.fresh()
-        set_parameters(model, params)
-    return model
+        instance = spec.fresh()
+        set_parameters(instance, params)
+    return instance if params or inspect.isclass(model) else model
 
 
-def with_origin(code: str, name: str, settings: Sequence[str], task: str) -> str:
-    """Start code that changes `model` with the line that makes it, which no command's user has."""
-    names = [node for node in ast.walk(ast.parse(code)) if isinstance(node, ast.Name)]
-    if is_imported(name) or not any(n.id == "model" and isinstance(n.ctx, ast.Load) for n in names):
-        return code
-    arguments = [
-        repr(name),
-        repr(task),
-        *(f"{k}={v!r}" for k, v in dict(map(_setting, settings)).items()),
-    ]
-    imports, _, rest = code.partition("\n\n") if code.startswith("from ") else ("", "", code)
-    lines = ["from biasvar import named_model", *imports.splitlines(), ""]
-    return "\n".join([*lines, f"model = named_model({', '.join(arguments)})", rest])
+def with_origin(remedy: Remedy, name: str, settings: Sequence[str], task: str) -> Remedy:
+    """Start code that changes `model` with the lines that make it, so that it runs as pasted."""
+    names = [node for node in ast.walk(ast.parse(remedy.code)) if isinstance(node, ast.Name)]
+    if not any(node.id == "model" and isinstance(node.ctx, ast.Load) for node in names):
+        return remedy
+    params = dict(map(_setting, settings))
+    if is_imported(name):
+        return replace(remedy, code=f"{_import_code(name, params)}\n\n{remedy.code}")
+    arguments = [repr(name), repr(task), *(f"{key}={value!r}" for key, value in params.items())]
+    origin = f"from biasvar import named_model\n\nmodel = named_model({', '.join(arguments)})"
+    return replace(remedy, code=f"{origin}\n\n{remedy.code}", needs_biasvar=True)
 
 
 def literal(text: str) -> Any:
@@ -77,28 +82,59 @@ def _setting(text: str) -> tuple[str, Any]:
     return name.strip(), literal(value)
 
 
-def _implied_task(y: Any, loss: str | None) -> Task:
+def _implied_task(X: Any, y: Any, loss: str | None) -> Task:
     if loss is None:
-        return infer_task(y)
+        return infer_task(y, X)
     return "regression" if get_loss(loss).output == "values" else "classification"
 
 
-def _imported(name: str) -> Any:
+def _module_and_attribute(name: str) -> tuple[str, str]:
     module, _, attribute = name.rpartition(":")
+    return module.removesuffix(".py"), attribute
+
+
+def _needs_calling(model: Any) -> bool:
+    return inspect.isclass(model) or (callable(model) and not hasattr(model, "fit"))
+
+
+def _imported(name: str) -> Any:
+    module, attribute = _module_and_attribute(name)
     if (here := str(Path.cwd())) not in sys.path:
         sys.path.insert(0, here)
     try:
-        found = importlib.import_module(module.removesuffix(".py"))
-        if hasattr(found, attribute.partition(".")[0]):
-            model = reduce(getattr, attribute.split("."), found)
-            if callable(model) and not hasattr(model, "fit"):
-                model()
-            return model() if inspect.isclass(model) else model
+        loaded = importlib.import_module(module)
+        if hasattr(loaded, attribute.partition(".")[0]):
+            return attrgetter(attribute)(loaded)
     except Exception as error:
-        raise InputError(
-            f"Cannot load the model {name!r}: {describe(error)}. Write module:attribute, for a "
-            "module that can be imported from this folder."
-        ) from error
-    public = [each for each in vars(found) if not each.startswith("_")]
+        raise _not_loaded(name, error) from error
+    public = [each for each in vars(loaded) if not each.startswith("_")]
     hint = suggest(attribute, public) if public else "Define the model there."
     raise InputError(f"Module {module!r} has nothing called {attribute!r}. {hint}")
+
+
+def _not_loaded(name: str, error: Exception) -> InputError:
+    return InputError(
+        f"Cannot load the model {name!r}: {describe(error)}. Write module:attribute, for a "
+        "module that can be imported from this folder."
+    )
+
+
+def _import_code(name: str, params: dict[str, Any]) -> str:
+    """Return Python that makes what `model_from` does, and leaves the user's object unchanged."""
+    module, attribute = _module_and_attribute(name)
+    model, first = _imported(name), attribute.partition(".")[0]
+    if all(part.isidentifier() for part in module.split(".")):
+        imports, made = [f"from {module} import {first}"], attribute
+    else:  # such as my-models.py
+        imports = ["from importlib import import_module"]
+        made = f"import_module({module!r}).{attribute}"
+    if not _needs_calling(model):
+        imports, made = ["from copy import deepcopy", *imports], f"deepcopy({made})"
+    elif params or inspect.isclass(model):
+        made += "()"
+    lines = [*imports, "", f"model = {made}"]
+    if params:
+        instance = model() if _needs_calling(model) else model
+        paths = [f"{find_parameter(instance, key)[0]}={value!r}" for key, value in params.items()]
+        lines.append(f"model.set_params({', '.join(paths)})")
+    return "\n".join(lines)

@@ -12,7 +12,9 @@ COLUMNS, MODEL, FITTING, OUTPUT, READING = (
 File = Annotated[
     str,
     Parameter(
-        allow_leading_hyphen=True, help="A CSV, TSV, Parquet or xlsx file; - for standard input."
+        allow_leading_hyphen=True,
+        help="A table: CSV or other text, JSON lines, ARFF, Parquet or a workbook, compressed or "
+        "not; - for standard input.",
     ),
 ]
 Words = Annotated[tuple[str, ...], Parameter(show_default=False, consume_multiple=True)]
@@ -57,9 +59,19 @@ class Fitting:
     task: Literal["regression", "classification"] | None = None
     """The default is inferred from the target."""
     loss: str | None = None
-    """squared, absolute, poisson, brier, log or zero_one. The default is squared or brier."""
+    """squared, absolute, poisson, gamma, "tweedie(1.5)", "pinball(0.9)", brier, log or zero_one.
+    The default is a regressor's own objective, and brier for a classifier."""
+    metric: str | None = None
+    """A scikit-learn scorer, such as roc_auc. It is shown beside the loss, and chooses the best
+    remedy, setting or model."""
+    folds: int | None = None
+    """The number of validation folds. The default depends on the rows."""
+    gap: int = 0
+    """With --time, the periods to leave out before each validation block."""
+    ignore: Annotated[Several, Parameter(group=OUTPUT)] = field(default_factory=list)
+    """The code of a finding that you have judged, such as hidden-groups. Repeat for more."""
     budget: float | None = None
-    """Stop fitting after this many seconds."""
+    """The most seconds to spend."""
     seed: int = 0
     """The seed of the splits and the models."""
     jobs: int | None = None
@@ -74,7 +86,7 @@ class TextFormat:
     decimal: str | None = None
     """The decimal mark, a point or a comma, for numbers such as 1,234."""
     encoding: str | None = None
-    """Needed for text that is not UTF-8, UTF-16 or cp1252."""
+    """The encoding, if the one that was found is wrong."""
     separator: str | None = None
     """The character between fields."""
     skip_rows: int | None = None
@@ -105,13 +117,25 @@ Out = Annotated[
 FAIL_ON = Parameter(
     group=OUTPUT, show_default=False, help="Exit with status 1 on this verdict. Repeat for more."
 )
-FailOn = Annotated[tuple[FitVerdict, ...], FAIL_ON]
+FailOnVerdict = Annotated[tuple[FitVerdict, ...], FAIL_ON]
 FailOnRun = Annotated[tuple[RunVerdict, ...], FAIL_ON]
+FailOn = Annotated[
+    tuple[str, ...],
+    FAIL_ON,
+    Parameter(
+        help="Exit with status 1 on this verdict (underfit, overfit, both, good, no-signal, "
+        "unclear) or finding code. Repeat for more. A target leak or an unfinished run then "
+        "fails too."
+    ),
+]
 Settings = Annotated[
     tuple[str, ...],
     Parameter(group=MODEL, show_default=False, help="A parameter, as name=value. Repeat for more."),
 ]
 Quick = Annotated[bool, Parameter(group=FITTING, help="Skip the remedies.", show_default=False)]
+KeepFamily = Annotated[
+    bool, Parameter(group=FITTING, help="Try only changes to this model.", show_default=False)
+]
 Noise = Annotated[
     float | None,
     Parameter(group=FITTING, help="A known floor in the loss's units, such as human-level error."),

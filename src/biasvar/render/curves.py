@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING
 
 from biasvar.estimate import Estimate, figure
 from biasvar.losses import title_of
-from biasvar.render import charts, parts
-from biasvar.render.checks import alerts, failure_tables
+from biasvar.render import charts, checks, parts
 from biasvar.render.document import Document, Row, Section, Table
 from biasvar.render.wording import span
 from biasvar.words import by_interface, option
@@ -22,18 +21,25 @@ if TYPE_CHECKING:
 
 
 def learning_section(curve: LearningCurve, floor: Estimate | None = None) -> Section:
-    forecasts = {n: curve.forecast(n) for n in (k * curve.trend.rows for k in (2, 4, 10))}
-    rows = [Row([f"{n:,}", figure(ahead.value), span(ahead)]) for n, ahead in forecasts.items()]
+    scores = curve.scores
+    forecasts = {"Error": curve.forecast} | ({scores.metric: scores.forecast} if scores else {})
+    rows = [
+        Row([f"{size:,}", *(str(forecast(size)) for forecast in forecasts.values())])
+        for size in (times * curve.trend.rows for times in (2, 4, 10))
+    ]
+    drawings = [lambda: charts.curves.learning_chart(curve, floor)]
+    if scores:
+        drawings.append(lambda: charts.curves.score_chart(scores))
     return Section(
         "What more data would do",
         f"From {curve.values[0]:,} to {curve.values[-1]:,} training rows, the error on unseen "
         f"rows goes from {figure(curve.validation[0])} to {figure(curve.validation[-1])}. "
-        f"{curve.outlook()}",
+        f"{curve.outlook()} {scores.outlook() if scores else ''}".rstrip(),
         guide="The solid points are fits that leave rows out to validate on, so they differ from "
         f"the error on all {curve.trend.rows:,} rows, {figure(curve.trend.error.value)}. The "
         "dashed line is a forecast from there, and the bands are 90% intervals.",
-        drawings=[lambda: charts.curves.learning_chart(curve, floor)],
-        details=[Table(["Rows", "Error", "90% interval"], rows, caption="The forecast")],
+        drawings=drawings,
+        details=[Table(["Rows", *forecasts], rows, caption="The forecast")],
         page_only=True,
     )
 
@@ -45,28 +51,34 @@ def learning_document(curve: LearningCurve) -> Document:
 
 def complexity_section(curve: ComplexityCurve, report: Summary | None = None) -> Section:
     split = "The colours split the error on unseen rows. " * (curve.variance is not None)
+    in_metric = [lambda: charts.curves.complexity_score_chart(curve)] * (curve.score is not None)
     return Section(
         "Simpler or more complex",
         curve.headline() + _why_it_differs(curve, report),
         guide=f"{split}Complexity usually trades bias for variance. Settings tie when a paired "
         "comparison on the same rows cannot tell them apart.",
-        drawings=[lambda: charts.curves.complexity_chart(curve)],
-        details=[_settings_table(curve), *failure_tables(curve.failures)],
+        drawings=[*in_metric, lambda: charts.curves.complexity_chart(curve)],
+        details=[_settings_table(curve), *checks.failure_tables(curve.failures)],
     )
 
 
 def complexity_document(curve: ComplexityCurve) -> Document:
     section = complexity_section(curve)
     table, *failures = section.details
-    return Document(
-        f"The {title_of(curve.loss)} against {curve.title}",
+    sections = [
+        replace(section, text="", tables=[table], details=failures, notes=curve.notes),
+        checks.findings_section(curve.findings, {}),
+    ]
+    document = Document(
+        f"The {curve.metric or title_of(curve.loss)} against {curve.title}",
         f"Best at {curve.name}={curve.labels[curve.best_index]}",
         [curve.headline()],
-        [replace(section, text="", tables=[table], details=failures, notes=curve.notes)],
+        [section for section in sections if section],
         next_step=_next_setting(curve),
         role="best",
         repeated=True,
     )
+    return checks.with_doubts(document, curve.findings, curve.partial, "Curve")
 
 
 def _why_it_differs(curve: ComplexityCurve, report: Summary | None) -> str:
@@ -80,16 +92,26 @@ def _why_it_differs(curve: ComplexityCurve, report: Summary | None) -> str:
 
 
 def _next_setting(curve: ComplexityCurve) -> str:
-    if curve.current_index is not None and curve.ties[curve.current_index]:
-        others = by_interface("improve()", "biasvar diagnose")
-        return f"Keep your setting. To try other changes, use {others}."
-    setting = f"{curve.param}={curve.labels[curve.simplest_index]}"
+    if curve.standing == "good":
+        return f"Keep your setting. To try other changes, use {_full_search()}."
     python = f"model.set_params({curve.param}={curve.simplest!r})"
-    return f"Use {by_interface(python, option('set', setting))}, the simplest of the best."
+    command = option("set", f"{curve.param}={curve.simplest}")
+    return f"Use {by_interface(python, command)}, the simplest setting that does best."
+
+
+def _full_search() -> str:
+    return by_interface("improve()", "biasvar diagnose")
 
 
 def _settings_table(curve: ComplexityCurve) -> Table:
-    parts = [name for name in ("bias", "variance") if getattr(curve, name) is not None]
+    offered = {
+        curve.metric: curve.score,
+        "Training": curve.train,
+        "Unseen": curve.validation,
+        "Bias": curve.bias,
+        "Variance": curve.variance,
+    }
+    columns = {name: values for name, values in offered.items() if values is not None}
     rows = []
     for at in curve.order:
         marks = {
@@ -98,63 +120,74 @@ def _settings_table(curve: ComplexityCurve) -> Table:
             "yours": at == curve.current_index,
             "failed": math.isnan(curve.validation[at]),
         }
-        cells = [figure(getattr(curve, name)[at]) for name in ("train", "validation", *parts)]
+        cells = [
+            "" if math.isnan(values[at]) else figure(values[at]) for values in columns.values()
+        ]
         remark = ", ".join(mark for mark, holds in marks.items() if holds)
-        rows.append(Row([curve.labels[at], remark, *(c.replace("nan", "") for c in cells)]))
-    columns = [curve.name, "", "Training", "Unseen", *map(str.capitalize, parts)]
-    return Table(columns, rows, words=2, caption="Every setting")
+        rows.append(Row([curve.labels[at], remark, *cells]))
+    return Table([curve.name, "", *columns], rows, words=2, caption="Every setting")
 
 
 def comparison_document(comparison: Comparison) -> Document:
-    title = title_of(comparison.loss)
+    title, void = title_of(comparison.loss), checks.is_void(comparison.findings)
     sections = [
+        comparison.scores and _scores(comparison),
         Section(
             "The parts of each error",
             f"All the models were fitted on the same folds, and share a noise floor of about "
             f"{figure(comparison.noise.value)}.",
             guide=parts.GUIDE,
             drawings=[parts.stacks(comparison.models, title)],
-            tables=[parts.side_by_side("Model", comparison.models, False)],
+            tables=[parts.side_by_side("Model", comparison.models, void)],
             notes=comparison.notes,
-        )
+        ),
+        not void and _differences(comparison),
+        checks.findings_section(comparison.findings, {}),
     ]
-    if comparison.behind:
-        sections.append(_differences(comparison))
     tied = any(pair.tied for pair in comparison.behind.values())
-    return Document(
-        f"{len(comparison.models)} models on {comparison.rows:,} rows",
+    document = Document(
+        f"{len(comparison.models)} models on {comparison.rows:,} rows, judged by "
+        f"{comparison.metric or title}",
         f"{comparison.best} leads",
         [comparison.headline()],
-        sections,
+        [section for section in sections if section],
         badge="within sampling error" * tied,
         role="best",
         repeated=True,
-        next_step=f"See what would improve {comparison.best}, with "
-        f"{by_interface('improve()', 'biasvar diagnose')}.",
-        alerts=alerts((), comparison.partial),
+        next_step=f"See what would improve {comparison.best}, with {_full_search()}.",
+    )
+    return checks.with_doubts(document, comparison.findings, comparison.partial, "Ranking")
+
+
+def _scores(comparison: Comparison) -> Section:
+    scores = {name: comparison.scores[name] for name in comparison.models}
+    rows = [Row([name, figure(score.value), span(score)]) for name, score in scores.items()]
+    roles = ["ink"] * len(rows)
+    return Section(
+        "The scores",
+        guide="Higher is better. The metric ranks the models, and the parts stay in the loss.",
+        drawings=[
+            lambda: charts.bars.intervals_chart(scores, roles, comparison.metric, zero=False)
+        ],
+        tables=[Table(["Model", comparison.metric, "90% interval"], rows)],
     )
 
 
 def _differences(comparison: Comparison) -> Section:
     behind = comparison.behind
-    gaps = {name: pair.error for name, pair in behind.items()}
+    gaps = {name: comparison.gap(name) for name in behind}
+    title = f"Lower {comparison.metric}" if comparison.scores else "Extra error"
     roles = ["muted" if pair.tied else "warning" for pair in behind.values()]
-    rows = [
-        Row(
-            [
-                name,
-                figure(gap.error.value),
-                span(gap.error),
-                *(figure(p.value) for p in (gap.bias, gap.variance)),
-            ]
-        )
-        for name, gap in behind.items()
-    ]
+    rows = []
+    for name, pair in behind.items():
+        extra = [figure(part.value) for part in (pair.bias, pair.variance)]
+        rows.append(Row([name, figure(gaps[name].value), span(gaps[name]), *extra]))
+    beaten = [name for name, pair in behind.items() if not pair.tied]
     return Section(
         f"How far behind {comparison.best}",
-        f"Measurably behind: {', '.join(n for n, p in behind.items() if not p.tied) or 'none'}.",
-        guide="The differences are paired, row by row, so they are often sharper than the errors' "
-        "own intervals. One whose interval includes zero is a tie.",
-        drawings=[lambda: charts.bars.intervals_chart(gaps, roles, "Extra error")],
-        tables=[Table(["Model", "Extra error", "90% interval", "Of it bias", "Variance"], rows)],
+        f"Measurably behind: {', '.join(beaten) or 'none'}.",
+        guide="The differences are paired, row by row, so they are often sharper than each "
+        "model's own interval. One whose interval includes zero is a tie.",
+        drawings=[lambda: charts.bars.intervals_chart(gaps, roles, title)],
+        tables=[Table(["Model", title, "90% interval", "Extra bias", "Extra variance"], rows)],
     )

@@ -51,9 +51,9 @@ def diagnosis_document(report: Summary) -> Document:
     source = f" in {made.source}" if made.source else ""
     answer = [
         report.explanation or report.message,
-        _score(report),
         *_better_model(report),
         curve.outlook() if curve else "",
+        _score(report),
     ]
     document = Document(
         subject=f"{made.model} predicting {made.target}{source} ({made.task}, {made.rows:,} rows), "
@@ -74,9 +74,10 @@ def _loss(report: Summary) -> str:
 def _score(report: Summary) -> str:
     if report.score is None:
         return ""
+    scores = report.learning_curve and report.learning_curve.scores
+    today = scores.outlook() if scores else f"The {report.metric} is {report.score}."
     trained = report.train_score
-    on_training = "" if trained is None else f", and {figure(trained)} on training rows"
-    return f"Its {report.metric} is {report.score} on unseen rows{on_training}."
+    return today + ("" if trained is None else f" On training rows it is {figure(trained)}.")
 
 
 def _better_model(report: Summary) -> list[str]:

@@ -50,16 +50,16 @@ def amounts_chart(amounts: Mapping[str, float], title: str) -> alt.LayerChart:
 
 
 def intervals_chart(
-    estimates: Parts, roles: list[str], title: str, *, as_shares: bool = False
+    estimates: Parts, roles: list[str], title: str, *, as_shares: bool = False, zero: bool = True
 ) -> alt.LayerChart:
-    """Draw each estimate as a dot on its interval, against a line at zero."""
+    """Draw each estimate as a dot on its interval, and a line at zero if that means something."""
     rows = [
         {"name": name, "series": role, "x": one.value, "low": one.low, "high": one.high}
         | {"tip": f"{name}: {shown(one, as_shares)}"}
         for (name, one), role in zip(estimates.items(), roles, strict=True)
     ]
     base = plot(rows).encode(listed(estimates), coloured({role: role for role in roles}, None))
-    x = across(title, padding=8)
+    x = across(title, padding=8, zero=zero)
     if as_shares:
         # One ruinous change must not squeeze the useful ones into a corner.
         ends = [end for one in estimates.values() for end in (one.low, one.high, 0.0)]
@@ -73,7 +73,7 @@ def intervals_chart(
         layer=[
             base.mark_point(size=110).encode(x, **TIP),
             base.mark_rule(strokeWidth=3, opacity=0.5).encode(x="low:Q", x2="high:Q"),
-            plot({"x": [0]}).mark_rule(color=LIGHT["muted"]).encode(x="x:Q"),
+            *[plot({"x": [0]}).mark_rule(color=LIGHT["muted"]).encode(x="x:Q")] * zero,
         ],
         height=rows_height(estimates, 30),
     )

@@ -1,5 +1,7 @@
 """The learning curve with its forecast, and the complexity curve."""
 
+from typing import Any
+
 import altair as alt
 import numpy as np
 import pandas as pd
@@ -12,7 +14,6 @@ from biasvar.losses import title_of
 from biasvar.render.charts.marks import (
     DASHED,
     TIP,
-    below,
     coloured,
     log_across,
     marker,
@@ -111,41 +112,56 @@ def _band(points: pd.DataFrame, role: str, opacity: float) -> alt.Chart:
 
 
 def complexity_chart(curve: ComplexityCurve) -> alt.LayerChart:
-    order = list(curve.order)
-    labels = [curve.labels[index] for index in order]
-    frame = curve.to_frame().iloc[order].reset_index(drop=True).assign(x=range(len(order)))
-    frame = frame.assign(setting=[f"{curve.name}={label}" for label in labels], noise=curve.noise)
-    frame = frame.dropna(subset="validation")
+    frame = _by_setting(curve).assign(noise=curve.noise).dropna(subset="validation")
     own = curve.validation[curve.best_index if curve.current_index is None else curve.current_index]
     top = min(frame["high"].max(), HEADROOM * np.nanmax([frame["validation"].median(), own]))
+    parts = [name for name in PART_ROLES if getattr(curve, name.lower()) is not None]
+    return _against_settings(curve, frame, title_of(curve.loss), (0, top), parts)
+
+
+def complexity_score_chart(curve: ComplexityCurve) -> alt.LayerChart:
+    names = {
+        "train_score": "train",
+        "score": "validation",
+        "score_low": "low",
+        "score_high": "high",
+    }
+    frame = _by_setting(curve)[["x", "setting", *names]].rename(columns=names)
+    frame = frame.dropna(subset="validation")
+    top = max(frame["high"].max(), frame["train"].max())
+    bottom = max(frame["low"].min(), top - HEADROOM * (top - frame["low"].median()))
+    return _against_settings(curve, frame, curve.metric, (bottom, top), [])
+
+
+def _by_setting(curve: ComplexityCurve) -> pd.DataFrame:
+    frame = curve.to_frame().iloc[list(curve.order)].reset_index(drop=True)
+    settings = [f"{curve.name}={curve.labels[index]}" for index in curve.order]
+    return frame.assign(x=frame.index, setting=settings)
+
+
+def _against_settings(
+    curve: ComplexityCurve,
+    frame: pd.DataFrame,
+    title: str,
+    limits: tuple[float, float],
+    parts: list[str],
+) -> alt.LayerChart:
+    labels = [curve.labels[index] for index in curve.order]
     ranked = curve.scale != "labels" or curve.labels != tuple(labels) or "None" in labels
     x = settings_axis(curve.name + " (simpler to more complex)" * ranked, labels)
-    y = up_to(title_of(curve.loss), top)
-    parts = [name for name in PART_ROLES if getattr(curve, name.lower()) is not None]
+    y = up_to(title, top=limits[1], bottom=limits[0])
     marks, rows = _marks(curve)
     roles = {"Unseen rows": "ink", "Training rows": "training"}
     colour = coloured(roles | {name: PART_ROLES[name] for name in parts}, lines=rows)
     lines = plot(_lines(frame, parts)).encode(x, y, colour)
     if parts:
-        under = (
-            plot(piled(frame, parts))
-            .mark_area(clip=True, opacity=0.55)
-            .encode(x, y, colour, y2="base:Q")
-        )
+        areas = plot(piled(frame, parts)).mark_area(clip=True, opacity=0.55)
+        under = areas.encode(x, y, colour, y2="base:Q")
     else:
-        band = plot(frame[["x", "low", "high"]]).mark_area(
-            clip=True, color=LIGHT["ink"], opacity=0.08
-        )
-        under = band.encode(x, y="low:Q", y2="high:Q")
-    return alt.LayerChart(
-        layer=[
-            under,
-            *marks,
-            lines.mark_line(clip=True),
-            lines.mark_point().encode(**TIP).transform_filter(below(top)),
-        ],
-        height=290,
-    )
+        under = _band(frame[["x", "low", "high"]], "ink", 0.08)
+    within: Any = {"field": "y", "range": [float(limit) for limit in limits]}
+    points = lines.mark_point().encode(**TIP).transform_filter(within)
+    return alt.LayerChart(layer=[under, *marks, lines.mark_line(clip=True), points], height=290)
 
 
 def piled(frame: pd.DataFrame, parts: list[str]) -> pd.DataFrame:
@@ -162,8 +178,10 @@ def _lines(frame: pd.DataFrame, parts: list[str]) -> list[dict]:
     points = []
     for row in frame.itertuples():
         split = "".join(f", {name.lower()} {figure(getattr(row, name.lower()))}" for name in parts)
-        unseen = f"{row.setting}: error {Estimate(row.validation, row.low, row.high)}{split}"
-        trained = f"{row.setting}: training error {figure(row.train)}"
+        unseen = (
+            f"{row.setting}, on unseen rows: {Estimate(row.validation, row.low, row.high)}{split}"
+        )
+        trained = f"{row.setting}, on training rows: {figure(row.train)}"
         points.append({"x": row.x, "y": row.train, "series": "Training rows", "tip": trained})
         points.append({"x": row.x, "y": row.validation, "series": "Unseen rows", "tip": unseen})
     return points

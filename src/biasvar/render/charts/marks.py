@@ -45,14 +45,10 @@ def upward(title: str | None, field: str = "y", **scale: Any) -> alt.Y:
 
 
 def up_to(title: str, top: float, bottom: float = 0.0) -> alt.Y:
-    """Return a vertical axis that ends near `top`. Lines run off it; keep points `below` it."""
+    """Return a vertical axis that ends near `top`. Lines run off it; leave such points out."""
     return upward(
         title, domain=[bottom, (top + 0.05 * (top - bottom)) or 1], nice=False, zero=False
     )
-
-
-def below(top: float) -> dict[str, Any]:
-    return {"field": "y", "lte": float(top)}
 
 
 def log_across(title: str, least: float, most: float, steps: Sequence[int] = (1,)) -> alt.X:
@@ -164,4 +160,4 @@ def _lines(name: str, most: int) -> list[str]:
 
 
 def _axis(title: str | None) -> dict[str, Any]:
-    return {"title": title and capital(title), "labelExpr": NUMBER}
+    return {"title": title and (title if "_" in title else capital(title)), "labelExpr": NUMBER}
