@@ -206,3 +206,14 @@ def test_a_sweep_takes_the_shift_out_too():
         )
     )
     np.testing.assert_allclose(weighted, [plain, plain], rtol=0.02)
+
+
+def test_a_model_that_holds_out_its_own_evaluation_set_gets_every_row():
+    class Stopping(pytest.importorskip("xgboost").XGBRegressor):
+        def fit(self, X, y, **arguments):
+            self.rows_ = len(X)
+            return super().fit(X[30:], y[30:], eval_set=[(X[:30], y[:30])], verbose=False)
+
+    spec = ModelSpec.of(Stopping(n_estimators=3, early_stopping_rounds=2))
+    fit(model := spec.build(0), training_set(make_dataset(X, y), ROWS, spec, "values"))
+    assert model.rows_ == 300

@@ -177,7 +177,7 @@ def make_dataset(
         X = frames.take(X, positions)
 
     classes = None
-    if (task or infer_task(target)) == "regression":
+    if (task or infer_task(target, X)) == "regression":
         values = encode_values(target)
     else:
         values, classes = encode_labels(target)

@@ -32,6 +32,9 @@ PACKAGES = {
 }
 """The module of `biasvar.models.families` that lists each package's classes in ``FAMILIES``."""
 
+WRAPPED = ("regressor", "classifier", "estimator", "base_estimator", "model")
+"""What wrappers call the model inside them."""
+
 Settings: TypeAlias = Mapping[str, Any]
 Kind: TypeAlias = Literal[
     "", "linear", "tree", "forest", "boosting", "neighbors", "kernel", "network"
@@ -284,8 +287,8 @@ def inner_model(model: Any) -> tuple[str, Any] | None:
     """Return the name and the model to which a pipeline or wrapper leaves its predictions."""
     if isinstance(model, Pipeline):
         return tuple(model.steps[-1])
-    for name in () if isinstance(model, FrozenEstimator) else ("regressor", "estimator"):
-        if hasattr(inner := getattr(model, name, None), "fit"):
+    for name in () if isinstance(model, FrozenEstimator) else WRAPPED:
+        if hasattr(inner := getattr(model, name, None), "fit") and hasattr(inner, "get_params"):
             return name, inner
     return None
 

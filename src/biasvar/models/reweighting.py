@@ -225,9 +225,9 @@ def _is_reweighted(model: Any, training: TrainingSet) -> bool:
 
 
 def _asks(name: str, own: Settings) -> bool:
-    value = own.get(name)
-    neutral = {"fit_prior": True, "scale_pos_weight": 1}.get(name, False)
-    return value is not None and not (np.isscalar(value) and value in (neutral, "None"))
+    """Say whether a setting differs from its neutral value."""
+    value, neutral = own.get(name), 0 if name == "is_unbalance" else 1
+    return value is not None and not (np.isscalar(value) and value in (neutral, "None", "false"))
 
 
 def _inside(model: Any) -> list[Any]:

@@ -20,7 +20,14 @@ from biasvar.estimate import Array
 from biasvar.exceptions import FitError
 from biasvar.losses import Output
 from biasvar.models import routing
-from biasvar.models.family import Settings, family_of, inner_model, last_estimator, settings
+from biasvar.models.family import (
+    PACKAGES,
+    Settings,
+    family_of,
+    inner_model,
+    last_estimator,
+    settings,
+)
 from biasvar.resampling.splits import assign_folds, generator
 
 if TYPE_CHECKING:
@@ -30,6 +37,10 @@ LARGEST_PREDICTION = 1e75
 """Beyond this, the variance of a squared error overflows."""
 EVALUATION_PARTS = 5
 """Early stopping holds out one of this many parts of a training set."""
+EVALUATION_ARGUMENTS = (
+    *("eval_set", "eval_X", "eval_y", "eval_sample_weight", "eval_init_score"),
+    *("sample_weight_eval_set", "base_margin_eval_set", "X_val", "y_val", "sample_weight_val"),
+)
 
 Forms: TypeAlias = dict[str, Array]
 """Predictions for some rows, by form: "values", "probabilities", "labels" or "margins"."""
@@ -128,10 +139,16 @@ def query_features(data: Dataset, rows: Array, train: Array, spec: ModelSpec) ->
 
 
 def stops_early(model: Any, params: Settings) -> bool:
-    """Say whether the final estimator needs an evaluation set."""
-    last = last_estimator(model)
-    stopping = family_of(last).early_stopping
-    return bool(stopping and stopping.wanted(settings(last), routing.by_short_name(params)))
+    """Say whether the final estimator needs an evaluation set from outside."""
+    given = routing.by_short_name(params)
+    # A fit method that the user wrote holds out its own rows, unless the user passes it some.
+    author = str(getattr(model.fit, "__module__", "")).partition(".")[0]
+    if author not in PACKAGES and "eval_set" not in given:
+        return False
+    if inner := inner_model(model):
+        return stops_early(inner[1], params)
+    stopping = family_of(model).early_stopping
+    return bool(stopping and stopping.wanted(settings(model), given))
 
 
 def evaluation_split(data: Dataset, rows: Array, gap: int = 0) -> tuple[Array, Array]:
@@ -188,7 +205,9 @@ def fit(model: Any, training: TrainingSet, callbacks: Sequence[Any] = ()) -> Non
         fit(model[-1], through(model.steps, training)[0], callbacks)
         return
     # The user's own evaluation set gives way, since it may hold validation rows.
-    own = {k: v for k, v in training.arguments.items() if not _describes_evaluation(k)}
+    own = {
+        k: v for k, v in training.arguments.items() if routing.short(k) not in EVALUATION_ARGUMENTS
+    }
     _call(model, "fit", training, own | _evaluation_arguments(model, training), callbacks)
 
 
@@ -251,11 +270,6 @@ def _call(
     if callbacks:
         arguments["callbacks"] = [*(arguments.get("callbacks") or ()), *callbacks]
     return getattr(model, method)(training.X, training.y, **arguments)
-
-
-def _describes_evaluation(key: str) -> bool:
-    name = routing.short(key)
-    return name.endswith("eval_set") or (name.startswith("eval_") and name != "eval_metric")
 
 
 def _with_evaluation(training: TrainingSet) -> TrainingSet:

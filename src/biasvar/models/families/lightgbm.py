@@ -42,6 +42,7 @@ ALIASES = {
     "early_stopping_rounds",
     "is_unbalance": "is_unbalance unbalance unbalanced_sets",
 }
+BAGGED_BY_CLASS = ("neg_bagging_fraction", "pos_bagging_fraction")
 OBJECTIVES = Objectives(
     "objective",
     {"regression": Objective(), "poisson": POISSON, "gamma": GAMMA}
@@ -61,6 +62,8 @@ def _class_weights(settings: Settings, labels: Array, counts: Array) -> Array | 
     weights = [class_weight(settings, labels, counts), positive_weight(settings, labels, counts)]
     if str(settings.get("is_unbalance")).lower() == "true" and len(labels) == 2:
         weights.append(1 / counts)
+    if settings.get("subsample_freq") and len(labels) == 2:
+        weights.append(np.array([settings.get(name, 1.0) for name in BAGGED_BY_CLASS]))
     given = [weight for weight in weights if weight is not None]
     return np.prod(given, axis=0) if given else None
 
@@ -100,7 +103,7 @@ FAMILIES = by_class(
             quiet=lambda settings: {"verbose": -1},
             early_stopping=EarlyStopping(_stops_early, _evaluation),
             class_weights=_class_weights,
-            reweighting=("class_weight", "scale_pos_weight", "is_unbalance"),
+            reweighting=("class_weight", "scale_pos_weight", "is_unbalance", *BAGGED_BY_CLASS),
             offset="init_score",
             thread_safe=True,
         )

@@ -9,7 +9,7 @@ import numpy as np
 from biasvar.estimate import Array
 from biasvar.losses import Objective
 from biasvar.models import builtin as k
-from biasvar.models.family import Family, Kind, Objectives, Settings, by_class
+from biasvar.models.family import EarlyStopping, Family, Kind, Objectives, Settings, by_class
 from biasvar.models.knob import Knob, decades
 from biasvar.models.paths import boosting, linear, neighbors, trees
 
@@ -158,6 +158,14 @@ FAMILIES = by_class(
             *(k.BOOSTED_LEAVES, k.BOOSTED_DEPTH, k.RATE, k.LEAF),
             replace(k.LEAF_PENALTY, param="l2_regularization"),
             paths=boosting.HISTOGRAM_BOOSTING,
+            early_stopping=EarlyStopping(
+                lambda settings, arguments: "X_val" in arguments,
+                lambda model, rows: {
+                    "X_val": rows.X,
+                    "y_val": rows.y,
+                    "sample_weight_val": rows.weights,
+                },
+            ),
             objectives=Objectives(
                 "loss", LOSSES | {"poisson": POISSON, "gamma": GAMMA}, ("quantile", "quantile", 0.5)
             ),
