@@ -5,11 +5,13 @@ import subprocess
 import sys
 import threading
 import time
+from dataclasses import replace
 
 import joblib
 import numpy as np
 import pytest
 from sklearn.ensemble import ExtraTreesRegressor
+from sklearn.kernel_ridge import KernelRidge
 from sklearn.linear_model import Ridge
 
 import biasvar as bv
@@ -60,6 +62,13 @@ def test_a_dead_worker_gives_a_clear_error(warm):
     home = os.getpid()
     with Runner(n_jobs=2) as runner, pytest.raises(bv.FitError, match="worker process died"):
         runner.run(DATA, [job(lambda: os.getpid() == home or os._exit(1))], "")
+
+
+def test_under_a_budget_a_large_kernel_is_factorized_where_it_can_be_ended(warm):
+    spec, home = ModelSpec.of(KernelRidge()), os.getpid()
+    jobs = [replace(job(os.getpid, spec), rows=rows) for rows in (500, 20_000)]
+    with Runner(n_jobs=1, budget=1000) as runner:
+        assert [one.value == home for one in runner.run(DATA, jobs, "")] == [True, False]
 
 
 def test_workers_start_only_once_threads_have_wasted_time(monkeypatch):

@@ -22,7 +22,7 @@ from biasvar.metrics import Metric
 from biasvar.models.spec import ModelSpec
 from biasvar.resampling.bootstrap import Resampler, make_buckets
 from biasvar.resampling.cv import cautions, given_folds
-from biasvar.resampling.splits import Fold, make_folds
+from biasvar.resampling.splits import RECENT_SHARE, Fold, make_folds
 from biasvar.words import option
 
 T = TypeVar("T")
@@ -137,7 +137,8 @@ class Context:
     @cached_property
     def resampler(self) -> Resampler:
         buckets = make_buckets(self.data.units, self.data.time, self.random_state)
-        return Resampler(buckets, self.data.weights, self.random_state)
+        validating = 1.0 if self.data.time is None else RECENT_SHARE
+        return Resampler(buckets, self.data.weights, self.random_state, validating)
 
     def constant_losses(self, train: Array, test: Array) -> Array:
         """Return the loss at each of `test` of the constant that is best for `train`."""

@@ -4,6 +4,8 @@ There is one rule. Jobs run in threads, which cost nothing to start and share th
 threads have wasted `WASTE_PER_WORKER` more seconds, waiting for Python's lock or for their turn at
 the global generators, one more core goes to a worker process. So a small call never pays for
 workers, nor does one whose fits spend their time in compiled code.
+
+Under a deadline, a job that could hold Python's lock past it always goes to a worker.
 """
 
 import ctypes
@@ -11,18 +13,22 @@ import multiprocessing
 import threading
 import time
 from collections.abc import Callable
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from contextlib import AbstractContextManager, ExitStack, nullcontext, suppress
 from contextvars import copy_context
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
+from weakref import WeakSet
+
+from scipy import sparse
 
 from biasvar.data.dataset import Dataset
 from biasvar.data.frames import count_columns
 from biasvar.fitting.isolation import borrow_generators
 from biasvar.fitting.processes import CannotSend, Worker
 from biasvar.fitting.worker import Job, Outcome, run_job
+from biasvar.models.family import family_of, last_estimator
 from biasvar.models.spec import ModelSpec
 
 WASTE_PER_WORKER = 0.5
@@ -33,6 +39,10 @@ POLL_SECONDS = 0.02
 """How often a batch that is waiting looks at the clock, and for a core that another has freed."""
 LARGE_TABLE_CELLS = 5_000_000
 """From here, a table is copied to workers only for jobs that cannot run side by side in threads."""
+LONG_FACTORIZATION = 2e10
+"""Rows times columns squared of a matrix that takes about a second to factorize."""
+UNWIND_SECONDS = 0.3
+"""How long a call waits for the threads that it has stopped."""
 
 
 @dataclass(eq=False)
@@ -61,11 +71,11 @@ class Cores:
 
     def __init__(self, count: int, *, processes: bool, deadline: bool) -> None:
         self.count, self._deadline = count, deadline
-        may_have_children = processes and not multiprocessing.current_process().daemon
-        self._most_workers = count - 1 if may_have_children else 0
+        self._processes = processes and not multiprocessing.current_process().daemon
         self._lock = threading.RLock()
         self._here: list[Job[Any]] = []
         self._workers: dict[Worker, Job[Any] | None] = {}
+        self._threads: WeakSet[Future[Any]] = WeakSet()
         self._wasted = 0.0
         self._blocked_since: float | None = None
         self._seconds: dict[tuple[ModelSpec, int], float] = {}
@@ -77,15 +87,17 @@ class Cores:
         """Start a job, or return None if it must wait for a core."""
         quick = self._seconds.get(_kind(job), QUICK) < QUICK
         with self._lock:
-            sendable = not quick and self._sendable(data, job)
-            worker = self._free_worker(job) if sendable else None
+            sendable = self._processes and not quick and job.spec not in self._unsendable
+            apart = sendable and self._deadline and _may_hold_the_lock(data, job)
+            sendable = apart or (sendable and _worth_a_copy(data, job))
+            worker = self._free_worker(job, apart) if sendable else None
             busy = sum(one.starting or bool(its) for one, its in self._workers.items())
             if (free := self.count - busy - len(self._here)) <= 0:
                 return None
             if worker is not None:
                 self._blocked_since = None
                 return self._in_worker(worker, data, job, config)
-            if (held := self._admit(job, quick)) is None:
+            if apart or (held := self._admit(job, quick)) is None:
                 self._count_idle_time(free if sendable else 0)
                 return None
             self._blocked_since = None
@@ -93,27 +105,24 @@ class Cores:
         # With one core, the user's own code runs in the user's own thread.
         if not self._deadline and (quick or (self.count == 1 and not job.spec.thread_safe)):
             with held:
-                future: Future[Outcome[Any] | None] = Future()
-                future.set_result(run())
-                return Running(future)
-        return Running(*in_thread(run), held)
+                done: Future[Outcome[Any] | None] = Future()
+                done.set_result(run())
+                return Running(done)
+        future, stop = in_thread(run)
+        self._threads.add(future)
+        return Running(future, stop, held)
 
     def check(self) -> None:
         """This machine's cores cannot go away, as a cluster's can."""
 
     def close(self) -> None:
+        wait(list(self._threads), UNWIND_SECONDS)
         for worker in list(self._workers):
             # Python waits for a starting worker before it exits, which would pass the deadline.
             if worker.ready or (worker.starting and not self._deadline):
                 worker.leave()
             else:
                 worker.kill()
-
-    def _sendable(self, data: Dataset, job: Job[Any]) -> bool:
-        if not self._most_workers or job.spec in self._unsendable:
-            return False
-        small = len(data) * count_columns(data.X) < LARGE_TABLE_CELLS
-        return small or job.timed or not job.spec.thread_safe
 
     def _admit(self, job: Job[Any], quick: bool) -> ExitStack | None:
         """Reserve what a job needs in this process, or return None if another is in its way."""
@@ -136,12 +145,15 @@ class Cores:
         self._wasted += cores * (now - (self._blocked_since or now))
         self._blocked_since = now
 
-    def _free_worker(self, job: Job[Any]) -> Worker | None:
-        if len(self._workers) < self._most_workers:
+    def _free_worker(self, job: Job[Any], needed: bool) -> Worker | None:
+        """This process keeps one core, unless the job needs a worker."""
+        if not all(one.starting or one.ready for one in self._workers):
+            self._processes = False  # one could not start
+        elif len(self._workers) < self.count - (not needed):
             if worker := Worker.take_idle():
                 self._workers[worker] = None
-            elif self._wasted >= WASTE_PER_WORKER:
-                self._wasted -= WASTE_PER_WORKER
+            elif self._wasted >= WASTE_PER_WORKER or (needed and not self._workers):
+                self._wasted = max(self._wasted - WASTE_PER_WORKER, 0)
                 self._add_worker(job)
         return next((one for one, its in self._workers.items() if one.ready and not its), None)
 
@@ -151,7 +163,7 @@ class Cores:
         except CannotSend:
             self._unsendable.add(job.spec)
         except (OSError, NotImplementedError):  # this system allows no more processes
-            self._most_workers = len(self._workers)
+            self._processes = False
 
     def _run_here(self, data: Dataset, job: Job[Any], config: dict[str, Any]) -> Outcome[Any]:
         start = time.thread_time()
@@ -187,6 +199,19 @@ class Cores:
         return running
 
 
+def _worth_a_copy(data: Dataset, job: Job[Any]) -> bool:
+    small = len(data) * count_columns(data.X) < LARGE_TABLE_CELLS
+    return small or job.timed or not job.spec.thread_safe
+
+
+def _may_hold_the_lock(data: Dataset, job: Job[Any]) -> bool:
+    """SciPy keeps Python's lock while it factorizes a kernel, or a linear model's features."""
+    dense_columns = 0 if sparse.issparse(data.X) else min(count_columns(data.X), job.size)
+    kind = family_of(last_estimator(job.spec.example)).kind
+    columns = {"kernel": job.size, "linear": dense_columns}.get(kind, 0)
+    return job.size * columns**2 > LONG_FACTORIZATION
+
+
 def _kind(job: Job[Any]) -> tuple[ModelSpec, int]:
     """Jobs of one kind take about as long as each other."""
     return job.spec, job.size.bit_length()
@@ -207,8 +232,6 @@ def in_thread(function: Callable[[], Any]) -> tuple[Future[Any], Callable[[], No
         with suppress(_Stopped):
             try:
                 future.set_result(function())
-            except _Stopped:
-                raise
             except BaseException as error:
                 future.set_exception(error)
 

@@ -11,7 +11,7 @@ import pandas as pd
 
 from biasvar.data import frames
 from biasvar.data.dataset import Dataset, make_dataset
-from biasvar.data.target import Task
+from biasvar.data.target import Task, infer_task
 from biasvar.estimate import LEVEL, Array, Result
 from biasvar.exceptions import InputError
 from biasvar.resampling import splits
@@ -94,7 +94,7 @@ def split(
     >>> len(X_train), int(y_train.sum())
     (60, 30)
     """
-    data = make_dataset(X, y, task=task, groups=groups, time=time)
+    data = make_dataset(X, y, task=task or infer_task(y), groups=groups, time=time)
     share = held_out_share(len(data))
     if data.time is None:
         sets = _at_random(data, share, splits.generator(random_state))
