@@ -21,7 +21,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.feature_selection import SelectKBest, f_regression
 from sklearn.neural_network import MLPRegressor
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import PolynomialFeatures, StandardScaler
+from sklearn.preprocessing import FunctionTransformer, PolynomialFeatures, StandardScaler
 
 import biasvar as bv
 from biasvar import lab
@@ -265,7 +265,13 @@ def test_a_skorch_nets_knobs_are_found_by_name():
             pass
 
     params = {"module": Module, "max_epochs": 10, "module__dropout": 0.1}
-    net = type("NeuralNet", (), {"__module__": "skorch.net", "get_params": lambda self: params})()
+    members = {
+        "__module__": "skorch.net",
+        "module": Module,
+        "optimizer": None,
+        "get_params": lambda self, deep=True: params,
+    }
+    net = type("NeuralNet", (), members)()
     assert {dial.path: dial.current for dial in dials_of(net)} == {
         "max_epochs": 10,
         "module__dropout": 0.1,
@@ -383,4 +389,5 @@ def test_a_leak_is_found_before_a_setting_is_trusted():
     table = pd.DataFrame({"a": X[:, 0], "b": X[:, 3], "total": 2 * y})
     found = curve(linear_model.Ridge(), table, y, values=[1, 10], ignore=None)
     assert [finding.code for finding in found.findings] == ["target-leak"]
-    assert not curve(linear_model.Ridge(), X, y, values=[1, 10], ignore=None).findings
+    dropping = make_pipeline(FunctionTransformer(lambda t: t[["a", "b"]]), linear_model.Ridge())
+    assert not curve(dropping, table, y, values=[1, 10], ignore=None).findings

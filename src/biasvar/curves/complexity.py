@@ -77,8 +77,8 @@ def complexity_curve(
     ('max_depth', True)
     """
     spec = ModelSpec.of(model)
-    with open_context([spec], X, y, cv=cv, **options) as opened:
-        check_codes(opened.ignore)
+    with open_context([spec], X, y, cv=cv, **options) as context:
+        check_codes(context.ignore)
         spec, dial = _locate(spec, param)
         if dial is None:
             register = by_interface(", or see register_family", "")
@@ -87,12 +87,12 @@ def complexity_curve(
                 f"{option('values')}, or use a relative that has one, such as ridge regression "
                 f"for least squares{register}."
             )
-        context = with_dropped_columns(opened, spec)
         with context.runner.share(CURVE_SHARE):
             with context.runner.share(SWEEP_SHARE if decompose else 1):
                 curve, scores = _sweep(context, spec, dial, values, decompose=decompose)
             if decompose:
-                curve = _with_parts(curve, scores, find_floor(context, spec))
+                floor = find_floor(with_dropped_columns(context, spec), spec)
+                curve = _with_parts(curve, scores, floor)
         return replace(curve, findings=_findings(curve, scores))
 
 
@@ -241,5 +241,9 @@ def _findings(curve: ComplexityCurve, scores: SweepScores) -> tuple[Finding, ...
     context, sweeper = scores.context, scores.sweeper
     model = sweeper.spec.fresh()
     model.set_params(**{sweeper.param: scores.values[curve.best_index]})
-    forms, rows, _ = scores.held_out(curve.best_index)
-    return leading_findings(context, ModelSpec.of(model), rows, forms[context.loss.output])
+    best, (forms, rows, _) = ModelSpec.of(model), scores.held_out(curve.best_index)
+    findings = leading_findings(context, best, rows, forms[context.loss.output])
+    # Finding the columns that a pipeline drops costs a fit, and matters only if one is accused.
+    if findings and (context := with_dropped_columns(context, best)).dropped:
+        return leading_findings(context, best, rows, forms[context.loss.output])
+    return findings

@@ -28,7 +28,6 @@ from biasvar.resampling.bootstrap import DRAWS
 from biasvar.resampling.splits import Fold
 
 SHAPE_ROWS = 500
-Task = None
 
 
 class Sweeper:

@@ -168,7 +168,7 @@ def _rate_is_fixed(settings: Mapping[str, Any]) -> bool:
     """Otherwise CatBoost derives the learning rate from the number of rounds."""
     objective = settings.get("loss_function") or "RMSE"
     derived = objective in ("RMSE", "Logloss", "MultiClass")
-    return not derived or any(settings.get(name) for name in ("learning_rate", "l2_leaf_reg"))
+    return not derived or settings.get("learning_rate") is not None
 
 
 GRADIENT_BOOSTING = {"n_estimators": Path(sklearn_stages, whole(1))}

@@ -55,7 +55,7 @@ def follow_path(
     seen = np.unique(training.y) if is_classifier(estimator) else None
 
     def convert(scores: Array, form: str) -> Array:
-        check_finite(scores)
+        check_finite(scores := np.asarray(scores, dtype=float))
         if form == "values":
             return from_predictions(scores, training)
         if form == "labels" and seen is not None:
