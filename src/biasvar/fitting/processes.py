@@ -87,7 +87,7 @@ class Worker:
             ) from error
         finally:
             self._last_used = time.monotonic()
-        return _unpacked(answer)  # type: ignore[no-any-return]
+        return _unpacked(answer)
 
     def leave(self) -> None:
         """Keep the worker for a later call."""

@@ -6,7 +6,7 @@ import time
 import traceback
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
 import joblib
@@ -19,11 +19,7 @@ from biasvar.fitting.isolation import borrow_generators, isolation, one_fit, see
 from biasvar.losses import Output
 from biasvar.models.spec import ModelSpec
 from biasvar.models.training import (
-    Answers,
-    Procedure,
     TrainingSet,
-    check_finite,
-    fit_and_predict,
     query_features,
     training_set,
 )
@@ -36,7 +32,8 @@ class Job(Generic[T]):
     """Give `procedure` a fresh model, the training set of `train` and the features of `queries`.
 
     The procedure must pickle, and must not return None. One that brings its own training set has
-    an empty `train`, and gives its size as `rows`. A `timed` job never shares its core.
+    an empty `train`, and gives its size as `rows`. A `timed` job never shares its process. `gap`
+    is the context's, for any evaluation set that is held out of `train`.
     """
 
     spec: ModelSpec
@@ -55,29 +52,6 @@ class Job(Generic[T]):
 
 
 @dataclass(frozen=True, eq=False)
-class Fit:
-    """Fit a fresh model on the rows `train`, and predict each set of rows in `queries`.
-
-    A procedure that brings its own training set has no `train`, and gives its size as `rows`.
-    A `timed` fit never shares its core.
-    """
-
-    spec: ModelSpec
-    train: Array
-    queries: tuple[Array, ...]
-    output: Output
-    seed: int
-    procedure: Procedure = fit_and_predict
-    rows: int = 0
-    timed: bool = False
-    gap: int = 0
-
-    @property
-    def size(self) -> int:
-        return self.rows or len(self.train)
-
-
-@dataclass(frozen=True, eq=False)
 class Outcome(Generic[T]):
     """What a job returned; or nothing, with the `error`, or because time ran out."""
 
@@ -85,12 +59,10 @@ class Outcome(Generic[T]):
     error: Exception | None = None
     warnings: tuple[str, ...] = ()
     seconds: float = 0.0
-    fit_seconds: float = 0.0
-    predictions: list[Array] = field(default_factory=list)
 
     @property
     def ok(self) -> bool:
-        return self.value is not None or bool(self.predictions)
+        return self.value is not None
 
     @property
     def ran(self) -> bool:
@@ -110,8 +82,6 @@ def run_job(data: Dataset, job: Job[T], config: dict[str, Any]) -> Outcome[T]:
             training = training_set(data, job.train, job.spec, job.output, job.gap, job.queries)
             queries = [query_features(data, rows, job.train, job.spec) for rows in job.queries]
             value = job.procedure(job.spec.build(job.seed), training, queries)
-        if job.procedure is fit_and_predict:
-            _check(value.predictions, job)
     except Exception as error:
         return Outcome(error=portable(error), seconds=time.perf_counter() - start)
     except SystemExit as error:
@@ -119,10 +89,7 @@ def run_job(data: Dataset, job: Job[T], config: dict[str, Any]) -> Outcome[T]:
             raise
         failure = FitError(f"The model called sys.exit({error.code!r}). Make it raise an error.")
         return Outcome(error=failure, seconds=time.perf_counter() - start)
-    seconds = time.perf_counter() - start
-    if isinstance(value, Answers):
-        return Outcome(None, None, tuple(heard), seconds, value.fit_seconds, value.predictions)
-    return Outcome(value, None, tuple(heard), seconds)
+    return Outcome(value, None, tuple(heard), time.perf_counter() - start)
 
 
 def run_job_elsewhere(data: Dataset, job: Job[T], config: dict[str, Any]) -> Outcome[T]:
@@ -137,13 +104,6 @@ def _from_a_signal_handler(error: SystemExit) -> bool:
     handlers = [signal.getsignal(number) for number in signal.valid_signals()]
     codes = {getattr(handler, "__code__", None) for handler in handlers}
     return any(frame.f_code in codes for frame, _ in traceback.walk_tb(error.__traceback__))
-
-
-def _check(predictions: list[Array], fit: Fit) -> None:
-    for predicted, rows in zip(predictions, fit.queries, strict=True):
-        if len(predicted) != len(rows):
-            raise FitError(f"The model gave {len(predicted)} predictions for {len(rows)} rows.")
-        check_finite(predicted)
 
 
 def portable(error: Exception) -> Exception:

@@ -76,7 +76,8 @@ def true_parts(
     underfit 0.09 0.2
     """
     scoring = get_loss(loss or ModelSpec.of(model).default_loss(world.task))
-    if (scoring.output == "values") != (world.task == "regression") or scoring.name == "poisson":
+    positive_only = scoring.objective is not None and scoring.objective.power > 0
+    if (scoring.output == "values") != (world.task == "regression") or positive_only:
         raise InputError(f"Loss {scoring.name!r} does not suit this {world.task} world.")
     X = world.inputs(generator(random_state, 10), test_rows)
     predictions = refit(
