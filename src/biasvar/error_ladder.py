@@ -175,24 +175,21 @@ def measured_ladder(
     bias: Estimate,
     variance: Estimate,
     error: Estimate,
-    test: Estimate,
+    test: Estimate | None,
     verdict: Verdict,
     confidence: float | None = None,
     dev_overfit: bool = False,
 ) -> Ladder:
-    """Return the ladder whose first two gaps and verdict were measured by refitting.
+    """Return the ladder of a diagnosis, whose first two gaps are its bias and its variance.
 
-    `error` is the cross-validated error, so what the test rows add to it is data mismatch; or
+    `error` is the validation error, so what the test rows add to it is data mismatch; or
     `dev_overfit`, where they were found to be like the other rows.
     """
-    rungs = {
-        "floor": noise,
-        "floor + bias": _difference(error, variance),
-        "validation": error,
-        "test": test,
-    }
-    last = DEV_OVERFIT if dev_overfit else MISMATCH
-    gaps = {BIAS: bias, VARIANCE: variance, last: _difference(test, error)}
+    rungs = {"floor": noise, "floor + bias": _difference(error, variance), "validation": error}
+    gaps = {BIAS: bias, VARIANCE: variance}
+    if test is not None:
+        rungs["test"] = test
+        gaps[DEV_OVERFIT if dev_overfit else MISMATCH] = _difference(test, error)
     return _ladder(verdict, confidence, rungs, gaps, error.value, [])
 
 

@@ -66,6 +66,11 @@ def can_refit(evidence: Evidence) -> str | None:
     return None if evidence.spec else "It needs to refit the model."
 
 
+def has_verdict(evidence: Evidence) -> str | None:
+    """A check with this need is run again if the verdict is revised, so it must not refit."""
+    return None if evidence.verdict else "It needs a verdict."
+
+
 def has_floor(evidence: Evidence) -> str | None:
     return (
         None if evidence.floor_known else "Without a noise floor, bias cannot be told from noise."

@@ -62,7 +62,7 @@ def lay_out(folds: Sequence[Array], variance: float) -> Array:
     """Return a point for each fit, with mean zero and mean squared length `variance`.
 
     Each of `folds` has the fits along its first axis. They are placed by classical scaling, so
-    fits that predict alike lie close. That fixes no orientation, so each fold gets its own rotation.
+    fits that predict alike lie close. That fixes no orientation, so each fold is rotated.
     """
     points = []
     for index, predictions in enumerate(folds):

@@ -1,6 +1,7 @@
 """The one record that every check reads, with the samples of it that their screens share."""
 
 from collections.abc import Callable, Sequence
+from copy import copy
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
@@ -55,7 +56,7 @@ class Reference(NamedTuple):
         return np.asarray(self.predictions[np.searchsorted(self.rows, rows)])
 
 
-class HeldOut(NamedTuple):
+class Predicted(NamedTuple):
     """The user's test rows with the model's predictions, or with the reason that it gave none."""
 
     data: Dataset
@@ -120,7 +121,7 @@ class Evidence:
     blocks: Blocks | None = None
     fits: int = 0
     warnings: dict[str, int] = field(default_factory=dict)
-    test: HeldOut | None = None
+    test: Predicted | None = None
     rejudge: Callable[[Array], tuple[Verdict, float]] | None = None
     _measured: dict[Any, Any] = field(default_factory=dict, init=False)
 
@@ -139,11 +140,20 @@ class Evidence:
         return "" if self.model is None else family_of(last_estimator(self.model)).kind
 
     def once(self, measure: Callable[["Evidence"], T]) -> T:
-        """Return a measurement that several checks share, made the first time it is asked for."""
+        """Return a measurement that several checks share, made the first time it is asked for.
+
+        It must not depend on how `parts` divides the error.
+        """
         if measure not in self._measured:
             self._measured[measure] = measure(self)
         found: T = self._measured[measure]
         return found
+
+    def with_parts(self, parts: Parts, verdict: Verdict) -> "Evidence":
+        """Return the evidence under another split of the same error, keeping what was measured."""
+        revised = copy(self)
+        vars(revised).update(parts=parts, verdict=verdict)
+        return revised
 
     def rng(self, purpose: int) -> np.random.Generator:
         return generator(self.context.random_state, 40, purpose)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from biasvar.checks.base import Check, can_refit, has_columns
+from biasvar.checks.base import Check, can_refit, has_columns, has_verdict
 from biasvar.checks.evidence import Evidence
 from biasvar.checks.regions import find_boxes
 from biasvar.estimate import Array, figure
@@ -82,7 +82,8 @@ class Hotspots:
 def unstable_region(evidence: Evidence) -> Finding | None:
     if evidence.verdict not in (Verdict.OVERFIT, Verdict.BOTH):
         return None
-    for region in evidence.once(find_hotspots).variance_regions:
+    rows = np.unique(evidence.rows)
+    for region in _regions(evidence, rows, _by_row(evidence)[1]):
         if region.part_share >= max(CONCENTRATED * region.row_share, MUCH):
             return Finding(
                 UNSTABLE_REGION.code,
@@ -100,7 +101,23 @@ def unstable_region(evidence: Evidence) -> Finding | None:
 
 
 def find_hotspots(evidence: Evidence) -> Hotspots:
-    """Locate each part. Its pattern is that of the fits, and its mean is the reported part."""
+    """Return the rows and regions with the most of each part."""
+    rows, first = np.unique(evidence.rows, return_index=True)
+    bias, variance = _by_row(evidence)
+    return Hotspots(
+        _hot_rows(evidence, first, bias),
+        _hot_rows(evidence, first, variance),
+        _regions(evidence, rows, bias),
+        _regions(evidence, rows, variance),
+    )
+
+
+def _by_row(evidence: Evidence) -> tuple[Array, Array]:
+    """Return the bias and the variance at each distinct validation row.
+
+    Their pattern is that of the fits, and their mean is the reported part. One fit cannot tell the
+    two apart, so its distance from the references is all put down to the larger.
+    """
     parts = evidence.parts
     assert parts is not None
     rows, first, repeats = np.unique(evidence.rows, return_index=True, return_inverse=True)
@@ -111,29 +128,25 @@ def find_hotspots(evidence: Evidence) -> Hotspots:
         shown = mean > 0 and part >= NEGLIGIBLE * parts.error[0]
         return np.asarray(by_row * part / mean) if shown else np.zeros(len(rows))
 
-    bias, variance = scaled(_bias(evidence, rows, first), parts.bias[0]), np.zeros(len(rows))
-    if evidence.blocks is not None:
-        spread = np.bincount(repeats, evidence.blocks.spread) / np.bincount(repeats)
-        variance = scaled(spread, parts.variance[0])
-    return Hotspots(
-        _hot_rows(evidence, first, bias),
-        _hot_rows(evidence, first, variance),
-        _regions(evidence, rows, bias),
-        _regions(evidence, rows, variance),
-    )
+    bias, variance, none = parts.bias[0], parts.variance[0], np.zeros(len(rows))
+    if (blocks := evidence.blocks) is None:
+        distance = _shared_miss(evidence, rows, np.stack([evidence.predictions[first]] * 2))
+        larger = scaled(distance, max(bias, variance))
+        return (larger, none) if bias >= variance else (none, larger)
+    spread = np.bincount(repeats, blocks.spread) / np.bincount(repeats)
+    shared = _shared_miss(evidence, rows, blocks.halves[:, first])
+    return scaled(shared, bias), scaled(spread, variance)
 
 
-def _bias(evidence: Evidence, rows: Array, entries: Array) -> Array:
+def _shared_miss(evidence: Evidence, rows: Array, pair: Array) -> Array:
     """Two independent fits miss the best prediction the same way only through bias."""
     by_row = np.zeros(len(rows))
-    if evidence.reference is None or evidence.blocks is None:
-        return by_row
-    if (known := np.isin(rows, evidence.reference.rows)).any():
-        halves, best = evidence.blocks.halves[:, entries[known]], evidence.reference.at(rows[known])
+    if evidence.reference and (known := np.isin(rows, evidence.reference.rows)).any():
+        pair, best = pair[:, known], evidence.reference.at(rows[known])
         if evidence.context.loss.output == "labels":
-            by_row[known] = (best.max(axis=1) - (halves * best).sum(axis=2)).min(axis=0)
+            by_row[known] = (best.max(axis=1) - (pair * best).sum(axis=2)).min(axis=0)
         else:
-            by_row[known] = (halves - best).prod(axis=0).reshape(len(best), -1).sum(axis=1)
+            by_row[known] = (pair - best).prod(axis=0).reshape(len(best), -1).sum(axis=1)
     return by_row
 
 
@@ -192,6 +205,6 @@ def _regions(evidence: Evidence, rows: Array, amounts: Array) -> tuple[Region, .
 UNSTABLE_REGION = Check(
     "unstable-region",
     unstable_region,
-    (has_columns, can_refit),
+    (has_verdict, has_columns, can_refit),
     explained_by=("drift", "wild-values"),
 )

@@ -10,7 +10,7 @@ import pandas as pd
 from biasvar.checks.association import shift
 from biasvar.checks.base import Check, Skipped, has_test_rows, listed
 from biasvar.checks.columns import Column, read_columns
-from biasvar.checks.evidence import Evidence, HeldOut
+from biasvar.checks.evidence import Evidence
 from biasvar.checks.refits import REFIT_ROWS, Contrast, folds_within, refit
 from biasvar.checks.time import find_clock
 from biasvar.data.dataset import Dataset
@@ -59,14 +59,42 @@ class Mismatch:
         return self.worse and not self.shifts and not self.another_rule
 
 
+def _has_rows_from_elsewhere(evidence: Evidence) -> str | None:
+    return None if evidence.spec is None else has_test_rows(evidence)
+
+
 def data_mismatch(evidence: Evidence) -> Finding | None:
+    found = _test_mismatch(evidence) if evidence.test else None
+    return found or (_validation_mismatch(evidence) if evidence.spec is None else None)
+
+
+def _validation_mismatch(evidence: Evidence) -> Finding | None:
+    """A model that came fitted came with a split that may not have been random."""
+    data, (fold,) = evidence.data, evidence.folds
+    if data.groups is not None:  # groups differ by nature
+        return None
+    training = data.subset(evidence.rng(7).permutation(fold.train)[:REFIT_ROWS])
+    if not (shifts := _shifts(evidence, training, None)):
+        return None
+    return Finding(
+        DATA_MISMATCH.code,
+        f"The validation rows differ from the training rows in {listed(list(shifts))}. Some of the "
+        "gap between their errors may come from that, and not from variance.",
+        "Hold out some of the training source as the validation rows, and pass these as test rows. "
+        "The ladder then tells variance from mismatch.",
+        {"shifted": list(shifts), "distances": list(shifts.values())},
+    )
+
+
+def _test_mismatch(evidence: Evidence) -> Finding | None:
     mismatch = evidence.once(measure_mismatch)
     if not (mismatch.shifts or mismatch.another_rule):
         return None
     shifted = {"shifted": list(mismatch.shifts), "distances": list(mismatch.shifts.values())}
     step = "Train on rows like the test rows: collect some, or give more weight to those you have."
     if mismatch.shifts:
-        seen = f"The test rows differ from the training rows in {listed(list(mismatch.shifts))}."
+        others = "training" if evidence.spec else "validation"
+        seen = f"The test rows differ from the {others} rows in {listed(list(mismatch.shifts))}."
     else:
         seen = (
             "The test rows look like the training rows, but their target follows another rule: "
@@ -117,7 +145,7 @@ def measure_mismatch(evidence: Evidence) -> Mismatch:
     # The folds' own error is the higher, and owes nothing to extrapolation.
     in_folds = unweighted * context.resampler.mean(evidence.rows, losses)
     worse = replace(errors, lenient=in_folds).worse(WORSE, SURE)
-    shifts, own_error = _shifts(evidence, test), None
+    shifts, own_error = _shifts(evidence, test.data, test.predictions), None
     can_refit = evidence.spec is not None and not evidence.spec.pairwise
     if worse and not shifts and len(rows) >= FEWEST_TO_REFIT and can_refit:
         on_test = replace(evidence, context=replace(context, data=test.data, gap=0))
@@ -127,17 +155,17 @@ def measure_mismatch(evidence: Evidence) -> Mismatch:
     return Mismatch(shifts, errors, worse, own_error)
 
 
-def _shifts(evidence: Evidence, scored: HeldOut) -> dict[str, float]:
-    test = scored.data
+def _shifts(evidence: Evidence, test: Dataset, predictions: Array | None) -> dict[str, float]:
+    """Return what is distributed differently in other rows than in the validation rows."""
     pairs = _column_bins(evidence, test)
     rows, classes = evidence.validated, evidence.data.classes is not None
     if classes:
         pairs["the target"] = evidence.data.y[rows], test.y
     else:
         pairs["the target"] = _bins(evidence.targets(rows)[:, 0], evidence.as_matrix(test.y)[:, 0])
-    if not pairs.keys() - {"the target"}:
+    if predictions is not None and not pairs.keys() - {"the target"}:
         # Without columns, the kind of row shows in what the model says of it.
-        own, theirs = evidence.predictions[evidence.entries], scored.predictions
+        own, theirs = evidence.predictions[evidence.entries], predictions
         pairs["the predictions"] = (
             (own.argmax(axis=1), theirs.argmax(axis=1))
             if classes
@@ -177,5 +205,5 @@ def _bins(own: Any, theirs: Any) -> tuple[Array, Array]:
     return bins[: len(own)], bins[len(own) :]
 
 
-DATA_MISMATCH = Check("data-mismatch", data_mismatch, (has_test_rows,))
+DATA_MISMATCH = Check("data-mismatch", data_mismatch, (_has_rows_from_elsewhere,))
 DEV_OVERFIT = Check("dev-overfit", dev_overfit, (has_test_rows,))

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from biasvar.checks.base import Check, Skipped
+from biasvar.checks.base import Check, Skipped, has_test_rows, has_verdict
 from biasvar.checks.copies import DUPLICATE_ROWS
 from biasvar.checks.dartboard import Dartboard, make_dartboard
 from biasvar.checks.evidence import Blocks, Evidence, Reference
@@ -24,7 +24,7 @@ from biasvar.checks.training import HARMLESS_GAP, NOT_CONVERGED, REWEIGHTED_CLAS
 from biasvar.checks.wild_values import WILD_VALUES, unclear_message
 from biasvar.data.dataset import Dataset
 from biasvar.decomposition.measurement import Measurement
-from biasvar.decomposition.parts import Assessment
+from biasvar.decomposition.parts import Assessment, Parts
 from biasvar.error_ladder import Ladder, measured_ladder
 from biasvar.estimate import Array, Estimate
 from biasvar.exceptions import InputError, suggest
@@ -74,7 +74,18 @@ class Checked:
     dartboard: Dartboard | None
     hotspots: Hotspots
     notes: tuple[str, ...]
-    doubt: str = ""
+    doubt: str
+    evidence: Evidence
+
+    def revised(self, parts: Parts, verdict: Verdict, confidence: float) -> "Checked":
+        """Return the same for another split of the error, as when a remedy lowers the floor."""
+        stale = [check for check in CHECKS if has_verdict in check.needs]
+        codes = {check.code for check in stale}
+        evidence = self.evidence.with_parts(parts, verdict)
+        kept = [finding for finding in self.findings if finding.code not in codes]
+        findings, skipped = run_checks(evidence, stale, kept)
+        skipped = {code: why for code, why in self.skipped.items() if code not in codes} | skipped
+        return _checked(evidence, confidence, findings, skipped)
 
 
 def check_codes(codes: Iterable[str]) -> None:
@@ -103,6 +114,7 @@ def check_assessment(
     `rejudge` measures it again in another context, and returns its `verdict` and `error`.
     """
     found, context = assessment.found, assessment.found.context
+    assert isinstance(found, Measurement)
 
     def on_rows(rows: Array) -> tuple[Verdict, float]:
         judged = rejudge(context.subset(rows))
@@ -113,7 +125,7 @@ def check_assessment(
         context,
         found.rows,
         found.predictions,
-        folds=[fits.fold for fits in found.folds],
+        folds=found.splits,
         spec=found.spec,
         model=found.spec.example,
         raw_predictions=_raw_predictions(found),
@@ -133,22 +145,14 @@ def check_assessment(
 
 def check_evidence(evidence: Evidence, confidence: float) -> Checked:
     """Run every check, and locate the bias and the variance."""
-    findings, skipped = run_checks(evidence, CHECKS)
-    test, ladder, doubt = evidence.test, None, unclear_message(findings)
-    notes: tuple[str, ...] = ()
-    if test and test.failure:
-        notes = (f"The test rows were not scored. {test.failure}",)
-    elif test:
-        notes, ladder = test.data.notes, _ladder(evidence, confidence, bool(doubt))
-    hotspots = evidence.once(find_hotspots)
-    return Checked(findings, skipped, ladder, make_dartboard(evidence), hotspots, notes, doubt)
+    return _checked(evidence, confidence, *run_checks(evidence, CHECKS))
 
 
 def run_checks(
-    evidence: Evidence, checks: Sequence[Check]
+    evidence: Evidence, checks: Sequence[Check], earlier: Iterable[Finding] = ()
 ) -> tuple[tuple[Finding, ...], dict[str, str]]:
     """Return the findings, those that lead first, and the reason for each skipped check."""
-    findings: dict[str, Finding] = {}
+    findings = {finding.code: finding for finding in earlier}
     skipped = {}
     for check in checks:
         if check.code in evidence.context.ignore:
@@ -164,6 +168,18 @@ def run_checks(
             except Skipped as why:
                 skipped[check.code] = str(why)
     return tuple(sorted(findings.values(), key=lambda finding: not finding.leads)), skipped
+
+
+def _checked(
+    evidence: Evidence, confidence: float, findings: tuple[Finding, ...], skipped: dict[str, str]
+) -> Checked:
+    test, doubt = evidence.test, unclear_message(findings)
+    notes = test.data.notes if test else ()
+    if test and test.failure:
+        notes = (f"The test rows were not scored. {test.failure}",)
+    ladder = _ladder(evidence, confidence, bool(doubt))
+    dartboard, hotspots = make_dartboard(evidence), find_hotspots(evidence)
+    return Checked(findings, skipped, ladder, dartboard, hotspots, notes, doubt, evidence)
 
 
 def _raw_predictions(found: Measurement) -> Array | None:
@@ -184,16 +200,22 @@ def _blocks(found: Measurement) -> Blocks:
     return Blocks(halves, smallest, round(found.size(count)), spread)
 
 
-def _ladder(evidence: Evidence, confidence: float, unclear: bool) -> Ladder:
-    parts, mismatch = evidence.parts, evidence.once(measure_mismatch)
+def _ladder(evidence: Evidence, confidence: float, unclear: bool) -> Ladder | None:
+    """Where the model was refitted, a ladder without test rows would only repeat the parts."""
+    parts, mismatch = (
+        evidence.parts,
+        None if has_test_rows(evidence) else evidence.once(measure_mismatch),
+    )
+    if mismatch is None and evidence.spec is not None:
+        return None
     assert parts is not None and evidence.verdict is not None
     return measured_ladder(
         noise=Estimate.from_draws(parts.noise),
         bias=Estimate.from_draws(parts.bias),
         variance=Estimate.from_draws(parts.variance),
         error=Estimate.from_draws(parts.error),
-        test=Estimate.from_draws(mismatch.errors.strict),
+        test=mismatch and Estimate.from_draws(mismatch.errors.strict),
         verdict=Verdict.UNCLEAR if unclear else evidence.verdict,
         confidence=None if unclear else confidence,
-        dev_overfit=mismatch.dev_overfit,
+        dev_overfit=mismatch is not None and mismatch.dev_overfit,
     )

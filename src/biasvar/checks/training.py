@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from biasvar.checks.base import Check, can_refit, listed
+from biasvar.checks.base import Check, can_refit, has_verdict, listed
 from biasvar.checks.evidence import Evidence
 from biasvar.decomposition.verdict import has_large_gap
 from biasvar.estimate import figure
@@ -76,5 +76,6 @@ REWEIGHTED_CLASSES = Check("reweighted-classes", reweighted_classes)
 HARMLESS_GAP = Check(
     "harmless-gap",
     harmless_gap,
+    (has_verdict,),
     explained_by=("hidden-groups", "hidden-time", "oversampled-rows", "dev-overfit"),
 )

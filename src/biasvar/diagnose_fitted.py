@@ -1,0 +1,429 @@
+"""A diagnosis of a model that is already trained, from its predictions alone."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Unpack
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, is_classifier, is_regressor
+from sklearn.exceptions import NotFittedError
+from sklearn.pipeline import Pipeline
+
+from biasvar.advice import family_advice
+from biasvar.assemble import breakdown_of, general_report
+from biasvar.checks.evidence import Evidence, Predicted, Reference
+from biasvar.checks.run import check_codes, check_evidence
+from biasvar.checks.test_rows import FEWEST_TEST_ROWS, read_test
+from biasvar.data import frames
+from biasvar.data.dataset import Dataset
+from biasvar.data.fitted_inputs import (
+    check_direction,
+    check_outputs,
+    form_of,
+    read_forms,
+    read_pair,
+    stacked,
+)
+from biasvar.data.target import target_frame
+from biasvar.decomposition.inferred import SingleFit
+from biasvar.decomposition.parts import Assessment
+from biasvar.decomposition.verdict import judge
+from biasvar.estimate import Array, Estimate
+from biasvar.exceptions import InputError, suggest
+from biasvar.fitting.context import Context, Options, open_context
+from biasvar.fitting.dropped_columns import with_dropped_columns
+from biasvar.losses import Loss, Output, get_loss, loss_for
+from biasvar.models.family import family_of, last_estimator, objective_of
+from biasvar.models.reweighting import RAW, read_fitted
+from biasvar.models.spec import ModelSpec
+from biasvar.models.training import Forms, TrainingSet
+from biasvar.noise.floor import find_floor, given_floor
+from biasvar.report import Report
+from biasvar.resampling.splits import Fold, generator, sample
+from biasvar.rule import Verdict
+from biasvar.words import option
+
+SCORED_ROWS = 20_000
+"""The most training rows on which the training error is measured."""
+BY_ROW = ("groups", "time", "sample_weight")
+INFERRED = (
+    "The model was not refitted, so its variance could not be measured. The split into bias and "
+    "variance is inferred from the training error, the noise floor and the model's family."
+)
+
+
+def diagnose_fitted(
+    model: Any,
+    train: Any,
+    validation: Any,
+    test: Any = None,
+    *,
+    noise: Any = None,
+    row_numbers: Mapping[str, Any] | None = None,
+    **options: Unpack[Options],
+) -> Report:
+    """Say whether a trained model underfits or overfits, without refitting it.
+
+    Reference models are fitted on the training rows and give the noise floor, so the avoidable
+    error is measured as in `diagnose`. One fit shows no variance, so its split is inferred.
+
+    Parameters
+    ----------
+    model
+        A fitted estimator; a function from features to predictions; or the predictions, as
+        ``{"train": ..., "validation": ..., "test": ...}``. Predictions are values, labels, the
+        probability of the second of two sorted classes, or a column for each class.
+    train, validation, test
+        Pairs ``(X, y)``: the rows that the model was fitted on, rows that it was not, and
+        optionally rows from where it will be used.
+    noise
+        A known floor, as in `diagnose`. The default is to estimate it.
+    row_numbers
+        What the report calls the rows of "train" and of "validation". By default it counts from 0
+        through the validation rows, and then on through the training rows.
+    **options
+        See `Options`. `groups`, `time` and `sample_weight` name a column, or hold the values for
+        "train" and for "validation". There is no `cv`, `gap` or `fit_params`.
+
+    Returns
+    -------
+    Report
+        With `inferred` set, and no learning curve or dartboard.
+
+    Examples
+    --------
+    >>> from sklearn.linear_model import LinearRegression
+    >>> from biasvar import lab
+    >>> train, validation = (lab.world("sine").sample(300, seed) for seed in (0, 1))
+    >>> model = LinearRegression().fit(*train)
+    >>> print(diagnose_fitted(model, train=train, validation=validation).verdict)
+    underfit
+    """
+    trained = _Trained.of(model, train, validation, test, options)
+    (X, y), (X_validation, y_validation) = trained.sets["train"], trained.sets["validation"]
+    joined = _joined_options(options) | {"loss": trained.loss}
+    with open_context([], stacked(X, X_validation), stacked(y, y_validation), **joined) as context:
+        check_codes(context.ignore)
+        context = _with_the_split(context, len(y), options.get("loss") is not None)
+        test_rows = None if test is None else read_test(context, test)
+        if spec := trained.preprocessing:
+            context = with_dropped_columns(context, spec)
+        (fold,) = context.given_folds
+        scored = sample(context.data, fold.train, SCORED_ROWS, generator(context.random_state, 43))
+        forms = trained.predict(context, scored, test_rows)
+        context = _renumbered(context, len(y), len(y_validation), row_numbers)
+        return _report(context, trained, noise, scored, forms, test_rows)
+
+
+@contextmanager
+def _fitted_only() -> Iterator[None]:
+    try:
+        yield
+    except NotFittedError as error:
+        raise InputError(
+            "The model has not been fitted. Fit it on the training rows, or use diagnose."
+        ) from error
+
+
+@dataclass(frozen=True, eq=False)
+class _Trained:
+    """A model in any of the three forms, with the features and target of each set of rows.
+
+    `hidden` are the columns that give groups, time or weights and that the model never saw.
+    """
+
+    model: Any
+    sets: dict[str, tuple[Any, pd.DataFrame]]
+    named_loss: Loss | None
+    hidden: list[str]
+
+    @classmethod
+    def of(cls, model: Any, train: Any, validation: Any, test: Any, options: Options) -> "_Trained":
+        X, y = read_pair("train", train)
+        sets = {"train": (X, y), "validation": read_pair("validation", validation, X)}
+        check_outputs("validation", sets["validation"][1], y.shape[1])
+        seen = list(getattr(model, "feature_names_in_", ()))
+        named = (options.get(key) for key in BY_ROW)
+        hidden = [name for name in named if isinstance(name, str) and name not in seen]
+        if test is not None:
+            sets["test"] = read_pair("test", test, _without(X, hidden))
+        _check_model(model, {name: len(y) for name, (_, y) in sets.items()})
+        loss = options.get("loss")
+        return cls(model, sets, None if loss is None else get_loss(loss), hidden)
+
+    @property
+    def estimator(self) -> Any:
+        """The model if it is one of scikit-learn's kind, whose settings can be read."""
+        return self.model if hasattr(self.model, "get_params") else None
+
+    @property
+    def name(self) -> str:
+        if isinstance(self.model, Mapping):
+            return "Stored predictions"
+        last = last_estimator(self.model) if self.estimator is not None else self.model
+        return str(getattr(last, "__name__", type(last).__name__))
+
+    @property
+    def preprocessing(self) -> ModelSpec | None:
+        """An unfitted copy of a pipeline, whose first steps say which columns count and how."""
+        if isinstance(getattr(self.model, "best_estimator_", self.model), Pipeline):
+            with suppress(InputError):
+                return ModelSpec.of(self.model)
+        return None
+
+    @cached_property
+    def is_classifier(self) -> bool:
+        tagged = isinstance(self.model, BaseEstimator) and is_classifier(self.model)
+        return tagged or hasattr(self.model, "predict_proba")
+
+    @cached_property
+    def form(self) -> Output:
+        """What the model gives: values, probabilities or only labels."""
+        if self.is_classifier:
+            return "probabilities" if hasattr(self.model, "predict_proba") else "labels"
+        if isinstance(self.model, BaseEstimator) and is_regressor(self.model):
+            return "values"
+        classes = None if self.named_loss is None else self.named_loss.output != "values"
+        y = stacked(self.sets["train"][1], self.sets["validation"][1])
+        return form_of(self._for_validation, y, classes=classes)
+
+    @cached_property
+    def loss(self) -> Loss:
+        if self.named_loss is None and self.form == "values" and self.estimator is not None:
+            return loss_for(objective_of(self.estimator))
+        usual = {"values": "squared", "probabilities": "brier", "labels": "zero_one"}[self.form]
+        loss = self.named_loss or get_loss(usual)
+        certain = self.form == "labels" and not self.is_classifier and self._are_zero_or_one
+        if (loss.output == "values") != (self.form == "values") or (
+            (loss.output, self.form) == ("probabilities", "labels") and not certain
+        ):
+            raise InputError(
+                f"Loss {loss.name!r} scores {loss.output}, but the model gives {self.form}. "
+                f"Use {option('loss', usual)}."
+            )
+        return loss
+
+    @_fitted_only()
+    def predict(self, context: Context, scored: Array, test: Dataset | None) -> dict[str, Forms]:
+        """Return the predictions for the validation rows, `scored` and any test rows."""
+        data, (fold,) = context.data, context.given_folds
+        first_validation = len(self.sets["train"][1])
+        wanted = {
+            "validation": data.positions[fold.test] - first_validation,
+            "train": data.positions[scored],
+        } | ({} if test is None else {"test": test.positions})
+        if not self.is_classifier:
+            found = {
+                name: read_forms(name, self._given(name, rows), self.form, data)
+                for name, rows in wanted.items()
+            }
+            if context.metric:
+                offered = {"predict_proba": None} if self.form == "probabilities" else {}
+                context.metric.forms(type("these predictions", (), offered)())
+            if self.form == "probabilities" and data.classes is not None:
+                check_direction(found["train"][self.form], data.y[scored], data.classes)
+            return found
+        queries = [self._features(name, rows) for name, rows in wanted.items()]
+        weights = None if data.fit_weights is None else data.fit_weights[scored]
+        output = context.loss.output
+        training = TrainingSet(queries[1], data.target(scored), weights, data.classes, output)
+        forms = [output, *(context.metric.forms(self.model) if context.metric else ())]
+        found_in_order = read_fitted(self.model, training, queries, list(dict.fromkeys(forms)))
+        return dict(zip(wanted, found_in_order, strict=True))
+
+    @property
+    def _are_zero_or_one(self) -> bool:
+        """Probabilities of exactly 0 and 1, as a tree gives, look like labels."""
+        return bool(self._for_validation.isin([0, 1]).all(axis=None))
+
+    @cached_property
+    def _for_validation(self) -> pd.DataFrame:
+        return self._asked("validation", np.arange(len(self.sets["validation"][1])))
+
+    def _given(self, name: str, rows: Array) -> pd.DataFrame:
+        return self._for_validation.take(rows) if name == "validation" else self._asked(name, rows)
+
+    def _asked(self, name: str, rows: Array) -> pd.DataFrame:
+        if isinstance(self.model, Mapping):
+            return target_frame(self.model[name]).take(rows)
+        predicted = getattr(self.model, "predict", self.model)(self._features(name, rows))
+        if np.ndim(predicted) == 0 or len(predicted) != len(rows):
+            raise InputError(
+                f"For {len(rows):,} {name} rows the model returned shape {np.shape(predicted)}. "
+                "It must return one prediction a row."
+            )
+        return target_frame(predicted)
+
+    def _features(self, name: str, rows: Array) -> Any:
+        X = self.sets[name][0]
+        return frames.take(X if name == "test" else _without(X, self.hidden), rows)
+
+
+def _check_model(model: Any, rows: dict[str, int]) -> None:
+    if isinstance(model, Mapping):
+        for name in model.keys() - rows.keys():
+            advice = "Pass test=(X, y) too." if name == "test" else suggest(name, rows)
+            raise InputError(f"There are predictions for {name!r}, but no such rows. {advice}")
+        for name, count in rows.items():
+            if (given := len(model[name]) if np.ndim(model.get(name)) else 0) != count:
+                raise InputError(
+                    f"There are {given:,} {name} predictions for {count:,} rows. Pass one a row."
+                )
+    elif isinstance(model, type) or not (hasattr(model, "predict") or callable(model)):
+        raise InputError(
+            f"The model is a {type(model).__name__}. Pass a fitted estimator, a function, or "
+            "predictions as {'train': ..., 'validation': ...}."
+        )
+
+
+def _without(X: Any, columns: list[str]) -> Any:
+    for name in dict.fromkeys(columns):
+        X = frames.pop_column(X, name)[0]
+    return X
+
+
+def _joined_options(options: Options) -> Any:
+    """Return the options for the training and validation rows as one table."""
+    joined: dict[str, Any] = dict(options)
+    for name in ("cv", "gap", "fit_params"):
+        if joined.get(name):
+            raise InputError(f"{option(name)} is for refitting, and this model is already fitted.")
+    for name in BY_ROW:
+        if (given := joined.get(name)) is None or isinstance(given, str):
+            continue
+        if not (isinstance(given, Mapping) and given.keys() >= {"train", "validation"}):
+            raise InputError(
+                f"{name} is a {type(given).__name__}. Pass a column's name, or the values for "
+                "both sets: {'train': ..., 'validation': ...}."
+            )
+        joined[name] = stacked(*(target_frame(given[key]) for key in ("train", "validation")))
+    return joined
+
+
+def _with_the_split(context: Context, training_rows: int, loss_was_named: bool) -> Context:
+    data, notes = context.data, []
+    trains = data.positions < training_rows
+    train, test = np.flatnonzero(trains), np.flatnonzero(~trains)
+    for name, rows in {"training": train, "validation": test}.items():
+        if len(rows) < FEWEST_TEST_ROWS:
+            raise InputError(
+                f"There are {len(rows)} usable {name} rows; at least {FEWEST_TEST_ROWS} are needed."
+            )
+    if data.groups is not None and np.isin(data.groups[test], data.groups[train]).any():
+        notes.append("Some groups both train and validate, so the error is not that on new groups.")
+    if data.time is None:
+        train = generator(context.random_state, 44).permutation(train)
+    else:
+        train = train[np.argsort(data.time[train], kind="stable")]
+        if data.time[train[-1]] > data.time[test].min():
+            notes.append("Some training rows follow validation rows, so this is no forecast.")
+    data = replace(data, notes=data.notes + tuple(notes))
+    return replace(
+        context, data=data, given_folds=(Fold(train, test),), loss_was_named=loss_was_named
+    )
+
+
+def _renumbered(
+    context: Context, train: int, validation: int, numbers: Mapping[str, Any] | None
+) -> Context:
+    """Most rows that a report names are validation rows, so by default those keep their numbers."""
+    notes = context.data.notes
+    if numbers is None:
+        numbers = {"train": validation + np.arange(train), "validation": np.arange(validation)}
+        notes += (f"Row numbers below {validation:,} are validation rows; training rows follow.",)
+    shapes = [np.shape(numbers.get(name, ())) for name in ("train", "validation")]
+    if shapes != [(train,), (validation,)]:
+        raise InputError("row_numbers needs a number for each row of 'train' and of 'validation'.")
+    positions = np.append(numbers["train"], numbers["validation"])[context.data.positions]
+    return replace(context, data=replace(context.data, positions=positions, notes=notes))
+
+
+def _report(
+    context: Context,
+    trained: _Trained,
+    noise: Any,
+    scored: Array,
+    forms: dict[str, Forms],
+    test: Dataset | None,
+) -> Report:
+    output, metric, estimator = context.loss.output, context.metric, trained.estimator
+    (fold,), training = context.given_folds, forms["train"][output]
+    kind = "" if estimator is None else family_of(last_estimator(estimator)).kind
+    fit = SingleFit(context, fold, forms["validation"][output], scored, training, None, kind)
+
+    def rejudge(rows: Array) -> tuple[Verdict, float]:
+        judged = breakdown_of(_assess(_on_rows(fit, rows), noise, trained.preprocessing))
+        return judged.verdict, judged.error.value
+
+    assessment = _assess(fit, noise, trained.preprocessing)
+    judgement = judge(assessment)
+    evidence = Evidence(
+        context,
+        fit.rows,
+        fit.predictions,
+        folds=fit.splits,
+        model=estimator,
+        raw_predictions=forms["validation"].get(RAW + output),
+        verdict=judgement.verdict,
+        parts=assessment.parts,
+        floor_known=assessment.floor is not None,
+        train_error=fit.train_error(),
+        reference=Reference.of(assessment.floor),
+        test=None if test is None else Predicted(test, forms["test"][output]),
+        rejudge=rejudge,
+    )
+    scores = {}
+    if metric and np.isfinite(draws := metric.draws(forms["validation"], fit.rows)).all():
+        train_score = metric.score(forms["train"], scored)
+        scores = {"score": Estimate.from_draws(draws), "train_score": train_score}
+    unscored = [f"The {metric.title} could not be scored."] if metric and not scores else []
+    return general_report(
+        assessment,
+        check_evidence(evidence, judgement.confidence),
+        trained.name,
+        (INFERRED, *unscored),
+        learning_curve=None,
+        inferred=True,
+        advice=family_advice(estimator),
+        outputs={name: breakdown_of(one) for name, one in _outputs(fit, assessment).items()},
+        **scores,
+    )
+
+
+def _assess(fit: SingleFit, noise: Any, preprocessing: ModelSpec | None) -> Assessment:
+    context = fit.context
+    floor = find_floor(context, preprocessing) if noise is None else given_floor(context, noise)
+    assessment = Assessment(replace(fit, floor=floor), floor)
+    assessment.check_given_floor()
+    return assessment
+
+
+def _on_rows(fit: SingleFit, rows: Array) -> SingleFit:
+    """Return the same predictions for the table cut down to the sorted `rows`."""
+    context, kept = fit.context.subset(rows), np.isin(fit.scored, rows)
+    return replace(
+        fit,
+        context=context,
+        fold=context.given_folds[0],
+        validation=fit.validation[np.isin(fit.fold.test, rows)],
+        scored=np.searchsorted(rows, fit.scored[kept]),
+        training=fit.training[kept],
+    )
+
+
+def _outputs(fit: SingleFit, assessment: Assessment) -> dict[str, Assessment]:
+    data, floors = fit.context.data, assessment.floor.outputs if assessment.floor else ()
+    each = {}
+    for index, name in enumerate(data.outputs if data.y.ndim > 1 else ()):
+        one = replace(
+            fit,
+            context=replace(fit.context, data=data.output(index)),
+            validation=fit.validation[:, index],
+            training=fit.training[:, index],
+            floor=floors[index] if floors else None,
+        )
+        each[name] = Assessment(one, one.floor)
+    return each
