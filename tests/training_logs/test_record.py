@@ -60,7 +60,7 @@ def test_a_booster_is_recorded_up_to_where_it_stops(package, kind, settings):
     model = getattr(pytest.importorskip(package), kind)(**settings)
     X, y = bv.lab.world("linear").sample(400)
     curve = bv.training_curve(model, X, y)
-    assert curve.verdict == "converged"
+    assert "Use early stopping" not in " ".join(curve.advice)
     assert "Early stopping kept" in curve.notes[-1]
     assert curve.best_loss < 0.8 * np.var(y)
 

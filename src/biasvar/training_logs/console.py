@@ -17,6 +17,7 @@ from biasvar.training_logs.metric_names import (
     SIDE,
     VALIDATION,
     counter_unit,
+    higher_is_better,
     is_measure,
     parse,
     words,
@@ -26,11 +27,11 @@ from biasvar.training_logs.runs import number
 LONGEST_LINE = 20_000
 
 _CLUTTER = re.compile(
-    r"\x1b\[[\d;?]*[A-Za-z]|[\b'\"*](?!s )|\b(?:tensor|np\.float\d+|array)\(|\[[=>.]+\]"
+    r"['\"*](?!s )|\b(?:tensor|np\.float\d+|array)\(|\[[=>.]+\]"
     r"|\b\d{2,4}[-/]\d\d[-/]\d\d+T?|\b\d+:\d\d(?::\d\d)?(?:[.,]\d{3,6})?(?![.\d])"
     r"|\b(?:INFO|DEBUG|WARNING)\b|\b[\w.]{1,80}\.py\b\W?\d*"
 )
-_BAR = re.compile(r"(\d+)% ?(?:\|[^|]*\||[━─╸]+)(?: *\d+/\d+)?")
+_BAR = re.compile(r"\d+%(?:\|[^|]*\|| [━─╸]+)(?: *\d+/\d+)?")
 _NUMBER = re.compile(
     r"(?<![\w.@])(?<![^\W\d]-)(?<!\d-)(?P<value>[-+]?(?:\d{1,3}(?:,\d{3})+\.\d+|\d*\.\d+|\d+\.?)"
     r"(?:e[-+]?\d+)?|-?nan\b|-?inf\b)(?: ?/ *(?P<of>[\d.]*\d))?(?P<unit>[a-z]+)?",
@@ -69,12 +70,12 @@ class _Reader:
             with suppress(ValueError, RecursionError):
                 self.records.append(json.loads(line.rstrip(",")))
                 return
-        line = re.sub(r"(?i)\b(epoch|fold|step|iter)[_-]?(?=\d)", r"\1 ", line[:LONGEST_LINE])
-        line = _CLUTTER.sub("", line)
+        line = line[:LONGEST_LINE].replace("**", "")
         bar = _BAR.search(line)
         if self._read_table_line(line[: bar.start()].rstrip(": ") if bar else line, bool(bar)):
             return
-        record = self._read_pairs(_BAR.sub("|", line))
+        line = re.sub(r"(?i)\b(epoch|fold|step|iter)[_-]?(?=\d)", r"\1 ", line)
+        record = self._read_pairs(_CLUTTER.sub("", _BAR.sub("|", line)))
         if record:
             self._add(record, bool(bar))
         if line:
@@ -148,7 +149,8 @@ class _Reader:
                     stem = next(named, stem)
                     name = f"{name} {stem}".strip()
                 stem = parse(name).stem
-                if not stem and not re.search(r"[.e]", found["value"]):
+                # "Train on 8000 samples" gives a count, and no measure.
+                if higher_is_better(parse(name).key) is None and found["value"].isdecimal():
                     continue
                 measures |= _values(name if parse(name).side else f"{side} {name}".strip(), found)
             elif found["of"] and not measures:

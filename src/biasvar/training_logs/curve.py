@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -141,13 +141,14 @@ class TrainingRuns(Result):
             "runs only if they share their validation rows; another seed may reorder them.",
         ]
 
-    def __repr__(self) -> str:
-        found = [
-            harmless(f"{name}: {finding.message}")
+    @property
+    def findings(self) -> tuple[Finding, ...]:
+        """Every run's findings, each with its run's name before the message."""
+        return tuple(
+            replace(finding, message=f"In {name!r}: {finding.message}")
             for name, run in self.runs.items()
             for finding in run.findings
-        ]
-        return "\n".join([super().__repr__(), *found])
+        )
 
 
 def judge_log(
@@ -169,7 +170,7 @@ def judge_log(
     }
 
     found = findings(log, verdict, best_at)
-    broken = any(finding.code == "broken-validation" for finding in found)
+    broken = any(finding.voids for finding in found)
     found = tuple(finding for finding in found if finding.code not in ignore)
     worse = [name for f in found if f.code.endswith("-worsens") for name in f.evidence]
     sentences = [reason, *[f"But {quoted(worse)} got worse."] * bool(worse)]

@@ -20,6 +20,7 @@ from biasvar.words import option
 
 CODES = (
     "broken-validation",
+    "validation-equals-training",
     "unstable-validation",
     "metric-worsens",
     "loss-part-worsens",
@@ -36,7 +37,7 @@ def findings(log: Log, verdict: RunVerdict, best_at: dict[str, int]) -> tuple[Fi
     train, validation = curves_of(log)
     if is_broken(log, train, validation):
         return (_broken(log, validation),)
-    found = [_unstable(log, validation)]
+    found = [_same_rows(log), _unstable(log, validation)]
     if verdict == RunVerdict.OVERFIT:
         found.append(_overconfidence(log, best_at))
     elif verdict != RunVerdict.DIVERGED:
@@ -47,13 +48,27 @@ def findings(log: Log, verdict: RunVerdict, best_at: dict[str, int]) -> tuple[Fi
 
 def _broken(log: Log, validation: Curve) -> Finding:
     value = log.logged(float(validation.values[-1]))
-    seen = f"stays at {figure(value)}" if validation.is_constant else "equals the training value"
     return Finding(
         "broken-validation",
-        f"Validation looks broken: its {log.quantity} {seen} at one evaluation after another.",
+        f"Validation looks broken: its {log.quantity} stays at {figure(value)}, "
+        "whatever training does.",
         "Check that validation runs, on held-out rows and with the current weights, that its "
         "labels and scaling match training, and that the predictions are not all the same.",
         {"last_value": value},
+        leads=True,
+        voids=True,
+    )
+
+
+def _same_rows(log: Log) -> Finding | None:
+    both = np.isfinite(log.train) & np.isfinite(log.validation)
+    if len(np.unique(log.train[both])) < 3 or (log.train[both] != log.validation[both]).any():
+        return None
+    return Finding(
+        "validation-equals-training",
+        f"Validation {log.quantity} equals the training value at every evaluation, so both seem "
+        "to come from the same rows. Overfitting cannot show in such a log.",
+        "Evaluate on rows that the model does not train on.",
         leads=True,
     )
 

@@ -43,7 +43,7 @@ def runs_in_file(content: bytes, name: str, options: Options) -> list[Run]:
         return _runs_in_database(content, name)
     if not is_text(content):
         return runs_in_frame(frame_from_bytes(content, name, options))
-    text = decode(content, name, options.encoding)[0].decode()
+    text = decode(_without_escapes(content), name, options.encoding)[0].decode()
     if not text.strip():
         raise InputError(f"{name} is empty. Check that the run has logged something.")
     if text.startswith("version https://git-lfs"):
@@ -197,7 +197,13 @@ def _notebook_output(notebook: dict[str, Any]) -> str:
             "".join(output.get("text", "")),
             re.sub(r"<[^<>]*>", "", rows) + "\n" * bool(html),
         ]
-    return "".join(texts).replace("\r", "\n") + "\n"
+    printed = "".join(texts).replace("\r", "\n").encode(errors="replace")
+    return _without_escapes(printed).decode() + "\n"
+
+
+def _without_escapes(content: bytes) -> bytes:
+    """Remove a terminal's colours and backspaces."""
+    return re.sub(rb"\x1b\[[\d;?]*[A-Za-z]|\x08{2,}", b"", content)
 
 
 def _row_is_cut(lines: list[str]) -> bool:

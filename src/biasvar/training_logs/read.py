@@ -99,11 +99,12 @@ class _Chooser:
     def __init__(self, run: Run, source: str, wanted: Columns) -> None:
         self.run, self.source, self.wanted = run, source, wanted
         usable = [column for column in run.columns if not known.counter_unit(column)]
+        few = max(len(run.evaluations) // 4, 2)
 
-        def rank(column: str) -> tuple[bool, bool, bool, int]:
+        def rank(column: str) -> tuple[bool, bool, bool, bool, int]:
             # A lone value is a summary of the run, as Hugging Face's closing train_loss is.
             name, count = parse(column), len(run.columns[column])
-            return count == 1, name.is_test, name.by_batch, -count
+            return count < few, name.is_test, name.by_batch, name.side is None, -count
 
         self.names = {column: parse(column) for column in sorted(usable, key=rank)}
         self.sides: dict[str, dict[str, list[str]]] = {TRAIN: {}, VALIDATION: {}}

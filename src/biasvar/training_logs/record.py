@@ -1,7 +1,7 @@
 """Trains a model once, and records its loss after each epoch or round of boosting."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, Unpack
 
@@ -10,7 +10,7 @@ from sklearn.model_selection import train_test_split
 
 from biasvar.data.frames import take
 from biasvar.estimate import Array
-from biasvar.exceptions import InputError
+from biasvar.exceptions import FitError, InputError
 from biasvar.fitting.context import Options, open_context
 from biasvar.fitting.predictions import FitLog
 from biasvar.fitting.worker import Job
@@ -27,6 +27,7 @@ from biasvar.models.training import (
     from_predictions,
     from_probabilities,
     predict,
+    predict_forms,
 )
 from biasvar.resampling.splits import generator, sample
 from biasvar.training_logs.metric_names import ceiling, counts_answers, parse
@@ -144,12 +145,16 @@ class Recorder:
         for staged in model.staged_predict(X, **arguments):
             yield {"values": from_predictions(np.exp(staged) if is_log else staged, training)}
 
+    def _forms(self, model: Any, X: Any, training: TrainingSet) -> Forms:
+        try:
+            return predict_forms(model, X, training, self.forms)
+        except FitError:
+            # Predictions that are not finite are recorded, since they mean that the run diverged.
+            return dict.fromkeys(self.forms, predict(model, X, training))
+
     def _epochs(
         self, model: Any, param: str, training: TrainingSet, queries: Sequence[Any]
     ) -> Iterator[Sequence[Forms]]:
-        def forms_of(X: Any) -> Forms:
-            return {f: predict(model, X, replace(training, output=f)) for f in self.forms}  # type: ignore[arg-type]
-
         rows, held = np.arange(len(training.y)), None
         if getattr(model, "early_stopping", False):
             # partial_fit refuses early stopping, so its rule is followed here.
@@ -173,7 +178,7 @@ class Recorder:
                 np.inf if held is None else model.score(take(training.X, held), training.y[held])
             )
             if score >= best or not kept:
-                kept = [forms_of(X) for X in queries]
+                kept = [self._forms(model, X, training) for X in queries]
             yield kept
             if held is not None:
                 waited, best = (waited + 1) * (score < best + (model.tol or 0)), max(best, score)

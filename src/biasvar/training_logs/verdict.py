@@ -160,13 +160,8 @@ def curves_of(log: Log) -> tuple[Curve, Curve]:
 
 def is_broken(log: Log, train: Curve, validation: Curve) -> bool:
     """Tell a validation loss that is always zero, or that ignores what training does."""
-    both = np.isfinite(log.train) & np.isfinite(log.validation)
     if not validation.is_constant:
-        return (
-            both.sum() > 2
-            and np.ptp(log.train[both]) > 0
-            and np.array_equal(log.train[both], log.validation[both])
-        )
+        return False
     if log.ceiling is not None and np.ptp(validation.values) > 0:
         return False  # a score on few rows can reach its best value and stay there
     return validation.values[-1] == 0 or len(train) < 2 or abs(train.fall) > LEAST_CHANGE

@@ -6,7 +6,7 @@ import pandas as pd
 
 from biasvar.estimate import Array, figure
 from biasvar.render.charts.marks import TIP, across, by_name, coloured, level, marker, plot, up_to
-from biasvar.training_logs.curve import TrainingCurve, TrainingRuns
+from biasvar.training_logs.curve import TrainingCurve
 
 MOST_POINTS = 400
 MOST_DOTS = 40
@@ -16,9 +16,11 @@ HEADROOM = 4
 
 def run_chart(run: TrainingCurve) -> alt.LayerChart:
     roles = {"Validation": "ink", "Training": "training"}
-    series = {"Validation": (run, run.validation), "Training": (run, run.train)}
-    floor = run.ladder.rungs["floor"].value if run.ladder else None
-    chart = _lines(series, run.unit, run.loss, [coloured(roles, lines=1)], floor)
+    sides = {"Validation": run.validation, "Training": run.train}
+    series = {side: (run, run.as_logged(losses)) for side, losses in sides.items()}
+    roles = {side: roles[side] for side in sides if not np.isnan(sides[side]).all()} or roles
+    floor = run.as_logged(run.ladder.rungs["floor"].value) if run.ladder else None
+    chart = _lines(series, run.unit, run.quantity, [coloured(roles, lines=1)], floor)
     if floor is not None:
         chart.layer += level(floor, "floor", "noise")
     return _with_best(chart, run, run.best_epoch)
@@ -31,15 +33,18 @@ def metric_chart(run: TrainingCurve, name: str) -> alt.LayerChart:
     return _with_best(chart, run, run.best_epochs.get(name)).properties(height=140)
 
 
-def runs_chart(runs: TrainingRuns) -> alt.LayerChart:
+def runs_chart(runs: dict[str, TrainingCurve]) -> alt.LayerChart:
     """Overlay the validation losses. A run with none shows its training loss."""
     series = {}
-    for name, run in runs.runs.items():
-        trained = run.best_loss is None
-        series[name + " (training)" * trained] = run, run.train if trained else run.validation
+    for name, run in runs.items():
+        trained = bool(np.isnan(run.validation).all())
+        series[name + " (training)" * trained] = (
+            run,
+            run.as_logged(run.train if trained else run.validation),
+        )
     unit, loss = (
-        ", ".join(dict.fromkeys(getattr(run, field) for run in runs.runs.values()))
-        for field in ("unit", "loss")
+        ", ".join(dict.fromkeys(getattr(run, field) for run in runs.values()))
+        for field in ("unit", "quantity")
     )
     return _lines(series, unit, f"validation {loss}", list(by_name(list(series))))
 
@@ -66,6 +71,8 @@ def _lines(
         low = min(points.y.min(), np.inf if floor is None else floor)
         typical = max(frame.y.quantile(0.8) for frame in frames if len(frame))
         top = min(points.y.max(), low + HEADROOM * (typical - low) if typical > low else np.inf)
+    if floor is not None:
+        top = max(top, floor)
     y = up_to(title, top, low - 0.05 * (top - low))
     x = across(unit, zero=False, nice=False, padding=6)
     dots = pd.concat(frame[:: len(frame) // MOST_DOTS + 1] for frame in frames)
