@@ -115,6 +115,33 @@ def test_a_gate_closes_on_a_named_finding_and_on_an_unfinished_run(report):
     assert deliver(replace(report, partial=True), (), ["overfit"], []) == 0
 
 
+def test_stored_predictions_are_diagnosed_with_their_rows_and_metric(run, tmp_path):
+    table = pd.read_csv("sine.csv")
+    part = np.where(table.index % 2, "Train", "TEST")
+    table.assign(flat=0.01 * table.x, part=part, w=1 + (table.x > 0)).to_csv(
+        "sine.csv", index=False
+    )
+    line = "diagnose TABLE --predictions flat --split Part --weights w --noise 0.09 --metric r2"
+    status, out, _ = run(line, "--out", "r.json", "--out", "r.md", "--fail-on", "underfit")
+    assert (status, "are inferred" in out) == (1, True)
+    report, held_out = bv.Report.load(tmp_path / "r.json"), table[::2]
+    misses = (held_out.height - 0.01 * held_out.x) ** 2
+    assert report.error.value == pytest.approx(np.average(misses, weights=1 + (held_out.x > 0)))
+    assert report.provenance.columns == 1
+    assert f"The r2 is {report.score}" in out
+    status, _, err = run("diagnose TABLE --predictions flat --split w")
+    assert (status, "Mark each row as train" in err) == (2, True)
+
+
+def test_a_loss_with_a_parameter_and_a_metric_are_named_in_the_answer(run, tmp_path):
+    line = "diagnose TABLE --model tree --quick --folds 3 --metric r2 --noise 0.05 --out r.json"
+    _, out, _ = run(line, "--loss", "pinball(0.9)")
+    report = bv.Report.load(tmp_path / "r.json")
+    assert "pinball" in out[: out.index("sure")]
+    assert f"The r2 is {report.score}; with four times the data" in out
+    assert report.provenance.folds == 3
+
+
 def test_a_model_that_never_fits_shows_its_own_error(run):
     status, _, err = run("diagnose TABLE --model my_models:Broken")
     assert status == 2

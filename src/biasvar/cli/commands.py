@@ -10,7 +10,6 @@ from biasvar.cli.options import (
     MODEL,
     Columns,
     FailOn,
-    FailOnRun,
     FailOnVerdict,
     File,
     Fitting,
@@ -21,7 +20,6 @@ from biasvar.cli.options import (
     Quick,
     Reading,
     Settings,
-    TextFormat,
     Words,
 )
 from biasvar.cli.output import check_outputs, deliver, tell
@@ -234,45 +232,6 @@ def ladder(
         higher_is_better=higher_is_better,
     )
     return deliver(found, out, [found.verdict], fail_on)
-
-
-def log(
-    paths: list[str],
-    /,
-    *,
-    noise: str | None = None,
-    loss: str | None = None,
-    train: str | None = None,
-    validation: str | None = None,
-    epoch: str | None = None,
-    out: Out = (),
-    fail_on: FailOnRun = (),
-    reading: TextFormat | None = None,
-) -> int:
-    """Say from its log whether a training run overfit, converged, stalled or diverged.
-
-    Parameters
-    ----------
-    paths
-        A log or its folder, from Keras, Hugging Face, Lightning, Ultralytics, XGBoost, LightGBM
-        or TensorBoard; or any table of losses. Several are overlaid.
-    noise
-        The lowest attainable value, such as human-level error, for the error ladder.
-    loss
-        What to judge, such as rmse or accuracy.
-    train
-        The column of training losses, if its name does not show it.
-    validation
-        The column of validation losses.
-    epoch
-        The column that counts epochs or steps.
-    """
-    check_outputs(out, *paths)
-    named = {"loss": loss, "train": train, "validation": validation, "epoch": epoch}
-    form = {key: value for key, value in vars(reading or TextFormat()).items() if value is not None}
-    found = biasvar.training_curve(paths if paths[1:] else paths[0], noise=noise, **named, **form)
-    runs = found.runs.values() if isinstance(found, biasvar.TrainingRuns) else [found]
-    return deliver(found, out, [run.verdict for run in runs], fail_on)
 
 
 def lab(*, out: str = "lab.html", seed: int = 0, jobs: int | None = None) -> int:

@@ -56,8 +56,7 @@ class Job:
         if quick:
             report = biasvar.diagnose(model, X, y, **options)
         else:
-            options |= {"keep_family": True} if keep_family else {}
-            report = biasvar.improve(model, X, y, **options)
+            report = biasvar.improve(model, X, y, keep_family=keep_family, **options)
         task = report.provenance.task
         remedies = tuple(with_origin(remedy, name, settings, task) for remedy in report.remedies)
         label = f"{name} ({', '.join(settings)})" if settings else name
@@ -69,11 +68,17 @@ class Job:
         given = problem.aside.iloc[:, 1:]
         predicted = given.iloc[:, 0] if given.shape[1] == 1 else given
         sets = _sets(problem.aside.iloc[:, 0])
+        options = self._options()
+        if self.fitting.task:
+            options.setdefault("loss", _usual_loss(self.fitting.task, given))
+        for name, values in problem.row_options.items():
+            options[name] = {part: values.iloc[rows] for part, rows in sets.items()}
         report = biasvar.diagnose_fitted(
-            {name: predicted.iloc[rows] for name, rows in sets.items()},
-            **{name: (problem.X.iloc[rows], problem.y.iloc[rows]) for name, rows in sets.items()},
+            {part: predicted.iloc[rows] for part, rows in sets.items()},
+            *((problem.X.iloc[rows], problem.y.iloc[rows]) for rows in sets.values()),
             noise=noise,
-            **self._options(),
+            row_numbers=sets,
+            **options,
         )
         return self._with_source(report, f"The model behind {quoted(given.columns)}")
 
@@ -186,6 +191,13 @@ def _sets(split: pd.Series) -> dict[str, np.ndarray]:
         missing = "held-out" if len(sets["train"]) else "training"
         raise InputError(f"The --split column {split.name!r} marks no {missing} rows. {advice}")
     return dict(zip(SETS, [sets["train"], *held_out], strict=False))
+
+
+def _usual_loss(task: str, predictions: pd.DataFrame) -> str:
+    if task == "regression":
+        return "squared"
+    numbers = predictions.apply(pd.to_numeric, errors="coerce").astype(float)
+    return "brier" if ((numbers >= 0) & (numbers <= 1)).all(axis=None) else "zero_one"
 
 
 def _listed(words: Sequence[str]) -> list[str]:

@@ -20,7 +20,6 @@ File = Annotated[
 Words = Annotated[tuple[str, ...], Parameter(show_default=False, consume_multiple=True)]
 Several = Annotated[list[str], Parameter(show_default=False)]
 Many = Annotated[Several, Parameter(consume_multiple=True)]
-RunVerdict = Literal["overfit", "improving", "converged", "stalled", "diverged", "unclear"]
 FitVerdict = Literal["underfit", "overfit", "both", "good", "no-signal", "unclear"]
 
 
@@ -118,7 +117,6 @@ FAIL_ON = Parameter(
     group=OUTPUT, show_default=False, help="Exit with status 1 on this verdict. Repeat for more."
 )
 FailOnVerdict = Annotated[tuple[FitVerdict, ...], FAIL_ON]
-FailOnRun = Annotated[tuple[RunVerdict, ...], FAIL_ON]
 FailOn = Annotated[
     tuple[str, ...],
     FAIL_ON,

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -95,7 +95,13 @@ def _shown(value: Any) -> str:
     return figure(value) if isinstance(value, float) else str(value)
 
 
-def ladder_section(ladder: Ladder) -> Section:
+def ladder_section(ladder: Ladder, family_advice: Mapping[str, str] | None = None) -> Section:
+    """`family_advice` for bias and variance takes the place of the ladder's general advice."""
+    own = {part: f"{capital(text)}." for part, text in (family_advice or {}).items()}
+    cards = [
+        Card(f"For {gap}", own.get(gap_role(gap), text), role=gap_role(gap))
+        for gap, text in ladder.advice.items()
+    ]
     steps = {"floor": ladder.rungs["floor"], **ladder.gaps}
     rows = [
         Row([capital(name), rung.replace("_", "-"), shown(step), figure(top.value)], gap_role(name))
@@ -113,7 +119,7 @@ def ladder_section(ladder: Ladder) -> Section:
         guide="Each step has its own cause and its own cure, so start with the largest.",
         drawings=[lambda: charts.bars.ladder_chart(ladder)],
         tables=[Table(["Step", "To", "Size", capital(kind)], rows, words=2)],
-        cards=[Card(f"For {gap}", text, role=gap_role(gap)) for gap, text in ladder.advice.items()],
+        cards=cards,
     )
 
 
@@ -137,7 +143,7 @@ def ladder_document(ladder: Ladder) -> Document:
     )
 
 
-def hotspots_section(spots: Hotspots) -> Section | None:
+def hotspots_section(spots: Hotspots, inferred: bool) -> Section | None:
     regions = {"bias": spots.bias_regions, "variance": spots.variance_regions}
     rows = {"bias": spots.bias_rows, "variance": spots.variance_rows}
     if not any((*regions.values(), *rows.values())):
@@ -149,14 +155,19 @@ def hotspots_section(spots: Hotspots) -> Section | None:
         for region in found
     ]
     by_region = [Table(["Region", "Part", "Of the rows", "Of the part"], listed, 2)] * bool(listed)
+    meaning = (
+        "The model was not refitted, so these are the places where the reference models do better."
+        if inferred
+        else "A region with much bias needs a feature or a model that can describe it. One with "
+        "much variance needs more rows."
+    )
     by_row = [_rows_table(part, found) for part, found in rows.items() if found]
     return Section(
         "Where it is hardest",
-        " ".join(readings) or "No simple region stands out, but these rows do.",
-        guide="A region with much bias needs a feature or a model that can describe it. One with "
-        "much variance needs more rows. Rows are numbered from 0, as they come in the table.",
-        tables=by_region or by_row,
-        details=by_row if listed else (),
+        " ".join(readings) or "No simple region stands out, but some rows do.",
+        guide=f"{meaning} Rows are numbered from 0, as they come in the table.",
+        tables=by_region,
+        details=by_row,
         page_only=True,
     )
 
@@ -172,7 +183,7 @@ def _rows_table(part: str, rows: tuple[HotRow, ...]) -> Table:
     listed = [
         Row(
             [
-                f"{row.position:,}",
+                f"Row {row.position:,}",
                 *(text[:LONGEST_CELL] for text in (row.target, row.prediction, row.best)),
                 figure(row.amount),
             ],
@@ -180,7 +191,7 @@ def _rows_table(part: str, rows: tuple[HotRow, ...]) -> Table:
         )
         for row in rows
     ]
-    columns = ["Row", "Target", "Predicted", "Best known", part.capitalize()]
+    columns = ["", "Target", "Predicted", "Best known", part.capitalize()]
     return Table(columns, listed, words=4, caption=f"The rows with the most {part}")
 
 

@@ -45,7 +45,7 @@ def learning_section(curve: LearningCurve, floor: Estimate | None = None) -> Sec
 
 
 def learning_document(curve: LearningCurve) -> Document:
-    sections = [replace(learning_section(curve), notes=curve.notes)]
+    sections = [replace(learning_section(curve), text="", notes=curve.notes)]
     return Document(title_of(curve.loss), "Learning curve", [curve.headline()], sections)
 
 
@@ -106,8 +106,8 @@ def _full_search() -> str:
 def _settings_table(curve: ComplexityCurve) -> Table:
     offered = {
         curve.metric: curve.score,
-        "Training": curve.train,
-        "Unseen": curve.validation,
+        "Training error": curve.train,
+        "Unseen error": curve.validation,
         "Bias": curve.bias,
         "Variance": curve.variance,
     }

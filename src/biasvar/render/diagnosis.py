@@ -34,26 +34,28 @@ MOST_TABULATED = 300
 def diagnosis_document(report: Summary) -> Document:
     made, curve = report.provenance, report.learning_curve
     about_the_model = [
+        report.ladder and checks.ladder_section(report.ladder, report.advice),
         report.dartboard and parts.dartboard_section(report.dartboard),
         curve and curves.learning_section(curve, report.noise),
         report.complexity_curve and curves.complexity_section(report.complexity_curve, report),
         remedies.remedies_section(report),
-        checks.hotspots_section(report.hotspots),
+        checks.hotspots_section(report.hotspots, report.inferred),
     ]
     sections = [
         parts.split_section(report),
-        report.ladder and checks.ladder_section(report.ladder),
         *([] if checks.is_void(report.findings) else about_the_model),
         checks.findings_section(report.findings, report.skipped),
         data_section(report),
         method_section(report),
     ]
     source = f" in {made.source}" if made.source else ""
+    others = [finding.code for finding in report.findings if not finding.leads]
     answer = [
         report.explanation or report.message,
         *_better_model(report),
         curve.outlook() if curve else "",
         _score(report),
+        f"See also, under Findings: {', '.join(others)}." if others else "",
     ]
     document = Document(
         subject=f"{made.model} predicting {made.target}{source} ({made.task}, {made.rows:,} rows), "
@@ -100,6 +102,8 @@ def _next_step(report: Summary) -> str:
         return f"Adopt {remedy.title}. Its code is under What helps{ready}."
     if report.partial:
         return f"Let the run finish, with a larger {option('budget')} or none."
+    if drift := next((one for one in report.findings if one.code == "drift"), None):
+        return drift.next_step  # no setting of the model cures this
     if report.verdict == "no-signal":
         return "Check that the target lines up with its rows, then look for other features."
     if report.verdict == "good" or report.remedies:

@@ -1,6 +1,5 @@
 """Figures and verdicts in words."""
 
-import re
 from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any
@@ -83,16 +82,3 @@ def negated(estimate: Estimate) -> Estimate:
 def gap_role(name: str) -> str:
     """Return the colour of a step on the error ladder."""
     return {"floor": "noise", "avoidable bias": "bias", "variance": "variance"}.get(name, "warning")
-
-
-def lead(text: str) -> list[str]:
-    """Part a text into its first sentence and the rest, if there is more."""
-    return re.split(r"(?<=\.)\s+(?=[A-Z])", text, maxsplit=1)
-
-
-def without_title(message: str, title: str) -> tuple[str, str]:
-    """Part 'Overfit (97% sure). At least...' into its confidence and the rest."""
-    found = re.match(r"([\w -]+?)(?: \((\d+% sure)\))?[.:] ", message)
-    if not found or found[1].split()[0].lower() not in title.lower():
-        return "", message
-    return found[2] or "", capital(message[found.end() :])

@@ -64,7 +64,8 @@ def _against_rows(
     ends = [*points.low.clip(*limits), *points.high.clip(*limits), *ahead.low, *ahead.high]
     low, top = np.nanmin([*ends, floor.low if floor else np.nan]), np.nanmax(ends)
     x = log_across("training rows", whole.x.min(), whole.x.max(), (1, 3))
-    y = up_to(title, top + 0.12 * (top - low), low - 0.04 * (top - low) * (low != 0))
+    room = 0.12 * (top - low)
+    y = up_to(title, top + room, max(low - room, 0) if low >= 0 else low - room)
     layers = [
         plot(points).mark_line(clip=True).encode(x, y, colour),
         _band(whole, "ink", 0.08),
@@ -88,13 +89,13 @@ def _against_rows(
 def _fourfold(rows: int, today: float, then: float, words: str) -> list[alt.Chart]:
     """Mark the step from today's value to the forecast for four times the rows."""
     step = {"x": rows, "end": 4 * rows, "y": today, "then": then, "words": f"4x the rows:|{words}"}
-    step["top"] = max(today, then)
     base, green = plot([step]).encode(x="end:Q", y="y:Q"), LIGHT["best"]
-    label = base.mark_text(dy=-24, color=green, fontWeight="bold", lineBreak="|")
+    away = 14 if then > today else -24  # the label keeps to the side that the forecast leaves
+    label = base.mark_text(dy=away, color=green, fontWeight="bold", lineBreak="|")
     return [
         base.mark_rule(color=green).encode(x2="x:Q"),
         base.mark_rule(color=green, strokeWidth=2.5).encode(y2="then:Q"),
-        label.encode(y="top:Q", text="words:N"),
+        label.encode(text="words:N"),
     ]
 
 
@@ -189,7 +190,9 @@ def _lines(frame: pd.DataFrame, parts: list[str]) -> list[dict]:
 
 def _marks(curve: ComplexityCurve) -> tuple[list[alt.Chart], int]:
     """Return the markers, and how many lines their labels need to keep apart."""
-    names: dict[int, list[str]] = {curve.best_index: ["best"]}
+    names: dict[int, list[str]] = {
+        curve.best_index: ["best" if curve.score is None else "best score"]
+    }
     if curve.simplest_index != curve.best_index:
         names[curve.simplest_index] = ["simplest tie"]
     if curve.current_index is not None:

@@ -1,1 +1,0 @@
-"""For each kind of result, the document that tells it."""
