@@ -39,7 +39,7 @@ def measured(problem, rows, seed):
     with open_context([], problem.X[chosen], problem.y[chosen], loss=first, **options) as opened:
         for loss in map(get_loss, problem.best):
             context = replace(opened, loss=loss)
-            frame = getattr(problem.frame, "iloc", problem.frame)[chosen]
+            frame = problem.rows_of(chosen)
             trained_for = loss.name if loss.objective else "classes"
             references = cached(f"references/{key}/{trained_for}", partial(_floor, context, frame))
             measurements = {}

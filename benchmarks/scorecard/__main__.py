@@ -1,17 +1,20 @@
 """Prints the scorecard as Markdown: ``python -m benchmarks.scorecard [--data FOLDER]``."""
 
 import argparse
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
 from joblib import Parallel, delayed
 
-from benchmarks.scorecard import curves, dependent, tables, truth, worlds
-from benchmarks.scorecard.cases import HELD_OUT, TUNING, sizes
+from benchmarks.scorecard import cases, curves, dependent, random_worlds, scoring, tables
+from benchmarks.scorecard.problem import CACHE, FITS
 
-FIGURES = ["right", "variance miss", "bias miss", *(f"{part} covered" for part in worlds.PARTS)]
+FIGURES = ["right", "confidence", "variance miss", "bias miss"]
+FIGURES += [f"{part} covered" for part in scoring.PARTS]
+FORECAST = ["forecast miss", "no-change miss", "forecast covered"]
 VERDICT_PEERS = ["skore", "skore with its tip", "gap rule"]
-SECTIONS = ("held-out", "tuning", "tiny", "dependent", "tables", "curves")
+SECTIONS = ("tables", "exact", "worlds", "random", "fitted", "dependent", "curves")
 
 
 def show(title, frame):
@@ -40,18 +43,18 @@ def gather(function, tasks):
     return pd.concat(Parallel(-1)(delayed(function)(*task) for task in tasks), ignore_index=True)
 
 
-def simulated(title, names, samples, with_peers, sizes=sizes):
-    truth.load(names, sizes)
-    tasks = [
-        (name, rows, seed, with_peers and seed == 0)
-        for name in names
-        for rows in sizes(name)[::-1]
-        for seed in range(samples)
-    ]
-    frame = gather(worlds.run, tasks)
-    show(title, means(frame, FIGURES, "loss", "rows"))
-    frame["bin"] = pd.cut(frame["confidence"], [0, 0.6, 0.75, 0.9, 0.97, 1]).astype(str)
-    show(f"{title}: confidence", means(frame, ["confidence", "right"], "bin"))
+def score_all(title, makers, sizes, samples, with_peers=False):
+    frame = gather(scoring.run, [(make, sizes, samples, with_peers) for make in makers])
+    frame.to_csv(CACHE / f"{title}.csv", index=False)
+    show(title, means(frame, FIGURES, "loss"))
+    default = frame[frame["loss"].isin(["squared", "brier"])]
+    show(f"{title}: squared and Brier loss", means(default, FIGURES, "rows"))
+    if "forecast miss" in frame:
+        forecasts = means(default.dropna(subset=FORECAST), FORECAST, "rows")
+        forecasts["ratio"] = forecasts["forecast miss"] / forecasts["no-change miss"]
+        show(f"{title}: four times the rows", forecasts)
+    bins = pd.cut(frame["confidence"], [-1, 0.6, 0.75, 0.9, 0.97, 1]).astype(str)
+    show(f"{title}: confidence", means(frame.assign(bin=bins), ["confidence", "right"], "bin"))
     if with_peers:
         judged = frame.dropna(subset="skore")
         show(f"{title}: peers' verdicts", means(judged, ["right", *VERDICT_PEERS], "loss"))
@@ -59,13 +62,9 @@ def simulated(title, names, samples, with_peers, sizes=sizes):
         show(f"{title}: peers' shares", means(frame.dropna(subset=misses), misses, "loss"))
 
 
-def real(folder):
-    tables.load(folder, tables.TUNING + tables.HELD_OUT)
-    frame = gather(tables.run, [(folder, name) for name in tables.TUNING + tables.HELD_OUT])
-    frame["set"] = ["held out" if name in tables.HELD_OUT else "tuning" for name in frame["table"]]
-    summary = means(frame, list(frame.columns[1:-1]), "set", "table")
-    summary["forecast ratio"] = summary["forecast miss"] / summary["no-change miss"]
-    show("Real tables", summary)
+def score_fitted(title, makers, sizes, samples):
+    frame = gather(scoring.run_fitted, [(make, sizes, samples) for make in makers])
+    show(title, means(frame, FIGURES, "loss", "rows"))
 
 
 def lcdb(folder):
@@ -80,19 +79,28 @@ if __name__ == "__main__":
         "--data", type=Path, help="the folder of public data, for tables and curves"
     )
     parser.add_argument("--only", nargs="+", choices=SECTIONS, default=SECTIONS)
-    parser.add_argument("--samples", type=int, default=1, help="samples of each world and size")
-    parser.add_argument("--no-peers", action="store_true")
+    parser.add_argument("--samples", type=int, default=1, help="samples of each problem and size")
+    parser.add_argument("--rows", type=int, nargs="+", choices=FITS, default=list(FITS))
+    parser.add_argument("--peers", action="store_true", help="run skore and mlxtend too")
     given = parser.parse_args()
-    if "held-out" in given.only:
-        simulated("Worlds kept out of tuning", HELD_OUT, given.samples, not given.no_peers)
-    if "tuning" in given.only:
-        simulated("Tuning worlds", TUNING, given.samples, False)
-    if "tiny" in given.only:
-        simulated("Kept out, at 80 rows", HELD_OUT, given.samples, False, lambda _: (80,))
+    plan = given.rows, given.samples
+    real = [partial(tables.table, given.data, name) for name in tables.HELD_OUT if given.data]
+    worlds = [partial(cases.lab_world, name) for name in cases.HELD_OUT]
+    if real and "tables" in given.only:
+        score_all("Real tables", real, *plan, given.peers)
+    if real and "exact" in given.only:
+        score_all("Real columns", [partial(make, "exact") for make in real], *plan)
+    if "worlds" in given.only:
+        score_all("The lab's worlds", worlds, *plan, given.peers)
+    if "random" in given.only:
+        drawn = [partial(random_worlds.world, seed) for seed in random_worlds.HELD_OUT]
+        score_all("Random worlds", drawn, *plan)
+    if "fitted" in given.only:
+        score_fitted("One fit, in the lab's worlds", worlds, *plan)
+    if real and "fitted" in given.only:
+        score_fitted("One fit, on real tables", real, *plan)
     if "dependent" in given.only:
         frame = gather(dependent.run, [(name,) for name in dependent.WORLDS])
         show("Groups and time", means(frame, FIGURES, "world"))
-    if given.data and "tables" in given.only:
-        real(given.data)
     if given.data and "curves" in given.only:
         lcdb(given.data)

@@ -8,7 +8,7 @@ from sklearn.base import clone
 
 import biasvar as bv
 from benchmarks.scorecard.cases import families
-from benchmarks.scorecard.worlds import score
+from benchmarks.scorecard.scoring import score
 
 ROWS, FITS, SAMPLES = 1000, 20, 3
 FAMILIES = ("linear", "knn", "tree", "short tree", "forest", "boosting")

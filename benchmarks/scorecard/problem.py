@@ -83,6 +83,9 @@ class Problem:
             chosen = chosen[np.bincount(self.y[chosen])[self.y[chosen]] > 1]
         return chosen
 
+    def rows_of(self, chosen):
+        return getattr(self.frame, "iloc", self.frame)[chosen]
+
     def options(self, chosen):
         """Return what a call on a sample needs beside its features and target."""
         return {"n_jobs": 1, "groups": chosen // self.group_size if self.group_size > 1 else None}
