@@ -9,6 +9,7 @@ from .decomposition.decompose import Decomposition as Decomposition
 from .decomposition.decompose import decompose as decompose
 from .decomposition.decompose import decompose_predictions as decompose_predictions
 from .diagnose import diagnose as diagnose
+from .diagnose_fitted import diagnose_fitted as diagnose_fitted
 from .error_ladder import Ladder as Ladder
 from .error_ladder import error_ladder as error_ladder
 from .estimate import Estimate as Estimate

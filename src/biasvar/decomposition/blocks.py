@@ -7,7 +7,6 @@ predictions is an unbiased variance at that size.
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-
 from typing import Any, NoReturn
 
 import numpy as np
@@ -109,12 +108,20 @@ def block_requests(
     repeat: int = 0,
 ) -> dict[Block, Request]:
     """Plan the blocks of `layout`. The rows and seeds are the same for every model."""
-    rng = generator(context.random_state, 6, repeat)
+    seed = context.random_state
     return {
         block: Request(
-            spec, block.train, block.test(folds), scored_rows(block), int(rng.integers(2**31))
+            spec,
+            block.train,
+            block.test(folds),
+            scored_rows(block),
+            int(
+                generator(seed, 6, repeat, block.count, block.folds[0], block.train[0]).integers(
+                    2**31
+                )
+            ),
         )
-        for block in plan_blocks(context.data, folds, layout, rng)
+        for block in plan_blocks(context.data, folds, layout, generator(seed, 6, repeat))
     }
 
 

@@ -16,9 +16,8 @@ from sklearn.pipeline import Pipeline
 from biasvar.estimate import Array
 from biasvar.losses import Loss
 from biasvar.models.knob import is_number
-from biasvar.models.paths.ensembles import node_scores
-from biasvar.models.paths.reader import from_scores
-from biasvar.models.training import TrainingSet, fit
+from biasvar.models.paths.trees import node_scores
+from biasvar.models.training import TrainingSet, fit, from_probabilities
 
 FEWEST_TREES = 16
 TREES_BY_ROWS = 40_000
@@ -69,7 +68,8 @@ class Thinned:
             # The Brier score of two classes counts only one of them.
             halved = training.classes is not None and len(training.classes) == 2
             surplus = excess * spread / (1 + halved)
-            answers.append({training.output: from_scores(mean, seen, training), "surplus": surplus})
+            mean = mean[:, 0] if seen is None else from_probabilities(mean, seen, training)
+            answers.append({training.output: mean, "surplus": surplus})
         return answers
 
 
