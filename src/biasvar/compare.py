@@ -4,13 +4,11 @@ from collections.abc import Mapping
 from itertools import combinations
 from typing import Any, Unpack
 
-import numpy as np
-
 from biasvar.assemble import breakdown_of, dropped_note
 from biasvar.checks.run import check_codes, leading_findings
 from biasvar.comparison import Comparison, Difference
 from biasvar.curves.learning import curve_of
-from biasvar.curves.scores import bounded_estimate, validation_draws
+from biasvar.curves.scores import validation_draws
 from biasvar.decomposition.measurement import Measurement, measure
 from biasvar.decomposition.parts import Assessment, on_one_floor
 from biasvar.diagnose import ASSESSMENT_SHARE, MODEL_SHARE
@@ -54,7 +52,7 @@ def compare(
     specs = _specs(models)
     with open_context(list(specs.values()), X, y, **options) as opened:
         check_codes(opened.ignore)
-        floor = None if noise is None else given_floor(opened, noise, opened.loss_was_named)
+        floor = None if noise is None else given_floor(opened, noise)
         context = with_dropped_columns(opened, *specs.values())
         with context.runner.share(ASSESSMENT_SHARE):
             with context.runner.share(MODEL_SHARE if floor is None else 1):
@@ -67,20 +65,22 @@ def compare(
         assessments = on_one_floor(measured, floor)
         scores = {name: _score(name, one) for name, one in measured.items() if context.metric}
         costs = {name: one.parts.error[0] for name, one in assessments.items()}
-        ranked = sorted(costs, key=lambda name: (-scores[name][0] if scores else 0, costs[name]))
-        best, top = measured[ranked[0]], np.array([draws[0] for draws in scores.values()])
-        bound = context.metric.bound(top) if context.metric else np.inf
+        ranked = sorted(costs, key=lambda name: (-scores[name].value if scores else 0, costs[name]))
+        best = measured[ranked[0]]
+        draws = {
+            name: _about(one, validation_draws(measured[name])) for name, one in scores.items()
+        }
         return Comparison(
             loss=context.loss.name,
             rows=len(context.data),
             models={name: breakdown_of(assessments[name]) for name in ranked},
             differences=tuple(
-                _difference(worse, better, assessments, scores)
+                _difference(worse, better, assessments, draws)
                 for better, worse in combinations(ranked, 2)
             ),
             noise=Estimate.from_draws(assessments[ranked[0]].parts.noise),
             metric=context.metric.title if context.metric else "",
-            scores={name: bounded_estimate(scores[name], bound) for name in ranked if scores},
+            scores={name: scores[name] for name in ranked if scores},
             findings=leading_findings(context, best.spec, best.rows, best.predictions),
             notes=_notes(measured, floor) + dropped_note(context),
             partial=context.runner.cut_short is not None,
@@ -109,15 +109,18 @@ def _measure_each(context: Context, specs: dict[str, ModelSpec]) -> dict[str, Me
     return measured
 
 
-def _score(name: str, measurement: Measurement) -> Array:
-    """Return draws of a model's score, as its own diagnosis would give it."""
+def _score(name: str, measurement: Measurement) -> Estimate:
+    """Return a model's score, as its own diagnosis would give it."""
     curve = curve_of(measurement).scores
     if curve is None:
         raise FitError(
             f"The metric refuses the predictions of {name!r}. Choose another, or leave it out."
         )
-    draws = validation_draws(measurement)
-    return np.asarray(draws - draws[0] + curve.score.value)
+    return curve.score
+
+
+def _about(score: Estimate, draws: Array) -> Array:
+    return draws + (score.value - float(draws[0]))
 
 
 def _difference(

@@ -4,7 +4,8 @@ import math
 
 import numpy as np
 import pytest
-from sklearn import linear_model, metrics, model_selection, neighbors
+from sklearn import linear_model, metrics, model_selection, neighbors, tree
+from sklearn.base import clone
 
 import biasvar as bv
 from biasvar import lab
@@ -43,12 +44,18 @@ def test_rows_for_a_score_invert_the_forecast(auc_curve, rows):
     assert auc_curve.rows_for_score(score) == pytest.approx(rows, abs=1)
 
 
-def test_the_forecast_holds_the_true_score(auc_curve):
-    more, target = lab.world("friedman").sample(8000, random_state=1)
-    model = neighbors.KNeighborsClassifier(9).fit(more[:4000], target[:4000] > 17)
-    truth = metrics.get_scorer("roc_auc")(model, more[4000:], target[4000:] > 17)
-    forecast = auc_curve.forecast_score(4000)
-    assert auc_curve.scores.score.value < truth and forecast.low < truth < forecast.high
+def test_forecasts_hold_the_true_score():
+    world, model = lab.world("friedman"), tree.DecisionTreeRegressor(random_state=0)
+    (big, target), name = world.sample(6000, random_state=99), "neg_mean_absolute_error"
+    truth = metrics.get_scorer(name)(
+        clone(model).fit(big[:2000], target[:2000]), big[2000:], target[2000:]
+    )
+    samples = (world.sample(500, random_state=seed) for seed in range(6))
+    curves = [bv.learning_curve(model, *sample, metric=name, n_jobs=1) for sample in samples]
+    forecasts = [curve.forecast_score(2000) for curve in curves]
+    assert sum(one.low < truth < one.high for one in forecasts) >= 5
+    today = np.mean([curve.scores.score.value for curve in curves])
+    assert abs(np.mean([one.value for one in forecasts]) - truth) < 0.5 * abs(today - truth)
 
 
 def test_the_largest_fits_score_as_in_cross_validation():

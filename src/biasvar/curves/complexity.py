@@ -96,9 +96,7 @@ def complexity_curve(
         return replace(curve, findings=_findings(curve, scores))
 
 
-def curve_in(
-    context: Context, spec: ModelSpec, floor: NoiseFloor | None, **_: Any
-) -> ComplexityCurve | None:
+def curve_in(context: Context, spec: ModelSpec, floor: NoiseFloor | None) -> ComplexityCurve | None:
     """Return a report's curve along the main knob, if there is one. With a floor, it has parts.
 
     It stops widening sooner than `complexity_curve`, and uses no more folds than its shape needs.

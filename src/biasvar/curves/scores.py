@@ -19,6 +19,7 @@ from biasvar.estimate import LEVEL, Array, Estimate, figure
 from biasvar.exceptions import InputError
 from biasvar.metrics import Forms, Metric
 from biasvar.models.knob import is_number
+from biasvar.resampling.paired import widened
 
 Z = float(ndtri((1 + LEVEL) / 2))
 FURTHEST = 1000
@@ -124,7 +125,7 @@ def score_curve(measurement: Measurement, trend: Trend) -> ScoreCurve | None:
     scores = np.array([draws[count][0] for count in counts])
     train = np.array([_train_score(measurement, metric, count) for count in counts])
     best = metric.bound(np.append(scores, train))
-    points = [bounded_estimate(draws[count], best) for count in counts]
+    points = [_bounded(draws[count], best) for count in counts]
     errors = np.array([measurement.draws(measurement.by_size[count][0])[0] for count in counts])
     power = _power(errors, best - scores)
     kept = (trend.error.value / errors[-1]) ** power.value if errors[-1] > 0 else 1.0
@@ -136,7 +137,7 @@ def score_curve(measurement: Measurement, trend: Trend) -> ScoreCurve | None:
         validation=scores,
         low=np.array([point.low for point in points]),
         high=np.array([point.high for point in points]),
-        score=bounded_estimate(draws[1] + (1 - kept) * (best - scores[-1]), best),
+        score=_bounded(widened(draws[1]) + (1 - kept) * (best - scores[-1]), best),
         trend=trend,
         power=power,
     )
@@ -161,7 +162,7 @@ def stacked(fits: Sequence[tuple[Array, Forms]]) -> tuple[Forms, Array, Array]:
     return forms, np.concatenate([rows for rows, _ in fits]), numbers
 
 
-def bounded_estimate(draws: Array, best: float) -> Estimate:
+def _bounded(draws: Array, best: float) -> Estimate:
     """Summarise draws of a score, which cannot pass `best`."""
     return Estimate.from_draws(np.minimum(draws, best))
 

@@ -12,7 +12,7 @@ def paired_difference(first: Array, second: Array) -> Array:
     return widened(first - second)
 
 
-def widened(difference: Array) -> Array:
-    """Allow for the fits' own sampling error in draws of a difference, or of a relative one."""
-    estimate = difference[..., :1]
-    return estimate + TRAINING_ALLOWANCE * (difference - estimate)
+def widened(draws: Array) -> Array:
+    """Allow for the fits' own sampling error in draws of a difference, a ratio or a score."""
+    estimate = draws[..., :1]
+    return estimate + TRAINING_ALLOWANCE * (draws - estimate)
