@@ -59,6 +59,35 @@ def target_leak(rng, planted):
 
 
 @fault
+def oversampled_rows(rng, planted):
+    """A rare class with 1 to 8 times as many rows added by SMOTE, to 5 digits; or left alone."""
+    world, X, y = draw(rng, CLASSIFICATION[:-1])
+    kept = (y != 1) | (rng.random(len(y)) < 60 / np.count_nonzero(y == 1))
+    X, y = X[kept], y[kept]
+    if planted:
+        rare = X[y == 1].to_numpy()
+        nearest = neighbors.NearestNeighbors().fit(rare).kneighbors(return_distance=False)
+        start = rng.integers(len(rare), size=len(rare) * pick(rng, 1, 3, 8))
+        end = nearest[start, rng.integers(5, size=len(start))]
+        made = rare[start] + rng.random((len(start), 1)) * (rare[end] - rare[start])
+        X = pd.concat([X, pd.DataFrame(made, columns=X.columns)])
+        y = np.append(y, np.ones(len(made), dtype=int))
+    return quick(rng, world, X.round(5), y)
+
+
+@fault
+def wild_values(rng, planted):
+    """One to three targets that lie 20 to 1,000 sd out; or lognormal or Pareto claims."""
+    world, X, y = draw(rng, REGRESSION, (300, 1000))
+    if planted:
+        y[: pick(rng, 1, 1, 3)] += y.std() * pick(rng, 20, -50, 1000)
+    else:
+        sizes = pick(rng, rng.lognormal(0, 1.5, len(y)), 1 + rng.pareto(1.5, len(y)))
+        y = np.exp(y / y.std() / 2) * sizes * (rng.random(len(y)) < pick(rng, 0.1, 1))
+    return quick(rng, world, X, y, ("linear",))
+
+
+@fault
 def duplicate_rows(rng, planted):
     """2 to 100% more rows that are copies; or rows that repeat by chance."""
     world, X, y = draw(rng, REGRESSION + CLASSIFICATION[:-1] if planted else ("led", "logistic"))
@@ -152,6 +181,16 @@ def not_converged(rng, planted):
     model = linear_model.LogisticRegression(max_iter=pick(rng, 30, 60))
     return quick(
         rng, world, X, y, model=model if planted else make_pipeline(StandardScaler(), model)
+    )
+
+
+@fault
+def reweighted_classes(rng, planted):
+    """A line or a tree with balanced class weights, or without."""
+    world, X, y = draw(rng, ("imbalanced",), (500, 1000))
+    model = pick(rng, linear_model.LogisticRegression(), tree.DecisionTreeClassifier(max_depth=3))
+    return quick(
+        rng, world, X, y, model=model.set_params(class_weight="balanced" if planted else None)
     )
 
 

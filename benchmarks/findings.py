@@ -20,7 +20,9 @@ TABLE_ROWS = 3000
 def fires(code, planted, seed, trial):
     rng = np.random.default_rng([seed, trial, planted, *code.encode()])
     report = diagnose(**FAULTS[code](rng, planted), n_jobs=1, progress=False)
-    return code in {finding.code for finding in report.findings}
+    # Stray values that are wild enough to decide the figures are reported as such.
+    wanted = {code, "wild-values"} if code == "label-noise" else {code}
+    return any(finding.code in wanted for finding in report.findings)
 
 
 def on_faults(codes, trials, seed):

@@ -13,8 +13,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeRegressor
 
-from biasvar import InputError, Report, lab
-from biasvar.diagnose_fitted import diagnose_fitted
+from biasvar import InputError, Report, diagnose_fitted, lab
 
 
 def sets(world, rows=300):

@@ -6,6 +6,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 from scipy import sparse
+from sklearn.dummy import DummyRegressor
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
 from sklearn.pipeline import make_pipeline
@@ -78,12 +79,19 @@ def test_awkward_columns_are_read():
         kind=pd.Categorical(rng.choice(["a", "b", None], 400)),
         when=pd.date_range("2020-01-01", periods=400, tz="Asia/Tokyo"),
         written=pd.date_range("2020-01-01", periods=400).astype(str),
+        expires=np.where(X[:, 4] > 0, "9999-12-31", "2020-01-01").astype("datetime64[s]"),
         wait=pd.to_timedelta(rng.integers(9, size=400), unit="h"),
     )
     target = y + np.sin(np.arange(400) / 9) * 4 + (np.arange(400) / 100) ** 4
     model = named_model("tree", "regression")
     report = sound(model, table[:300], target[:300], test=(table[300:], target[300:]))
     assert "hidden-time" in codes(report)
+
+
+def test_cells_that_cannot_be_hashed_or_squared_crash_no_check():
+    table = pd.DataFrame({"tags": [[i % 7] for i in range(400)], "huge": X[:, 0] * 1e300})
+    report = sound(DummyRegressor(), table[:300], y[:300], test=(table[250:], y[250:]))
+    assert report.findings[0].evidence["test_rows_in_training"] == 50
 
 
 def test_text_skips_the_checks_of_columns_but_shows_a_mismatch():

@@ -18,6 +18,9 @@ from biasvar.words import option
 
 MOST_COLUMNS = 100
 """A wider table is cut to the columns that follow the target best, and its other-typed ones."""
+LARGEST = 1e100
+"""Larger numbers are read as missing, like infinity, since their squares could overflow."""
+LARGEST_SCREENED = 1e30
 BINS = 12
 OTHER, MISSING = BINS, BINS + 1
 KEYS = {"id", "uid", "uuid", "guid", "#", "serial", "email", "phone", "ssn", "mrn", "iban"}
@@ -102,9 +105,10 @@ class Column:
         if self.kind == "date":
             text = cells if cells.dtype.kind == "M" else cells.astype(str)
             dates = pd.to_datetime(text, format="ISO8601", errors="coerce", utc=True)
-            cells = (dates - pd.Timestamp(0, tz="UTC")) / pd.Timedelta(seconds=1)
+            stamps = dates.dt.tz_localize(None).to_numpy("datetime64[us]")
+            return np.asarray((stamps - np.datetime64(0, "s")) / np.timedelta64(1, "s"))
         values = pd.to_numeric(cells, errors="coerce").to_numpy(dtype=float, na_value=np.nan)
-        return np.where(np.isfinite(values), values, np.nan)
+        return np.where(np.abs(values) < LARGEST, values, np.nan)
 
     @cached_property
     def values(self) -> Array:
@@ -204,13 +208,14 @@ def choose_places(X: Any, rows: Array, targets: Array) -> Array:
     if X.shape[1] <= MOST_COLUMNS:
         return np.arange(X.shape[1])
     part, centred = frames.take(X, rows), targets - targets.mean(axis=0)
+    centred /= centred.std() or 1
     if sparse.issparse(part):
         return np.asarray(screen(part.astype(float), centred, MOST_COLUMNS))
     frame = frames.as_pandas(part)
     kinds = np.array([dtype.kind for dtype in frame.dtypes])
     numbers = np.flatnonzero(np.isin(kinds, list("biuf")))
     matrix = frame.iloc[:, numbers].to_numpy(dtype=float, na_value=0)
-    best = screen(np.where(np.isfinite(matrix), matrix, 0), centred, MOST_COLUMNS)
+    best = screen(np.where(np.abs(matrix) < LARGEST_SCREENED, matrix, 0), centred, MOST_COLUMNS)
     others = np.flatnonzero(kinds != "f")[: MOST_COLUMNS // 2]
     return np.union1d(numbers if best is None else numbers[best], others)
 

@@ -6,8 +6,8 @@ import pandas as pd
 from biasvar.checks.base import MOST_ROWS, Check
 from biasvar.checks.evidence import Evidence
 from biasvar.data.dataset import Dataset
-from biasvar.data.duplicates import comparable
-from biasvar.data.frames import row_hashes
+from biasvar.data.duplicates import equal_rows
+from biasvar.data.fitted_inputs import stacked
 from biasvar.finding import Finding
 
 SOME_COPIES, MANY_COPIES = 0.002, 0.01
@@ -64,7 +64,10 @@ def _divided_copies(evidence: Evidence) -> int:
 
 def _copied_test_rows(data: Dataset, test: Dataset) -> int:
     """Count the test rows that repeat a training row, if far more do than chance would explain."""
-    own, theirs = (row_hashes(comparable(rows.X)) ^ row_hashes(rows.y) for rows in (data, test))
+    if data.kernel is not None:
+        return 0
+    both = equal_rows(stacked(data.X, test.X), stacked(data.y, test.y))
+    own, theirs = both[: len(data)], both[len(data) :]
     originals = own if data.copies is None else own[np.unique(data.copies, return_index=True)[1]]
     by_chance = pd.Series(originals).duplicated(keep=False).mean()
     copied = int(pd.Series(theirs).isin(own).sum())

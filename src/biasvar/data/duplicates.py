@@ -21,7 +21,7 @@ FEWEST_FOR_MULTIPLES = 12
 
 def find_copies(X: Any, y: Array) -> Array | None:
     """Return a number for each row that only its copies share, or None if there are none."""
-    same_features = _refine(np.zeros(len(y), dtype=np.intp), comparable(X))
+    same_features = _refine(np.zeros(len(y), dtype=np.intp), _comparable(X))
     if same_features.max() == len(y) - 1:
         return None
     same = _refine(same_features, y)
@@ -43,7 +43,12 @@ def find_copies(X: Any, y: Array) -> Array | None:
     return pd.factorize(np.where(copied, same, -1 - np.arange(len(y))))[0]
 
 
-def comparable(X: Any) -> Any:
+def equal_rows(X: Any, y: Array) -> Array:
+    """Return a number for each row that the rows with the same features and target share."""
+    return _refine(_refine(np.zeros(len(y), dtype=np.intp), _comparable(X)), y)
+
+
+def _comparable(X: Any) -> Any:
     """Return dense rows that are equal where those of `X` are."""
     return (
         np.asarray(X @ np.random.default_rng(0).random((X.shape[1], 2)))
@@ -91,4 +96,5 @@ def _is_empty(levels: pd.Index, counts: Array) -> Array:
     """Mark the values that mean "nothing". Where there are only two, zero is not special."""
     runner_up = np.sort(counts)[-2:][0]
     default = counts >= max(DEFAULT_SHARE * counts.sum(), DEFAULT_LEAD * runner_up)
-    return np.asarray(default | levels.isna() | (levels.isin([0, ""]) & (len(levels) > 2)))
+    zero = levels.isin([0] if levels.dtype.kind in "iuf" else []) & (len(levels) > 2)
+    return np.asarray(default | levels.isna() | zero)
