@@ -23,7 +23,7 @@ from sklearn.ensemble import (
 from sklearn.feature_selection import SelectKBest, mutual_info_regression
 from sklearn.frozen import FrozenEstimator
 from sklearn.kernel_ridge import KernelRidge
-from sklearn.metrics import pairwise_distances
+from sklearn.metrics import pairwise_distances, recall_score
 from sklearn.model_selection import GridSearchCV, GroupKFold, KFold
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
@@ -193,6 +193,11 @@ SETUPS = {
             imb("under_sampling", "RandomUnderSampler", sampling_strategy=0.7), Logistic()
         ),
     ),
+    "undersampled and penalised": Setup(
+        "rare",
+        "underfit",
+        lambda: sampled(imb("under_sampling", "RandomUnderSampler"), Logistic(C=1e-3)),
+    ),
     "balanced bagging": Setup(
         "rare",
         "good",
@@ -313,3 +318,26 @@ def test_the_verdict_is_right(name, tmp_path, monkeypatch, capfd):
     assert not report.failures
     assert not list(tmp_path.iterdir())
     assert capfd.readouterr() == ("", "")
+
+
+def test_the_default_loss_is_the_models_own():
+    X, y, *_ = table("p90")
+    assert "pinball" in bv.decompose(SETUPS["quantile boosting"].model(), X, y, n_jobs=1).loss
+
+
+def test_a_remedy_for_a_quantile_model_keeps_its_coverage():
+    report = run(bv.improve, "LightGBM quantile")
+    X, y, *_ = table("p90", 3000)
+    predicted = report.best_model.fit(X[:ROWS], y[:ROWS]).predict(X[ROWS:])
+    assert report.gain.value > 0.2 * report.error.value
+    assert np.mean(y[ROWS:] <= predicted) == pytest.approx(0.9, abs=0.06)
+
+
+@pytest.mark.parametrize("name", ["balanced and penalised", "undersampled and penalised"])
+def test_a_remedy_keeps_the_reweighting(name):
+    report = run(bv.improve, name)
+    X, y, *_ = table("rare", 3000)
+    predicted = report.best_model.fit(X[:ROWS], y[:ROWS]).predict(X[ROWS:])
+    assert "reweighted-classes" in [finding.code for finding in report.findings]
+    assert report.gain.value > 0.2 * report.error.value
+    assert recall_score(y[ROWS:], predicted) > 0.75

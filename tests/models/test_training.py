@@ -5,9 +5,10 @@ import pytest
 from scipy.special import expit
 from sklearn import config_context
 from sklearn.base import clone
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
-from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.linear_model import LogisticRegression, Ridge, RidgeClassifier
 from sklearn.model_selection import GridSearchCV, GroupKFold, KFold, cross_val_predict
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -217,3 +218,16 @@ def test_a_model_that_holds_out_its_own_evaluation_set_gets_every_row():
     spec = ModelSpec.of(Stopping(n_estimators=3, early_stopping_rounds=2))
     fit(model := spec.build(0), training_set(make_dataset(X, y), ROWS, spec, "values"))
     assert model.rows_ == 300
+
+
+def test_small_blocks_are_fitted_with_the_neighbours_and_folds_that_they_allow():
+    imblearn = pytest.importorskip("imblearn")
+    samplers = imblearn.over_sampling.SMOTE(), imblearn.combine.SMOTETomek()
+    twelve = y.argsort().argsort() < 12
+    for model in (
+        *(imblearn.pipeline.make_pipeline(sampler, LogisticRegression()) for sampler in samplers),
+        CalibratedClassifierCV(RidgeClassifier()),
+    ):
+        assert not bv.decompose(model, X, twelve, n_jobs=1).failures
+    search = GridSearchCV(Ridge(), {}, cv=GroupKFold(5))
+    assert not bv.decompose(search, X, y, groups=ROWS // 20, n_jobs=1).failures

@@ -56,12 +56,28 @@ GAMMA = Knob(
 )
 
 DEPTH = Knob("max_depth", (*range(1, 13), 14, 16, 20, None), "lower", "depth", False, 1)
-LEAF = Knob("min_samples_leaf", COUNTS, "higher", "rows in a leaf", True, 1, lambda s: s.rows / 2)
+LEAF = Knob(
+    "min_samples_leaf",
+    COUNTS,
+    "higher",
+    "rows in a leaf",
+    True,
+    1,
+    lambda s: s.rows / 2,
+    share_of="rows",
+)
 LEAVES = Knob(
     "max_leaf_nodes", (2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 128, 256), "lower", "leaves", low=2
 )
 SPLIT = Knob(
-    "min_samples_split", (*COUNTS[1:], 200), "higher", "rows to split", True, 2, lambda s: s.rows
+    "min_samples_split",
+    (*COUNTS[1:], 200),
+    "higher",
+    "rows to split",
+    True,
+    2,
+    lambda s: s.rows,
+    share_of="rows",
 )
 GAIN = Knob(
     "min_impurity_decrease",

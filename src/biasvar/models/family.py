@@ -129,6 +129,8 @@ class Family:
         to each class, or None if it gives none.
     reweighting
         The parameters that ask for such weights. If there are none, the class itself does.
+    for_rare_class
+        Returns the settings to lower so that a block with so few rows of a class can be fitted.
     recalibrates
         Whether a wrapper undoes any reweighting inside it.
     offset, intercept
@@ -158,6 +160,7 @@ class Family:
     early_stopping: EarlyStopping | None = None
     class_weights: Callable[[Settings, Array, Array], Array | None] | None = None
     reweighting: Sequence[str] = ()
+    for_rare_class: Callable[[Settings, int], Settings] | None = None
     recalibrates: bool = False
     offset: str = ""
     intercept: str = ""
@@ -291,6 +294,11 @@ def inner_model(model: Any) -> tuple[str, Any] | None:
         if hasattr(inner := getattr(model, name, None), "fit") and hasattr(inner, "get_params"):
             return name, inner
     return None
+
+
+def samplers(model: Any) -> list[tuple[str, Any]]:
+    """Return the named steps of a pipeline that resample its rows."""
+    return [step for step in getattr(model, "steps", ()) if hasattr(step[1], "fit_resample")]
 
 
 def last_estimator(model: Any) -> Any:

@@ -55,6 +55,8 @@ class Knob:
     write, read
         Where the setting is not a number: ``write(number, current setting)`` makes one, and
         ``read(setting)`` gives its number.
+    share_of
+        Where a count may also be given as a share, what it is a share of.
 
     Examples
     --------
@@ -72,6 +74,7 @@ class Knob:
     alias: str = ""
     write: Callable[[Any, Any], Any] | None = None
     read: Callable[[Any], float | None] | None = None
+    share_of: Literal["", "rows", "columns", "variance"] = ""
 
     def __post_init__(self) -> None:
         if self.simpler not in ("lower", "higher"):

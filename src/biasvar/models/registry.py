@@ -41,6 +41,8 @@ class Dial:
             return -math.inf if self.knob and self.knob.simpler == "higher" else math.inf
         if self.knob and self.knob.read:
             return self.knob.read(setting)
+        if self.knob and self.knob.share_of and isinstance(setting, float):
+            return None  # the count that a share stands for depends on the data
         return setting if is_number(setting) else None
 
     def complexity(self, setting: Any) -> float | None:

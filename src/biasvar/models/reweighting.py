@@ -22,6 +22,7 @@ from biasvar.models.family import (
     family_of,
     inner_model,
     last_estimator,
+    samplers,
     searched,
     settings,
     spelling,
@@ -76,11 +77,6 @@ def class_weights(model: Any, labels: Array, counts: Array) -> Array:
         for part in inside:
             weights = weights * class_weights(part, labels, counts * weights / weights.min())
     return np.asarray(weights / weights.min())
-
-
-def samplers(model: Any) -> list[tuple[str, Any]]:
-    """Return the named steps of a pipeline that resample its rows."""
-    return [step for step in getattr(model, "steps", ()) if hasattr(step[1], "fit_resample")]
 
 
 def fit_and_read(

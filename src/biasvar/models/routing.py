@@ -6,9 +6,11 @@ goes to the final estimator, so that it still arrives after a remedy has wrapped
 
 import inspect
 from collections.abc import Callable
+from copy import copy
 from functools import cache
 from typing import Any
 
+import numpy as np
 from sklearn import get_config
 from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline
@@ -110,7 +112,10 @@ def split_by_groups(model: Any, X: Any, y: Array, groups: Any) -> None:
         if "cv" in getattr(part, "__dict__", ()) and not prefix.startswith(tuple(outer)):
             outer.append(prefix)
             if reads_groups(part.cv):
-                part.cv = list(part.cv.split(X, y, groups))
+                cv = copy(part.cv)
+                if getattr(cv, "n_splits", 0) > (count := len(np.unique(groups))) > 1:
+                    cv.n_splits = count  # a small block has fewer groups than the whole table
+                part.cv = list(cv.split(X, y, groups))
 
 
 def reads_groups(cv: Any) -> bool:

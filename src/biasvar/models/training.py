@@ -26,6 +26,7 @@ from biasvar.models.family import (
     family_of,
     inner_model,
     last_estimator,
+    samplers,
     settings,
 )
 from biasvar.resampling.splits import assign_folds, generator
@@ -258,6 +259,8 @@ def with_transformed_target(
 def _call(
     model: Any, method: str, training: TrainingSet, params: Settings, callbacks: Sequence[Any] = ()
 ) -> Any:
+    if training.classes is not None:
+        _allow_for_rare_class(model, training.y)
     groups = routing.by_short_name(params).get("groups", training.groups)
     if groups is not None and routing.routing_enabled():
         params = {"groups": groups, **params}
@@ -270,6 +273,17 @@ def _call(
     if callbacks:
         arguments["callbacks"] = [*(arguments.get("callbacks") or ()), *callbacks]
     return getattr(model, method)(training.X, training.y, **arguments)
+
+
+def _allow_for_rare_class(model: Any, y: Array, share: float = 1.0) -> None:
+    """A block may hold fewer rows of a class than settings that suit the whole table need."""
+    for part in (model, *(step for _, step in samplers(model))):
+        if lower := family_of(part).for_rare_class:
+            rarest = np.unique(y, return_counts=True)[1].min()
+            part.set_params(**lower(settings(part), int(share * rarest)))
+    if inner := inner_model(model):
+        # An inner split leaves at least half of the rows.
+        _allow_for_rare_class(inner[1], y, share / 2 if hasattr(model, "cv") else share)
 
 
 def _with_evaluation(training: TrainingSet) -> TrainingSet:

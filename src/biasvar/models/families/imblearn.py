@@ -33,7 +33,25 @@ def _sampled(settings: Settings, labels: Array, counts: Array, *, over: bool) ->
     return np.asarray(wanted / counts)
 
 
-OVER = Family(class_weights=partial(_sampled, over=True))
+def _fewer_neighbors(settings: Settings, rarest: int) -> Settings:
+    """SMOTE and its kin draw between a row and its neighbours in the same class."""
+    counts = {name: settings.get(name) for name in ("k_neighbors", "n_neighbors")}
+    return {
+        name: max(rarest - 1, 1) for name, k in counts.items() if isinstance(k, int) and k >= rarest
+    }
+
+
+def _smaller_smote(settings: Settings, rarest: int) -> Settings:
+    from imblearn.over_sampling import SMOTE
+
+    default = SMOTE(
+        sampling_strategy=settings["sampling_strategy"], random_state=settings["random_state"]
+    )
+    smote = settings["smote"] or default
+    return {"smote": smote.set_params(**_fewer_neighbors(smote.get_params(), rarest))}
+
+
+OVER = Family(class_weights=partial(_sampled, over=True), for_rare_class=_fewer_neighbors)
 UNDER = Family(class_weights=partial(_sampled, over=False))
 
 
@@ -46,7 +64,8 @@ def _undersampling(family: Family) -> Family:
 FAMILIES = by_class(
     "imblearn",
     {
-        "BaseOverSampler SMOTEENN SMOTETomek": OVER,
+        "BaseOverSampler": OVER,
+        "SMOTEENN SMOTETomek": replace(OVER, for_rare_class=_smaller_smote),
         "BaseSampler": UNDER,
         "BalancedRandomForestClassifier": _undersampling(sklearn.FOREST),
         "BalancedBaggingClassifier": _undersampling(sklearn.BAGGING),

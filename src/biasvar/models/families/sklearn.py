@@ -29,6 +29,11 @@ def _priors(settings: Settings, labels: Array, counts: Array) -> Array | None:
     return 1 / counts if settings.get("fit_prior") is False else None
 
 
+def _fewer_folds(settings: Settings, rarest: int) -> Settings:
+    folds = 5 if settings["cv"] is None else settings["cv"]
+    return {"cv": max(rarest, 2)} if isinstance(folds, int) and folds > rarest else {}
+
+
 def _layers(setting: Any) -> tuple[int, ...]:
     return tuple(np.atleast_1d(setting).tolist())
 
@@ -66,7 +71,7 @@ def _only(objective: Objective) -> Objectives:
 MEDIAN, POISSON, GAMMA = Objective(quantile=0.5), Objective(power=1), Objective(power=2)
 LOSSES = {"squared_error": Objective(), "absolute_error": MEDIAN}
 CRITERIA = Objectives("criterion", LOSSES | {"poisson": POISSON})
-FEATURES_SELECTED = replace(k.FEATURES_KEPT, param="n_features_to_select")
+FEATURES_SELECTED = replace(k.FEATURES_KEPT, param="n_features_to_select", share_of="columns")
 
 FOREST = _family("forest", *k.TREE, k.SIZE, paths=trees.FOREST, objectives=CRITERIA)
 BAGGING = _family(
@@ -78,7 +83,7 @@ FAMILIES = by_class(
     "sklearn",
     {
         "BaseEstimator": BASE,
-        "CalibratedClassifierCV": replace(BASE, recalibrates=True),
+        "CalibratedClassifierCV": replace(BASE, recalibrates=True, for_rare_class=_fewer_folds),
         "DummyRegressor": replace(
             BASE,
             objectives=Objectives(
@@ -96,7 +101,8 @@ FAMILIES = by_class(
         "SelectPercentile": _family(
             "", Knob("percentile", k.COUNTS[1:], "lower", "features kept (%)", low=1, high=100)
         ),
-        "PCA TruncatedSVD": _family("", k.COMPONENTS),
+        "PCA": _family("", replace(k.COMPONENTS, share_of="variance")),
+        "TruncatedSVD": _family("", k.COMPONENTS),
         "PLSRegression": _family("linear", k.COMPONENTS),
         "LinearRegression RidgeCV RidgeClassifierCV LassoCV ElasticNetCV Lars BayesianRidge "
         "ARDRegression OrthogonalMatchingPursuit TheilSenRegressor Perceptron": _family("linear"),
