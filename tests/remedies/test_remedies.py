@@ -1,4 +1,6 @@
 import pickle
+from importlib import import_module
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -22,7 +24,9 @@ def few_rounds():
 
 
 def improve(model, X, y, **options):
-    return bv.improve(model, X, y, **{"n_jobs": 1} | options)
+    """Leave out the complexity curve, which has its own tests."""
+    with mock.patch.object(import_module("biasvar.improve"), "curve_in", return_value=None):
+        return bv.improve(model, X, y, **{"n_jobs": 1} | options)
 
 
 def run(code, model):
@@ -44,7 +48,7 @@ def chosen(report):
 def overfit():
     X, y = lab.world("sine").sample(400)
     model = tree.DecisionTreeRegressor(random_state=0)
-    return model, X, y, improve(model, X, y)
+    return model, X, y, bv.improve(model, X, y, n_jobs=1)
 
 
 def test_the_best_model_gains_on_fresh_rows_what_was_claimed(overfit):
@@ -207,6 +211,13 @@ def test_where_ridge_is_right_no_model_of_ours_wins():
     X, y = lab.world("linear").sample(300)
     report = improve(linear_model.Ridge(alpha=3000), X, y, noise=0.3)
     assert list(chosen(report).params) == ["alpha"]
+
+
+def test_a_lucky_remedy_does_not_make_signal_out_of_noise():
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(300, 3)), rng.normal(size=300)
+    report = improve(tree.DecisionTreeRegressor(), X, y, keep_family=True)
+    assert report.verdict == "no-signal" and report.gain.low > 0
 
 
 def test_no_remedy_learns_from_a_leak():

@@ -109,9 +109,11 @@ class Candidate:
         return "family" in self.phrases and not (self.keeps_family or self.needs_biasvar)
 
     @property
-    def burden(self) -> tuple[bool, ...]:
-        """Sorts new settings first, then standard models, their blends, and biasvar's models."""
-        return self.needs_biasvar, "blend" in self.phrases, self.params is None
+    def burden(self) -> int:
+        """From 0 to 3: new settings, one standard model, a blend of such, or one of biasvar's."""
+        if self.needs_biasvar:
+            return 3
+        return 2 if "blend" in self.phrases else int(self.params is None)
 
     @property
     def _final_edits(self) -> tuple[Edit, ...]:

@@ -127,16 +127,16 @@ def _boosting_knobs(
     base, rounds = final.base, replace(dials[0], current=dials[0].current or 100)
     yield turned(base, rounds, profile)
     by_leaves = any("leaves" in dial.name or "leaf_nodes" in dial.name for dial in dials)
+    share = next((name for name in COLUMN_SHARES if name in final.settings), "")
+    samples = final.settings.get(share, 0) in (None, 1) and profile.shape.columns > 2
+    sampled = final.with_settings("variance", **{share: 0.6}) if samples else None
     for dial in dials[1:]:
-        unlimited_depth = dial.name == "max_depth" and dial.current in (None, -1)
-        if not (by_leaves and unlimited_depth):
+        if dial.knob is RATE and dial.current and sampled and profile.against != "bias":
+            sampled = sampled.set(dial.path, dial.current / 2)
+        elif not (by_leaves and dial.name == "max_depth" and dial.current in (None, -1)):
             yield from turned_with_rounds(base, dial, rounds, profile)
-    share = next((name for name in COLUMN_SHARES if name in final.settings), None)
-    if share and final.settings[share] in (None, 1) and profile.shape.columns > 2:
-        stem = final.with_settings("variance", **{share: 0.6})
-        for rate in (dial for dial in dials if dial.knob is RATE and dial.current):
-            stem = stem.set(rate.path, rate.current / 2)
-        yield replace(over_rounds("column sampling", stem, rounds, 1.5), needs_rows=True)
+    if sampled:
+        yield replace(over_rounds("column sampling", sampled, rounds, 1.5), needs_rows=True)
 
 
 def _objective(final: FinalEstimator, profile: DataProfile) -> Iterator[Group]:

@@ -125,6 +125,9 @@ class Ranking:
             for candidate in self.singles.values()
             if self._form in self.predictions[candidate] and profile.can_blend(candidate)
         ]
+        # Copies of one model at other settings are too alike to be worth their fits.
+        copies = [member for member in members if member.params is not None]
+        members = [member for member in members if member not in copies[1:]]
         if len(members) < 2:
             return {}
         blends = {}
@@ -198,9 +201,8 @@ class Ranking:
             return None
         mean = Brier() if data.n_classes else Squared()
         centre = mean.constant(y, data.weights_of(self._rows), data.n_classes)
-        return Choice(
-            members, self._stack_weights(members, bounds).round(2).tolist(), centre, bounds
-        )
+        rounded = self._stack_weights(members, bounds).round(2)
+        return Choice(members, rounded.tolist(), centre, bounds) if rounded.any() else None
 
     def _stack_weights(
         self, members: Sequence[Candidate], bounds: tuple[Array, Array] | None

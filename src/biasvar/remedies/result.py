@@ -1,6 +1,6 @@
 """What one change did to a model."""
 
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from typing import Any
 
 import pandas as pd
@@ -22,15 +22,16 @@ class Remedy(Result):
     keeps_family
         Whether the model at the end is still of the user's kind.
     gain, share
-        The fall in error, in the loss's units and as a share of the error. Positive is better.
+        The fall in error, in the loss's units and as a share of the report's error. Positive is
+        better.
     metric_gain
         The rise in the score, when a `metric` other than the loss is optimised.
     bias_change, variance_change
         How each part moved, in the loss's units. Negative is better, and they sum to minus the
-        gain. None where they were not measured.
+        gain. None where they were not measured, or where the gain exceeds both parts together.
     fit_seconds, predict_seconds
-        The time of a fit on all the rows, and of predicting 1,000, on one core. None for a
-        forecast.
+        The time of a fit on all the rows, and of predicting 1,000, on one core. None where
+        no fit was timed.
     code
         Python that turns `model`, the user's own, into the changed one. Empty for a forecast.
     params
@@ -79,7 +80,7 @@ class Remedy(Result):
         return (self.metric_gain or self.gain).low > 0
 
     def headline(self) -> str:
-        value, low, high = (round(100 * share) for share in vars(self.share).values())
+        value, low, high = (round(100 * share) for share in astuple(self.share))
         verb = "would lower" if self.forecast else "lowers"
         if value < 0:
             verb, value, low, high = "raises", -value, -high, -low

@@ -1,6 +1,7 @@
 """Tries every candidate on a few rows, and draws up the shortlist."""
 
 import math
+from collections import Counter
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -24,7 +25,7 @@ FINAL_VALIDATION_ROWS = 3_000
 """The final stops adding folds at this many rows, and no fold has more than four times it."""
 HELD_OUT_PARTS = 3
 
-FINALISTS, LARGE_TABLE_FINALISTS = 8, 5
+FINALISTS, LARGE_TABLE_FINALISTS = 8, 6
 COMBINED = 3
 """How many of the changes that helped are tried again on top of the best one."""
 SPARE_TIME = 7
@@ -115,21 +116,18 @@ def shortlist(screened: Ranking, folds: SearchFolds) -> list[Group]:
     """Return the groups for the final, the vital ones first."""
     ranked = {group: best for group, best in screened.singles.items() if best.edits}
     family = [group for group, best in ranked.items() if best.keeps_family]
+    settings = [group for group in family if ranked[group].params is not None]
     standard = [group for group, best in ranked.items() if best.is_standard_alternative]
     underrated = [group for group in ranked if group.needs_rows and folds.subsampled]
-    # One of each family is enough, and stands for it if the screening rows were few.
-    underrated = [
-        *[g for g in underrated if g in family][:1],
-        *[g for g in underrated if g not in family][:1],
-    ]
-    votes: dict[Candidate, float] = {}
+    votes: Counter[Candidate] = Counter()
     for blend in screened.blends.values():
-        for member, weight in zip(blend.members, blend.weights, strict=True):
-            votes[member] = votes.get(member, 0) + weight / (sum(blend.weights) or 1)
+        votes.update(dict(zip(blend.members, blend.weights / np.sum(blend.weights), strict=True)))
     blended = sorted((g for g in ranked if ranked[g] in votes), key=lambda g: -votes[ranked[g]])
     leaders = list(ranked)
-    wanted = [*leaders[:1], *family[:1], *standard[:1], *underrated, *blended[:2], *leaders[:2]]
-    wanted += [*blended, *leaders[:3], *[g for g in family if ranked[g].params is not None][:1]]
+    wanted = [*leaders[:1], *family[:1], *settings[:1], *standard[:1]]
+    for in_family in (True, False):
+        wanted += [group for group in underrated if (group in family) == in_family][:1]
+    wanted += [*blended[:2], *leaders[:2], *blended, *leaders[:3]]
     finalists = list(dict.fromkeys(wanted))[
         : LARGE_TABLE_FINALISTS if folds.subsampled else FINALISTS
     ]

@@ -45,8 +45,9 @@ class Search:
         return next((one.gain for one in self.remedies if one.chosen), Estimate(0.0, 0.0, 0.0))
 
     def lowest_error(self, error: Array) -> Array:
-        """Return draws of the error that the best remedy leaves of the user's."""
-        return error * (1 - max([0.0, *(remedy.share.value for remedy in self.remedies)]))
+        """Return draws of what the best remedy leaves of the user's error, if any was adopted."""
+        adopted = any(remedy.chosen for remedy in self.remedies)
+        return error * (1 - max([0.0, *(one.share.value for one in self.remedies if adopted)]))
 
     def within(self, bias: float, variance: float) -> tuple[Remedy, ...]:
         """Return the remedies, each removing no more bias or variance than there is."""
@@ -89,7 +90,8 @@ def find_remedies(
         why = NO_TIME if context.runner.cut_short else "No change to this model could be tried."
         return Search((), original.model(), (why, *notes))
     parts = plan.parts[np.repeat(done, [len(fold.test) for fold in plan.final])]
-    search = _conclude(Selection(ranking, parts, original), assessment, folds[0], plan.subsampled)
+    selection = Selection(ranking, parts, original)
+    search = _conclude(selection, assessment, verdict, folds[0], plan.subsampled)
     return replace(search, notes=(*notes, *search.notes))
 
 
@@ -106,7 +108,9 @@ def more_data(curve: LearningCurve) -> Remedy:
     )
 
 
-def _conclude(selection: Selection, assessment: Assessment, fold: Fold, large: bool) -> Search:
+def _conclude(
+    selection: Selection, assessment: Assessment, verdict: Verdict, fold: Fold, large: bool
+) -> Search:
     """Decide whether to adopt the winner, and describe the changes that are worth showing."""
     ranking, unchanged = selection.ranking, Choice([selection.original])
     winner = selection.winner()
@@ -137,6 +141,13 @@ def _conclude(selection: Selection, assessment: Assessment, fold: Fold, large: b
 
     parts, remedies = assessment.parts, []
     scale = float(np.clip(kept, 0.4, 1)) if chosen and not extrapolated else 1.0
+    # Without signal, a remedy that seems to beat the best constant by a little does so by chance.
+    avoidable = 1 - parts.noise[0] / parts.error[0] if parts.error[0] else 0.0
+    if (
+        verdict == Verdict.NO_SIGNAL
+        and 0 < Estimate.from_draws(gains[winner].share).low <= avoidable
+    ):
+        scale = min(scale, avoidable / max(gain.share[0] for gain in gains.values()))
     for group, choice in shown.items():
         remedy = _remedy(ranking, choice, gains[group], parts.error, scale)
         if before and choice in effects:
@@ -186,9 +197,10 @@ def _remedy(ranking: Ranking, choice: Choice, gain: Gain, error: Array, scale: f
 
 
 def _within(remedy: Remedy, bias: float, variance: float) -> Remedy:
-    if remedy.variance_change is None:
-        return remedy
+    """A gain beyond both parts, by chance or because a given noise is too high, has no split."""
     gain = remedy.gain.value
+    if remedy.variance_change is None or gain > (bias + variance) * (1 + 1e-9):
+        return replace(remedy, variance_change=None)
     moved = max(min(remedy.variance_change, bias - gain), -variance)
     return replace(remedy, variance_change=moved, bias_change=max(-gain - moved, -bias))
 

@@ -16,7 +16,8 @@ from biasvar.remedies.profile import DataProfile
 REFITS = 4
 """Settings tried for a knob that has no path."""
 BOOSTED_REFITS = 2
-"""The same for a boosted model, where each fit gives every number of rounds as well."""
+"""The same for a boosted model, whose fits give every number of rounds too. It is one each way
+where the diagnosis favours neither."""
 ROUNDS = (5, 10, 15, 20, 30, 40, 55, 75, 100, 130, 160, 200, 250, 300, 400, 600, 900, 1200)
 
 
@@ -33,14 +34,16 @@ def turned_with_rounds(
     base: Candidate, dial: Dial, rounds: Dial, profile: DataProfile
 ) -> Iterator[Group]:
     """Try a few settings of a boosted model's knob, each at its own best number of rounds."""
-    for setting, side in _some(dial, _sides(dial, profile), profile, BOOSTED_REFITS).items():
+    sides = _sides(dial, profile)
+    count = len(set(sides.values())) if profile.against == "both" else BOOSTED_REFITS
+    for setting, side in _some(dial, sides, profile, count).items():
         yield over_rounds(f"{dial.name}={setting}", base.set(dial.path, setting, side), rounds)
 
 
 def over_rounds(key: str, stem: Candidate, rounds: Dial, stretch: float = 1) -> Group:
     """Try a boosted model at up to `stretch` times its own number of rounds."""
     own = rounds.current
-    counts = sorted({own, *(count for count in ROUNDS if own / 20 <= count <= stretch * own)})
+    counts = sorted({own, *(count for count in ROUNDS if own / 10 <= count <= stretch * own)})
     candidates = [stem if count == own else stem.set(rounds.path, count) for count in counts]
     return Group(key, candidates, rounds.path, counts, stem)
 
@@ -66,7 +69,7 @@ def retuned(
     if not (shared or settings):
         return Group(key, [base])
     if not (shared and profile.paths):
-        grid = _spaced(grid, REFITS - 1, 0.5)
+        grid = _spaced(grid, REFITS - 1)
     return Group.along(key, base, dial, dict.fromkeys(grid), profile.paths)
 
 
@@ -98,11 +101,12 @@ def _some(
         if side != "both":
             run.sort(key=lambda setting: dial.complexity(setting) or 0, reverse=side == "variance")
         runs.append(run)
-    return {s: sides[s] for run in runs for s in _spaced(run, max(count // len(runs), 1), 0.33)}
+    each = count // max(len(runs), 1)
+    return {setting: sides[setting] for run in runs for setting in _spaced(run, max(each, 1))}
 
 
-def _spaced(items: Sequence[Any], count: int, offset: float) -> list[Any]:
-    """Cut `items` into `count` equal runs, and take the item `offset` of the way along each."""
+def _spaced(items: Sequence[Any], count: int) -> list[Any]:
+    """Cut `items` into `count` equal runs, and return an item just before the middle of each."""
     if len(items) <= count:
         return list(items)
-    return [items[int(place)] for place in (np.arange(count) + offset) * len(items) / count]
+    return [items[int(place)] for place in (np.arange(count) + 0.45) * len(items) / count]
