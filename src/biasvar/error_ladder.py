@@ -129,7 +129,9 @@ def error_ladder(
     optional = {"train_dev": train_dev, "test": test}
     given |= {name: value for name, value in optional.items() if value is not None}
     order = [name for name in ("floor", "train", "train_dev", "dev", "test") if name in given]
-    figures = {name: as_error(name, given[name], score=higher_is_better) for name in order}
+    figures: dict[str, float] = {
+        name: as_error(name, given[name], score=higher_is_better) for name in order
+    }
     perfect = _perfect_score(figures) if higher_is_better else 0
     errors = {name: abs(value - perfect) for name, value in figures.items()}
     draws = _draws(errors, sizes, np.random.default_rng(random_state))

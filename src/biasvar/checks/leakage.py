@@ -152,7 +152,8 @@ def exact_sum(columns: Array, target: Array) -> tuple[Array, Array]:
     spread = table.std(axis=0)
     table = (table - table.mean(axis=0)) / np.where(spread > 0, spread, np.inf)
     correlations = table.T @ table / len(table)
-    left, chosen = correlations.copy(), []
+    left = correlations.copy()
+    chosen: list[int] = []
     while left[-1, -1] >= EXACT:
         lengths = np.diag(left)[:-1]
         gains = left[-1, :-1] ** 2 / np.where(lengths > EXACT**2, lengths, np.inf)

@@ -214,7 +214,7 @@ def _ladder(evidence: Evidence, confidence: float, unclear: bool) -> Ladder | No
         bias=Estimate.from_draws(parts.bias),
         variance=Estimate.from_draws(parts.variance),
         error=Estimate.from_draws(parts.error),
-        test=mismatch and Estimate.from_draws(mismatch.errors.strict),
+        test=None if mismatch is None else Estimate.from_draws(mismatch.errors.strict),
         verdict=Verdict.UNCLEAR if unclear else evidence.verdict,
         confidence=None if unclear else confidence,
         dev_overfit=mismatch is not None and mismatch.dev_overfit,

@@ -188,7 +188,7 @@ def _check_model(model: Any, rows: dict[str, int]) -> None:
             advice = "Pass test=(X, y) too." if name == "test" else suggest(name, rows)
             raise InputError(f"There are predictions for {name!r}, but no such rows. {advice}")
         for name, count in rows.items():
-            if (given := len(model[name]) if np.ndim(model.get(name)) else 0) != count:
+            if (given := len(model[name]) if np.ndim(model.get(name, 0)) else 0) != count:
                 raise InputError(
                     f"There are {given:,} {name} predictions for {count:,} rows. Pass one a row."
                 )
