@@ -97,6 +97,7 @@ FORMS = {
     "code fence": f"```\n{CLEAN}```\n",
     "spaces round quotes": CLEAN.replace(",Bonn,", ', "Bonn" , '),
     "spellings": CLEAN.replace("38.25,Köln", "38.25, KÖLN "),
+    "padding at the end": CLEAN + "\0\0\x1a",
     "gzip": gzip.compress(CLEAN.encode()),
     "bz2": bz2.compress(CLEAN.encode()),
     "xz": lzma.compress(CLEAN.encode(), preset=0),
@@ -426,6 +427,12 @@ def test_a_column_named_as_a_category_keeps_na(column):
 
 def test_a_space_inside_quotes_is_kept(load):
     assert load('a,b\n1, "say ""hi"" , ok" \n2,"x"\n').frame["b"][0] == 'say "hi" , ok'
+
+
+def test_a_cell_of_several_lines_may_look_like_rows(load):
+    notes = ["Dear Ann\nwell, yes\nbye, Bob", "two\nlines"]
+    text = pd.DataFrame({"y": [1, 2], "note": notes}).to_csv(index=False)
+    assert load(text).frame["note"].tolist() == notes
 
 
 def test_a_row_number_may_skip_values(load):

@@ -54,32 +54,29 @@ class Conventions:
     """For each column of labels, the spelling that stands for each group of spellings."""
 
 
-@dataclass
 class Distinct:
-    """A column as its distinct texts, so that each is read once, and the text of each row."""
+    """A column as its distinct texts, trimmed, so that each is read once."""
 
-    texts: pd.Series
-    rows: Array
-    """The position in ``texts`` for each row, or -1 where the cell is empty."""
-
-    @classmethod
-    def of(cls, cells: pa.ChunkedArray) -> "Distinct":
-        encoded = cells.dictionary_encode().combine_chunks()
-        rows = encoded.indices.fill_null(-1).to_numpy()
-        trimmed = _normalized(encoded.dictionary.to_pandas().astype("str"), "NFC").str.strip()
-        merged, texts = pd.factorize(trimmed.mask(trimmed == ""))
-        if len(texts) < len(trimmed):
-            rows = np.append(merged, -1)[rows]
-        return cls(pd.Series(texts, dtype="str"), rows)
+    def __init__(self, cells: pa.ChunkedArray) -> None:
+        self._cells = cells
+        self._written, counts = pc.value_counts(cells).flatten()
+        trimmed = _normalized(
+            self._written.fill_null("").to_pandas().astype("str"), "NFC"
+        ).str.strip()
+        self._places, texts = pd.factorize(trimmed.mask(trimmed == ""))
+        self.texts = pd.Series(texts, dtype="str")
+        self.counts = np.bincount(self._places + 1, counts.to_numpy())[1:].astype(int)
 
     def spread(self, values: Array | pd.Series) -> pd.Series:
         """Give each row the value for its text."""
-        taken = pd.Series(values).array.take(self.rows, allow_fill=self.rows.min() < 0)
-        return pd.Series(taken, copy=False)
+        taken = pd.Series(values).array.take(self._places, allow_fill=True)
+        if taken.dtype == "str" and pa.array(taken).equals(self._written.cast(pa.large_string())):
+            return self._cells.to_pandas().astype("str")
+        return pd.Series(taken.take(pc.index_in(self._cells, self._written).to_numpy()), copy=False)
 
-    def among(self, chosen: Array | pd.Series) -> Array:
-        """Mark the rows whose text is among the chosen."""
-        return np.append(chosen, False)[self.rows] if chosen.any() else np.zeros(1, bool)
+    def count(self, chosen: Array | pd.Series) -> int:
+        """Count the rows whose text is among the chosen."""
+        return int(self.counts[chosen].sum())
 
 
 @dataclass
@@ -94,6 +91,8 @@ class ColumnReader:
     """Whether a column of mixed content becomes labels, where it would be refused."""
     notes: list[str] = field(default_factory=list)
     conventions: Conventions = field(default_factory=Conventions)
+    free_text: set[Column] = field(default_factory=set)
+    """The columns of labels that mostly do not repeat."""
     _faults: list[str] = field(default_factory=list)
 
     def read(self, as_written: Collection[Column] = ()) -> dict[Column, pd.Series]:
@@ -101,7 +100,7 @@ class ColumnReader:
         typed = {label: self._column(label, label in as_written) for label in self.grid.columns}
         marks = set(self.conventions.decimal.values())
         for label in [label for label, values in typed.items() if values is None]:
-            typed[label] = self._written(label, Distinct.of(self.grid.columns[label]), marks)
+            typed[label] = self._written(label, Distinct(self.grid.columns[label]), marks)
         if self._faults:
             more = [f"{len(self._faults) - 20} more columns are at fault."] * (
                 len(self._faults) > 20
@@ -121,9 +120,9 @@ class ColumnReader:
             cells = cells if _is_string(cells.type) else cells.cast(pa.string())
             as_labels |= label != self.options.time
         if as_labels:
-            return self._labels(label, Distinct.of(cells), as_written)
+            return self._labels(label, Distinct(cells), as_written)
         plain = self._plain(label, cells)
-        return self._written(label, Distinct.of(cells), None) if plain is None else plain
+        return self._written(label, Distinct(cells), None) if plain is None else plain
 
     def _stored(self, label: Column, cells: pa.ChunkedArray) -> pd.Series:
         is_decimal = pa.types.is_decimal(cells.type)
@@ -158,7 +157,7 @@ class ColumnReader:
                 self.notes.append(
                     f"Column {label!r} holds codes that start with 0: read as labels."
                 )
-                return self._labels(label, Distinct.of(cells))
+                return self._labels(label, Distinct(cells))
         if not (whole and all_match(cells, "^[^.]*$")) and label not in self.grid.stored_numbers:
             mark = self.options.decimal
             if mark not in (None, written) or (not mark and all_match(cells, _MAY_BE_GROUPED)):
@@ -177,7 +176,7 @@ class ColumnReader:
         if largest < 2**63 and not cells.null_count:
             return self._without_markers(label, cells.cast(pa.int64()).to_pandas())
         self.notes.append(f"Column {label!r} has too many digits for a number: read as labels.")
-        return self._labels(label, Distinct.of(cells))
+        return self._labels(label, Distinct(cells))
 
     def _written(self, label: Column, column: Distinct, marks: set[str] | None) -> pd.Series | None:
         """Read a column as people write it. `marks` are those of the others, once all are known."""
@@ -211,7 +210,7 @@ class ColumnReader:
             self.conventions.decimal[_key(label)] = mark
         if not self._one_unit(label, readings.units[~blank]):
             return self._labels(label, column)
-        self._note_missing(label, column.texts[blank], column.among(blank).sum())
+        self._note_missing(label, column.texts[blank], column.count(blank))
         return self._finish(label, column.spread(values).to_numpy())
 
     def _mark_in_doubt(self, label: Column, example: str, marks: set[str]) -> str:
@@ -234,7 +233,7 @@ class ColumnReader:
         stray = ~read & ~blank
         if not stray.any():
             return bool(read.any())
-        if column.among(read).sum() > column.among(stray).sum():
+        if column.count(read) > column.count(stray):
             where = f"first in row {self._first_row(column, stray):,} of the file"
             if self.forgiving or read.sum() < STRAY_RATIO * stray.sum():
                 self.notes.append(
@@ -305,7 +304,7 @@ class ColumnReader:
                 self._faults.append(f"{example} has two readings: {advice}")
             self.notes.append(f"Column {label!r} is read as labels: in its dates, {advice}")
             return None
-        self._note_missing(label, column.texts[blank], column.among(blank).sum())
+        self._note_missing(label, column.texts[blank], column.count(blank))
         return column.spread(self._in_their_century(label, texts, dates))
 
     def _in_their_century(self, label: Column, texts: pd.Series, dates: pd.Series) -> pd.Series:
@@ -321,28 +320,29 @@ class ColumnReader:
     def _labels(self, label: Column, column: Distinct, as_written: bool = False) -> pd.Series:
         usual = () if as_written or label in self.grid.typed else MISSING
         blank = column.texts.isin([*usual, *self.options.missing])
-        self._note_missing(label, column.texts[blank], column.among(blank).sum())
+        self._note_missing(label, column.texts[blank], column.count(blank))
         texts, known = column.texts.mask(blank), self.like.labels.get(_key(label))
         if not as_written and known is None and label not in self.grid.typed:
             truth = texts.str.lower()
-            if truth.isin(["true", "false"]).all() and (column.rows >= 0).all():
+            if truth.isin(["true", "false"]).all() and column.counts.sum() == len(self.grid.rows):
                 return column.spread(truth == "true").astype(bool)
         spellings = self.conventions.labels[_key(label)] = dict(known or {})
-        counts = np.bincount(column.rows + 1, minlength=len(texts) + 1)[1:]
-        if as_written or (not known and is_text(texts.count(), counts[~blank].sum())):
+        if texts.count() > max(MANY_LABELS, column.count(~blank) / 2):
+            self.free_text.add(label)
+        if as_written or (not known and label in self.free_text):
             return column.spread(texts)
-        commonest = texts.iloc[np.argsort(-counts, kind="stable")].dropna()
+        commonest = texts.iloc[np.argsort(-column.counts, kind="stable")].dropna()
         merged = texts.map({t: spellings.setdefault(_spelling(t), t) for t in commonest})
         if (changed := (merged != texts) & ~blank).any():
             self.notes.append(
                 f"In column {label!r}, labels that differ only in case, spaces or a last period "
-                f"are one ({counted(column.among(changed).sum(), 'row')} changed, first row "
+                f"are one ({counted(column.count(changed), 'row')} changed, first row "
                 f"{self._first_row(column, changed):,} of the file)."
             )
         return column.spread(merged.astype("str"))
 
     def _first_row(self, column: Distinct, chosen: Array | pd.Series) -> int:
-        return int(self.grid.rows[column.among(chosen).argmax()])
+        return int(self.grid.rows[column.spread(np.asarray(chosen, float)).argmax()])
 
     def _note_missing(self, label: Column, markers: Collection[str], count: int) -> None:
         if count:
@@ -350,11 +350,6 @@ class ColumnReader:
             self.notes.append(
                 f"In column {label!r}, {quoted(markers)} is read as missing ({rows})."
             )
-
-
-def is_text(distinct: int, count: int) -> bool:
-    """Tell free text and identifiers from labels, which repeat."""
-    return distinct > max(MANY_LABELS, count / 2)
 
 
 def _spelling(text: str) -> str:

@@ -108,7 +108,8 @@ def _parse(text: bytes, separator: str, width: int) -> tuple[pa.Table, list[csv.
 
 def _fields(ragged: list[csv.InvalidRow], separator: str) -> list[Row]:
     """Split rows of unequal widths, one width at a time."""
-    by_width, split = defaultdict(list), {}
+    by_width = defaultdict(list)
+    split: dict[int, Row] = {}
     for row in ragged:
         by_width[row.actual_columns].append(row)
     for width, rows in by_width.items():
@@ -173,10 +174,13 @@ def _standard_quotes(text: bytes, separator: str) -> tuple[bytes, int | None]:
     opening = re.compile(
         f'(?<![^{mark}\\n]) *(?:("{inside}+") *(?![^{mark}\\n])|("[^{mark}\\n]*))'.encode()
     )
+    # One cell of several lines can look like whole rows by chance, but hardly every such cell.
+    spanning = (match for match in opening.finditer(text) if b"\n" in match[0])
+    swallowed = all(_holds_whole_rows(match, separator.encode()) for match in spanning)
     pieces, done, unclosed = [], 0, None
     while match := opening.search(text, done):
         cell, end = match[1], match.end()
-        if cell is None or _holds_whole_rows(match, separator.encode()):
+        if cell is None or (swallowed and b"\n" in cell):
             stray = re.split(f"[{mark}\\n]".encode(), match[0], maxsplit=1)[0]
             cell, end = b'"%b"' % stray.replace(b'"', b'""'), match.start() + len(stray)
             if unclosed is None and stray.count(b'"') % 2:

@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 from pyarrow.dataset import dataset
-from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook
+from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, MergedCellsNotSupported
 
 from biasvar.exceptions import InputError, suggest
 from biasvar.io.delimited import read_delimited
@@ -23,7 +23,7 @@ from biasvar.words import option, quoted
 
 _PARQUET = b"PAR1"
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-_JSON = re.compile(rb'\s*(\[\s*[\[{]|\{\s*")')
+_JSON = re.compile(rb'(?:\s|(?:```|#|//).*)*+(\[\s*[\[{]|\{\s*")')
 _MARKUP = re.compile(rb"(?i)\s*<(\?xml|!doctype|html)")
 _ARFF = re.compile(rb"(?i)(\s|%.*)*+@relation\s")
 _ARFF_DATE = re.compile(r"""(?im)^(\s*@attribute\s+('.*?'|".*?"|\S+)\s+)date\b.*""")
@@ -152,7 +152,7 @@ def _text(value: Any) -> str:
 def _read_workbook(content: bytes, name: str, options: Options) -> Grid:
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(content))
-        sheets = {title: book.get_sheet_by_name(title) for title in book.sheet_names}
+        sheets = {title: _sheet(book, title) for title in book.sheet_names}
     except CalamineError as error:
         raise InputError(
             f"{name} cannot be opened as a workbook ({error}). Save it again."
@@ -170,6 +170,13 @@ def _read_workbook(content: bytes, name: str, options: Options) -> Grid:
     grid = _grid_of_values(layout.names, list(cells[start:, used].T), name)
     notes = [f"Read the sheet {title!r}."] if len(sheets) > 1 else []
     return replace(grid, notes=notes + layout.notes, rows=grid.rows + start)
+
+
+def _sheet(book: CalamineWorkbook, title: str) -> CalamineSheet:
+    try:
+        return book.get_sheet_by_name(title, load_merged_cells=True)
+    except MergedCellsNotSupported:  # ods and xlsb
+        return book.get_sheet_by_name(title, load_merged_cells=False)
 
 
 def _choose(sheets: dict[str, CalamineSheet], name: str, options: Options) -> str:

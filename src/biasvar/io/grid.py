@@ -187,7 +187,8 @@ def left_out(rows: Array | list[int], noun: str) -> list[str]:
     if not len(rows):
         return []
     places = ", ".join(map(str, rows[:3])) + (", ..." if len(rows) > 3 else "")
-    return [f"Left out {counted(len(rows), noun)} (row {places} of the file)."]
+    where = f"row{'s' * (len(rows) > 1)} {places} of the file"
+    return [f"Left out {counted(len(rows), noun)} ({where})."]
 
 
 def data_rows(grid: Grid, name: str) -> Grid:
@@ -201,7 +202,7 @@ def data_rows(grid: Grid, name: str) -> Grid:
     above = rest[np.maximum(np.searchsorted(rest, np.flatnonzero(headers)) - 1, 0)]
     titles = [i for i in np.unique(above) if _is_remark(grid, i)]
     totals = _subtotals(grid, rest)
-    footers = []
+    footers: list[int] = []
     for i in rest[:0:-1][:10]:
         if i not in totals:
             if not _is_remark(grid, i):
@@ -209,13 +210,14 @@ def data_rows(grid: Grid, name: str) -> Grid:
             footers.insert(0, i)
 
     keep, notes = np.ones(len(grid.rows), bool), []
-    for rows, noun in [
+    found: list[tuple[Array | list[int], str]] = [
         (empty, "empty row"),
         (headers, "repeated header"),
         (titles, "title"),
         (totals, "total"),
         (footers, "closing total or footnote"),
-    ]:
+    ]
+    for rows, noun in found:
         keep[rows] = False
         notes += left_out(grid.rows[rows], noun)
     if keep.all():

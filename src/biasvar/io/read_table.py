@@ -11,7 +11,7 @@ import pandas as pd
 import pyarrow as pa
 
 from biasvar.exceptions import InputError
-from biasvar.io.columns import ColumnReader, Conventions, is_text
+from biasvar.io.columns import ColumnReader, Conventions
 from biasvar.io.formats import read_folder, read_grid
 from biasvar.io.grid import Grid
 from biasvar.io.options import Column, Options, find_column
@@ -169,7 +169,7 @@ def load_table(
     notes += _suspect_markers(columns)
     if not columns:
         raise InputError(f"{name} has no column with values. Check that it was saved in full.")
-    kinds = {label: _kind(values) for label, values in columns.items()}
+    kinds = {label: _kind(values, label in reader.free_text) for label, values in columns.items()}
     frame = pd.DataFrame(columns, copy=False)
     table = Table(frame, target, name, kinds, tuple(notes), labels, reader.conventions)
     if target is not None and not frame[table.column(target)].count():
@@ -251,10 +251,10 @@ def _suspect_markers(columns: dict[Column, pd.Series]) -> list[str]:
     ]
 
 
-def _kind(values: pd.Series) -> str:
+def _kind(values: pd.Series, is_text: bool) -> str:
     if values.dtype.kind in "iufmM":
         return "date" if values.dtype.kind == "M" else "number"
-    return "text" if is_text(values.nunique(), values.count()) else "category"
+    return "text" if is_text else "category"
 
 
 def _several(values: Any) -> list:

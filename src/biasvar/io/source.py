@@ -24,6 +24,7 @@ ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "cp1252", "cp1251", "gb18030", "cp9
 _PRIOR = {"utf-8": 100.0, "cp1252": 1.5}
 """Tables hold few words, so scores often tie. The commoner encoding then wins."""
 
+_PADDING = b"\0\x1a"
 _COMPRESSED: dict[bytes, Any] = {rb"\x1f\x8b": gzip, rb"BZh\d1AY": bz2, rb"\xfd7zXZ": lzma}
 _NOT_DATA = re.compile(r"(?i)(^|/)(\.[^/.]|__MACOSX|readme|licen[cs]e)|\.(md|names|pdf)$")
 _DAMAGE = (OSError, EOFError, RuntimeError, zlib.error, lzma.LZMAError, tarfile.TarError)
@@ -76,7 +77,7 @@ def decode(content: bytes, name: str, encoding: str | None) -> tuple[bytes, list
     if encoding is None:
         # Lines of plain ASCII say nothing about the encoding, and would drown those that do.
         telling = (line for line in io.BytesIO(b"" if plain else content) if not line.isascii())
-        sample = b"".join(islice(telling, 1000)) or content[:1000]
+        sample = b"".join(islice(telling, 1000)) or content[:1000].rstrip(_PADDING)
         guesses = chardet.detect_all(
             sample, ignore_threshold=True, include_encodings=ENCODINGS, compat_names=False
         )
@@ -93,7 +94,7 @@ def decode(content: bytes, name: str, encoding: str | None) -> tuple[bytes, list
         content = _as_text(content, name, encoding).replace("\ufeff", "").encode()
     if b"\r" in content:
         content = content.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-    return content, notes
+    return content.rstrip(_PADDING), notes
 
 
 def _as_text(content: bytes, name: str, encoding: str) -> str:

@@ -94,23 +94,25 @@ def read_numbers(texts: pd.Series) -> Readings:
     return Readings(by_mark, (part["before"] + part["after"].str.strip()).to_numpy(object))
 
 
-def plain_numbers(cells: pa.ChunkedArray) -> Array | None:
+def plain_numbers(cells: pa.ChunkedArray, dtype: type = np.float64) -> Array | None:
     """Return the cells as numbers if all are written as a program would, and otherwise None."""
+    numbers: Array = np.empty(len(cells), dtype)
+    wanted, start = pa.from_numpy_dtype(dtype), 0
     try:
         # A cast that fails is slow, so the first cells are tried alone.
-        cells[:100].cast(pa.float64())
-        return cells.cast(pa.float64()).to_numpy()
+        for chunk in [*cells[:100].chunks, *cells[100:].chunks]:
+            numbers[start : start + len(chunk)] = chunk.cast(wanted).to_numpy(zero_copy_only=False)
+            start += len(chunk)
     except pa.ArrowInvalid:
         return None
+    return numbers
 
 
 def plain_integers(cells: pa.ChunkedArray) -> Array | None:
     """Return the cells as integers if all are, unless they may be codes with a leading 0."""
     if cells.null_count or not all_match(cells[:100], "^-?[0-9]+$"):
         return None
-    try:
-        integers = cells.cast(pa.int64()).to_numpy()
-    except pa.ArrowInvalid:
+    if (integers := plain_numbers(cells, np.int64)) is None:
         return None
     digits = len(cells[0].as_py())
     return None if digits > 4 and 0 <= integers.min() < 10 ** (digits - 1) else integers

@@ -135,7 +135,7 @@ def _as_table(X: Any) -> pd.DataFrame:
             "TableEncoder does not take a sparse matrix. Pass it to the model as it is."
         )
     X = indexable(X)
-    if 0 in (shape := getattr(X, "shape", ())):
+    if 0 in (shape := tuple(getattr(X, "shape", [1]))):
         raise InputError(
             f"X is empty: it has {shape[-1]} feature(s) (shape={shape}) while a minimum of 1 is "
             "required, and at least one row."
