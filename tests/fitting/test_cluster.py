@@ -1,4 +1,6 @@
 import os
+import subprocess
+import sys
 from pathlib import Path
 
 import joblib
@@ -9,85 +11,76 @@ import biasvar as bv
 from biasvar.cli import main
 from biasvar.fitting.cluster import on_cluster
 
-distributed = pytest.importorskip("distributed")
-dask = pytest.importorskip("dask")
-SETTINGS = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "threads_per_worker": 1}
+dask, distributed = pytest.importorskip("dask"), pytest.importorskip("distributed")
+LOCAL = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+X, y = bv.lab.world("friedman").sample(400)
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture
 def cluster():
-    quick = {"distributed.comm.timeouts.connect": 2, "distributed.scheduler.allowed-failures": 1}
-    with dask.config.set(quick), distributed.LocalCluster(n_workers=2, **SETTINGS) as started:
-        yield started
+    """Two worker processes, which nothing restarts."""
+    with (
+        dask.config.set({"distributed.comm.timeouts.connect": 3}),
+        distributed.LocalCluster(n_workers=0, **LOCAL) as cluster,
+    ):
+        command = [sys.executable, "-m", "distributed.cli.dask_worker", cluster.scheduler_address]
+        command += ["--no-nanny", "--no-dashboard", "--nthreads", "1", "--host", "127.0.0.1"]
+        workers = [subprocess.Popen(command, stderr=subprocess.DEVNULL) for _ in range(2)]
+        try:
+            cluster.wait_for_workers(2, timeout=120)
+            yield cluster
+        finally:
+            for worker in workers:
+                worker.kill()
+                worker.wait()
 
 
-def test_a_cluster_gives_the_local_result_even_when_a_worker_is_killed(
+def test_a_cluster_outlives_one_worker_and_explains_the_loss_of_the_last(
     cluster, tmp_path, monkeypatch
 ):
-    log, home = str(tmp_path / "fits"), os.getpid()
+    log, home, sent = tmp_path / "fits", os.getpid(), []
 
     class Doomed(DecisionTreeRegressor):
+        """Kills the worker that makes the sixth fit."""
+
         def fit(self, X, y):
             if os.getpid() != home:
-                with Path(log).open("a") as file:
-                    file.write(f"{os.getpid()}\n")
-                if len(Path(log).read_text().split()) >= 12:
-                    try:
-                        Path(log + ".killed").touch(exist_ok=False)
-                    except FileExistsError:
-                        pass
-                    else:
+                with Path(log).open("ab", buffering=0) as file:
+                    file.write(b".")
+                    if file.tell() == 6:
                         os._exit(1)
             return super().fit(X, y)
 
-    sent = []
-    submit = distributed.Client.submit
-
-    def counted(client, function, *given, **settings):
+    def counted(client, function, *given, submit=distributed.Client.submit, **settings):
         sent.extend(given)
         return submit(client, function, *given, **settings)
 
     monkeypatch.setattr(distributed.Client, "submit", counted)
     Doomed.__module__ = "__main__"  # so that it travels by value
-    X, y = bv.lab.world("friedman").sample(400)
-    local = bv.diagnose(Doomed(), X, y, n_jobs=1)
+    local = bv.decompose(Doomed(), X, y, n_jobs=1)
     with on_cluster(cluster.scheduler_address):
-        remote = bv.diagnose(Doomed(), X, y)
+        remote = bv.decompose(Doomed(), X, y)
+        assert len(cluster.scheduler.workers) == 1
+        assert remote.failures == {}
+        assert remote.to_frame().equals(local.to_frame())
+        assert sum(getattr(data, "X", None) is X for data in sent) == 1
 
-    assert remote.failures == {}
-    assert Path(log + ".killed").exists()
-    assert len(set(Path(log).read_text().split())) >= 2
-    assert remote.to_frame().equals(local.to_frame())
-    assert sum(getattr(data, "X", None) is X for data in sent) == 1
+        log.unlink()
+        cluster.scheduler.allowed_failures = 0
+        with pytest.raises(bv.FitError, match="killed every worker"):
+            bv.decompose(Doomed(), X, y)
+        with (
+            joblib.parallel_config(backend="dask", wait_for_workers_timeout=1),
+            pytest.raises(bv.FitError, match="no workers"),
+        ):
+            bv.decompose(Doomed(), X, y)
 
 
-def test_the_command_fits_on_the_scheduler_that_it_is_given(cluster, capsys):
+def test_the_command_fits_on_the_scheduler_that_it_is_given(capsys):
     command = ["demo", "--quick", "--model", "ridge"]
-    assert main(command) == 0
+    assert main([*command, "--jobs", "1"]) == 0
     local = capsys.readouterr().out
-    assert main([*command, "--scheduler", cluster.scheduler_address]) == 0
+    with distributed.LocalCluster(n_workers=1, processes=False, protocol="tcp", **LOCAL) as cluster:
+        assert main([*command, "--scheduler", cluster.scheduler_address]) == 0
+        assert cluster.scheduler.n_tasks >= 15
     assert capsys.readouterr().out == local
-    assert cluster.scheduler.n_tasks >= 15
-
-
-def test_a_cluster_without_workers_gives_a_clear_error():
-    with (
-        distributed.LocalCluster(n_workers=0, **SETTINGS) as empty,
-        distributed.Client(empty),
-        joblib.parallel_config(backend="dask", wait_for_workers_timeout=1),
-        pytest.raises(bv.FitError, match="no workers"),
-    ):
-        bv.decompose(DecisionTreeRegressor(), *bv.lab.world("friedman").sample(100))
-
-
-def test_a_fit_that_kills_every_worker_gives_a_clear_error(cluster):
-    class Fatal(DecisionTreeRegressor):
-        def fit(self, X, y):
-            os._exit(1)
-
-    Fatal.__module__ = "__main__"
-    with (
-        on_cluster(cluster.scheduler_address),
-        pytest.raises(bv.FitError, match="killed every worker"),
-    ):
-        bv.decompose(Fatal(), *bv.lab.world("friedman").sample(100))

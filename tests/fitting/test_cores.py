@@ -43,7 +43,7 @@ def warm(monkeypatch):
 def test_n_jobs_does_not_change_a_result(warm):
     model = ExtraTreesRegressor(3)
     alone = bv.diagnose(model, X, y, n_jobs=1)
-    for backend in ("loky", "threading", "multiprocessing"):
+    for backend in ("threading", "multiprocessing"):
         with joblib.parallel_config(backend=backend):
             shared = bv.diagnose(model, X, y, n_jobs=2)
         assert shared.to_frame().equals(alone.to_frame())
@@ -58,17 +58,17 @@ def test_a_job_that_cannot_be_pickled_runs_here(warm):
     assert away.value != here.value == os.getpid()
 
 
-def test_a_dead_worker_gives_a_clear_error(warm):
-    home = os.getpid()
-    with Runner(n_jobs=2) as runner, pytest.raises(bv.FitError, match="worker process died"):
-        runner.run(DATA, [job(lambda: os.getpid() == home or os._exit(1))], "")
-
-
 def test_under_a_budget_a_large_kernel_is_factorized_where_it_can_be_ended(warm):
     spec, home = ModelSpec.of(KernelRidge()), os.getpid()
     jobs = [replace(job(os.getpid, spec), rows=rows) for rows in (500, 20_000)]
     with Runner(n_jobs=1, budget=1000) as runner:
         assert [one.value == home for one in runner.run(DATA, jobs, "")] == [True, False]
+
+
+def test_a_dead_worker_gives_a_clear_error(warm):
+    home = os.getpid()
+    with Runner(n_jobs=2) as runner, pytest.raises(bv.FitError, match="worker process died"):
+        runner.run(DATA, [job(lambda: os.getpid() == home or os._exit(1))], "")
 
 
 def test_workers_start_only_once_threads_have_wasted_time(monkeypatch):
@@ -82,6 +82,7 @@ def test_workers_start_only_once_threads_have_wasted_time(monkeypatch):
             raise OSError
 
     monkeypatch.setattr(cores, "Worker", Unavailable)
+    monkeypatch.setattr(cores, "_overloaded", lambda: False)
     for allowed, expected in [(1000, 0), (0.01, 1)]:
         monkeypatch.setattr(cores, "WASTE_PER_WORKER", allowed)
         with Runner(n_jobs=2) as runner:

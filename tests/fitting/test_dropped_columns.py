@@ -81,7 +81,7 @@ def test_a_dropped_leak_does_not_lower_the_floor():
 @pytest.mark.parametrize("table", [X, sparse.csr_array(X.to_numpy())])
 def test_no_remedy_reads_a_dropped_leak(table):
     kept = make_column_transformer(("passthrough", [0, 2]))
-    report = bv.improve(make_pipeline(kept, DecisionTreeRegressor()), table, y, noise=1)
+    report = bv.improve(make_pipeline(kept, DecisionTreeRegressor()), table, y, noise=1, n_jobs=1)
     assert not all(remedy.keeps_family for remedy in report.remedies)
     assert 0.2 < max(remedy.share.value for remedy in report.remedies) < 0.65
 

@@ -10,6 +10,7 @@ Under a deadline, a job that could hold Python's lock past it always goes to a w
 
 import ctypes
 import multiprocessing
+import os
 import threading
 import time
 from collections.abc import Callable
@@ -152,7 +153,9 @@ class Cores:
         elif len(self._workers) < self.count - (not needed):
             if worker := Worker.take_idle():
                 self._workers[worker] = None
-            elif self._wasted >= WASTE_PER_WORKER or (needed and not self._workers):
+            elif (needed and not self._workers) or (
+                self._wasted >= WASTE_PER_WORKER and not _overloaded()
+            ):
                 self._wasted = max(self._wasted - WASTE_PER_WORKER, 0)
                 self._add_worker(job)
         return next((one for one, its in self._workers.items() if one.ready and not its), None)
@@ -197,6 +200,11 @@ class Cores:
         running = Running(future)
         running.held.callback(release)
         return running
+
+
+def _overloaded() -> bool:
+    """Threads wait on an overloaded machine too, but there a worker finds no idle core."""
+    return hasattr(os, "getloadavg") and os.getloadavg()[0] > 2 * (os.cpu_count() or 1)
 
 
 def _worth_a_copy(data: Dataset, job: Job[Any]) -> bool:
