@@ -26,7 +26,9 @@ SMALLEST_PROBABILITY = 2e-3
 
 def blend_values(predictions: ArrayLike, weights: ArrayLike, centre: Array) -> Array:
     """Add the members' weighted departures from a constant. Members lie along the first axis."""
-    return np.asarray(centre + np.tensordot(weights, np.asarray(predictions) - centre, 1))
+    return np.asarray(
+        centre + np.tensordot(np.asarray(weights), np.asarray(predictions) - centre, 1)
+    )
 
 
 def log_probabilities(probabilities: ArrayLike) -> Array:

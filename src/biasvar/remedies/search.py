@@ -28,6 +28,8 @@ FINAL_SHARE = 0.65
 """The final's share of the time that screening leaves."""
 SMALLEST_GAIN = 0.005
 """A change that removes less than this share of the error is not worth making."""
+ROUNDING = 1e-14
+"""An error below this share of a constant's is that of floating point."""
 MORE_DATA = 4
 NO_TIME = "There was no time left to test remedies."
 
@@ -70,6 +72,8 @@ def find_remedies(
 
     if leaked_columns(findings):
         return nothing("No remedy was tried, since it would learn from the leak.")
+    if assessment.parts.error[0] <= ROUNDING * assessment.parts.baseline[0] and not goal.limited:
+        return nothing("No remedy was tried, since the model made no error.")
     plan, own, fits = SearchFolds.of(context), Group("own", [original]), CandidateFits(goal)
     try:
         rows = plan.screening[0].train, len(plan.final[0].train)
