@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import re
 import warnings
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from scipy.special import ndtri, stdtrit
@@ -20,13 +19,8 @@ from biasvar.estimate import LEVEL, Array
 from biasvar.exceptions import InputError, describe, suggest
 from biasvar.losses import Output
 from biasvar.models.reweighting import raw
+from biasvar.models.training import Forms
 from biasvar.resampling.bootstrap import DEPENDENCE, DRAWS, make_buckets
-
-Forms: TypeAlias = Mapping[str, Array]
-"""Predictions for some rows, by form: "values", "probabilities", "labels" or "margins".
-
-Labels have a column for each class, as in `losses`. Margins are what `decision_function` gives.
-"""
 
 JACKKNIFE_GROUPS = 20
 LARGE_GROUP = 100
@@ -183,7 +177,7 @@ class Metric:
         X = rows if repr(self.scorer).startswith("make_scorer(") else data.features(rows)
         y = data.y[rows] if classes is None else classes[data.y[rows]]
         model = (_StoredRegressor if classes is None else _StoredClassifier)(
-            raw(dict(predictions)), X, classes
+            raw(predictions), X, classes
         )
         weights = {} if data.weights is None else {"sample_weight": data.weights[rows]}
         with warnings.catch_warnings(action="ignore"):
@@ -227,7 +221,7 @@ class _Stored(BaseEstimator):
     """Stands in for a fitted model, and notes which forms the scorer asks for."""
 
     def __init__(self, predictions: Forms, X: Any, classes: Array | None) -> None:
-        self.predictions, self.X, self.classes = raw(dict(predictions)), X, classes
+        self.predictions, self.X, self.classes = raw(predictions), X, classes
         self.asked: set[str] = set()
 
     def _stored(self, form: str, X: Any) -> Array:

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 import pytest
-from sklearn import linear_model, metrics, model_selection, neighbors, tree
+from sklearn import linear_model, metrics, model_selection, neighbors, svm, tree
 from sklearn.base import clone
 
 import biasvar as bv
@@ -74,3 +74,12 @@ def test_a_score_that_the_truth_does_not_bound_still_has_a_curve():
     curve = bv.learning_curve(linear_model.Ridge(), X, y, metric=mean, n_jobs=1)
     assert curve.scores.score.low < curve.scores.score.value < curve.scores.score.high
     assert np.isfinite(curve.forecast_score(4000).value)
+
+
+def test_a_ranking_improves_while_the_error_rate_stands_still():
+    rare = y > np.quantile(y, 0.93)
+    curve = bv.learning_curve(svm.SVC(C=0.01), X, rare, metric="roc_auc", n_jobs=1)
+    assert np.ptp(curve.validation) == 0
+    later = curve.forecast_score(4000).value
+    assert curve.scores.score.value + 0.005 < later < 1
+    assert curve.rows_for_score(later) == pytest.approx(4000, abs=1)

@@ -21,13 +21,6 @@ from biasvar.words import option
 WIDENINGS = 3
 RATIOS = (1 / 30, 1 / 10, 1 / 3, 1, 3, 10, 30)
 LONGEST_LABEL = 60
-SHARE_OF = {
-    "min_samples_leaf": "rows",
-    "min_samples_split": "rows",
-    "n_features_to_select": "columns",
-    "n_components": "variance",
-}
-"""The counts that scikit-learn also takes as a share, and what that is a share of."""
 
 
 def given_values(dial: Dial, values: Any) -> list[Any]:
@@ -55,14 +48,14 @@ def around_current(dial: Dial) -> Knob:
 
 def counting_shares(dial: Dial, sweeper: Sweeper) -> Dial:
     """Return a dial that places a share, such as ``PCA(0.95)``, at the count that it stands for."""
-    if dial.knob is None or dial.name not in SHARE_OF:
+    if (knob := dial.knob) is None or not knob.share_of:
         return dial
 
     @cache
     def count(share: float) -> float | None:
-        if SHARE_OF[dial.name] == "rows":
+        if knob.share_of == "rows":
             return math.ceil(share * len(sweeper.folds[0].train))
-        if SHARE_OF[dial.name] == "columns":
+        if knob.share_of == "columns":
             return max(int(share * sweeper.shape.columns), 1)
         step = deepcopy(parts(sweeper.spec.fresh())[dial.path.removesuffix(dial.name)])
         try:
@@ -73,7 +66,7 @@ def counting_shares(dial: Dial, sweeper: Sweeper) -> Dial:
     def read(setting: Any) -> float | None:
         return count(setting) if _is_share(setting) else setting if is_number(setting) else None
 
-    return replace(dial, knob=replace(dial.knob, read=read))
+    return replace(dial, knob=replace(knob, read=read))
 
 
 def explore(sweeper: Sweeper, dial: Dial, costs: Callable[[], Array], falling: float) -> list[int]:
@@ -114,12 +107,16 @@ def simplest_first(dial: Dial, values: Sequence[Any], train_errors: Array) -> li
     """Without a known knob, the simpler setting is the one that fits its training rows less."""
     ranks: list[Any] = [dial.complexity(value) for value in values]
     fitting = -np.nan_to_num(train_errors, nan=-math.inf)
-    if None in ranks and all(value is None or is_number(value) for value in values):
+    if (
+        None in ranks
+        and not _mixes_counts_and_shares(dial, values)
+        and all(value is None or is_number(value) for value in values)
+    ):
         known = sorted((v, f) for v, f in zip(values, fitting, strict=True) if v is not None)
         known = [pair for pair in known if np.isfinite(pair[1])]
         sign = -1 if known and known[-1][1] < known[0][1] else 1
         ranks = [math.inf if value is None else sign * value for value in values]
-    if None in ranks or (dial.knob and _mixes_counts_and_shares(dial, values, "max_features")):
+    if None in ranks:
         ranks = list(fitting)
     # Layer sizes of one width differ in depth, and the reverse.
     sizes = [sum(v) if dial.knob and isinstance(v, tuple | list) else 0 for v in values]
@@ -128,7 +125,7 @@ def simplest_first(dial: Dial, values: Sequence[Any], train_errors: Array) -> li
 
 def axis_scale(dial: Dial, values: Sequence[Any]) -> Literal["linear", "log", "labels"]:
     numbers = all(is_number(value) and math.isfinite(value) for value in values)
-    if not numbers or _mixes_counts_and_shares(dial, values, "max_features", *SHARE_OF):
+    if not numbers or _mixes_counts_and_shares(dial, values):
         return "labels"
     if dial.knob and not dial.knob.log:
         return "linear"
@@ -160,9 +157,10 @@ def _is_share(value: Any) -> bool:
     return isinstance(value, float) and 0 < value <= 1
 
 
-def _mixes_counts_and_shares(dial: Dial, values: Sequence[Any], *names: str) -> bool:
+def _mixes_counts_and_shares(dial: Dial, values: Sequence[Any]) -> bool:
     counts = any(isinstance(value, Integral) for value in values)
-    return dial.name in names and counts and any(map(_is_share, values))
+    takes_both = dial.name == "max_features" or bool(dial.knob and dial.knob.share_of)
+    return takes_both and counts and any(map(_is_share, values))
 
 
 def _open_edge(numbers: list[float], costs: Array, least: float) -> tuple[float, float] | None:

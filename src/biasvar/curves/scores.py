@@ -17,8 +17,9 @@ from biasvar.curves.forecast import Trend
 from biasvar.decomposition.measurement import Measurement
 from biasvar.estimate import LEVEL, Array, Estimate, figure
 from biasvar.exceptions import InputError
-from biasvar.metrics import Forms, Metric
+from biasvar.metrics import Metric
 from biasvar.models.knob import is_number
+from biasvar.models.training import Forms
 from biasvar.resampling.paired import widened
 
 Z = float(ndtri((1 + LEVEL) / 2))
@@ -27,6 +28,10 @@ FURTHEST = 1000
 POWER_SPREAD = 3.0
 """The prior standard deviation of the power about 1. It is vague: with a weak signal, the shortfall
 of AUC moves several times as much as the Brier score."""
+
+STUCK = 0.01
+"""An error rate that moves by less than this share is no guide: the model may rank a rare class
+ever better, and still never predict it."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +47,8 @@ class ScoreCurve:
     score
         The score expected of a fit on the whole table.
     trend, power
-        The loss's forecast, and the power of the loss with which the shortfall moves.
+        The loss's forecast, and the power of the loss with which the shortfall moves. If
+        the loss is stuck, they are the shortfall's own trend and 1.
     """
 
     metric: str
@@ -129,15 +135,22 @@ def score_curve(measurement: Measurement, trend: Trend) -> ScoreCurve | None:
     errors = np.array([measurement.draws(measurement.by_size[count][0])[0] for count in counts])
     power = _power(errors, best - scores)
     kept = (trend.error.value / errors[-1]) ** power.value if errors[-1] > 0 else 1.0
+    sizes = np.array([round(measurement.size(count)) for count in counts])
+    score = _bounded(widened(draws[1]) + (1 - kept) * (best - scores[-1]), best)
+    if measurement.context.loss.output == "labels" and np.ptp(errors[-3:]) < STUCK * errors[-1]:
+        trend, power = (
+            _own_trend(trend, sizes[-3:], best - scores[-3:], score, best),
+            Estimate(1, 1, 1),
+        )
     return ScoreCurve(
         metric=metric.title,
         best=best,
-        values=np.array([round(measurement.size(count)) for count in counts]),
+        values=sizes,
         train=train,
         validation=scores,
         low=np.array([point.low for point in points]),
         high=np.array([point.high for point in points]),
-        score=_bounded(widened(draws[1]) + (1 - kept) * (best - scores[-1]), best),
+        score=score,
         trend=trend,
         power=power,
     )
@@ -170,6 +183,18 @@ def _bounded(draws: Array, best: float) -> Estimate:
 def _train_score(measurement: Measurement, metric: Metric, count: int) -> float:
     scored = [pair for fits in measurement.folds for pair in fits.levels[count].training[:1]]
     return metric.score(*stacked(scored)) if scored else math.nan
+
+
+def _own_trend(like: Trend, sizes: Array, shortfalls: Array, score: Estimate, best: float) -> Trend:
+    """Continue the shortfall's measured fall, fading as the loss's would, with a wide interval."""
+    today = Estimate(best - score.value, best - score.high, best - score.low)
+    if len(sizes) < 2 or shortfalls.min() <= 0:
+        return Trend(like.rows, today, Estimate(0.0, 0.0, 0.0), like.decay)
+    fading = (like.rows / np.sqrt(sizes[0] * sizes[-1])) ** -like.decay
+    per_fall = float(fading / np.log(sizes[-1] / sizes[0]))
+    slope = max(float(np.log(shortfalls[0] / shortfalls[-1])), 0) * per_fall
+    sampling = (today.high - today.value) / today.value * per_fall
+    return Trend(like.rows, today, Estimate(slope, 0.0, 2 * slope + sampling), like.decay)
 
 
 def _power(errors: Array, shortfalls: Array) -> Estimate:

@@ -10,7 +10,7 @@ from scipy import sparse
 
 from biasvar.curves.scores import stacked
 from biasvar.data.frames import columns, count_columns, holds, take
-from biasvar.decomposition.blocks import PARTS, BlockFits, block_requests, scored_rows
+from biasvar.decomposition.blocks import BlockFits, block_requests, scored_rows
 from biasvar.decomposition.measurement import Measurement
 from biasvar.estimate import Array
 from biasvar.exceptions import BudgetError, FitError
@@ -33,7 +33,7 @@ SHAPE_ROWS = 500
 class Sweeper:
     """Fits `spec` at any values of `param`. The steps before it are fitted once for each block.
 
-    The first `split_folds` of `folds` are also cut into smaller blocks, to measure variance.
+    To measure variance, the first `split_folds` of `folds` are also cut into the `smaller` blocks.
 
     Attributes
     ----------
@@ -44,7 +44,13 @@ class Sweeper:
     """
 
     def __init__(
-        self, context: Context, spec: ModelSpec, param: str, folds: Sequence[Fold], split_folds: int
+        self,
+        context: Context,
+        spec: ModelSpec,
+        param: str,
+        folds: Sequence[Fold],
+        split_folds: int,
+        smaller: Mapping[int, int],
     ) -> None:
         self.context, self.spec, self.param = context, spec, param
         self.folds, self.split_folds = folds, split_folds
@@ -54,7 +60,6 @@ class Sweeper:
         if context.given_folds:  # as in scikit-learn, every training row is then scored
             requests = {block: replace(r, scored=block.train) for block, r in requests.items()}
         if split_folds:
-            smaller = {count: fits for count, fits in PARTS.items() if count > 1}
             requests |= block_requests(context, spec, folds[:split_folds], smaller)
         self.requests = dict(sorted(requests.items(), key=lambda item: item[0].folds[0]))
 
@@ -70,7 +75,7 @@ class Sweeper:
                 self.fits |= Predictions({(index, block): prepared for index in indices})
                 continue
             for batch in [list(indices)] if shared else [[index] for index in indices]:
-                sweep = self._sweep(request, batch, prepared and prepared.value)
+                sweep = self._sweep(request, batch, None if prepared is None else prepared.value)
                 for setting, index in enumerate(batch):
                     requests[index, block] = replace(
                         request, path=sweep, setting=setting, prepared=prepared is not None
