@@ -47,6 +47,10 @@ STYLES = {
     "lightgbm": "[{e}]\ttraining's binary_logloss: {t}\tvalid_1's binary_logloss: {v}",
     "catboost": "{e}:\tlearn: {t}\ttest: {v}\tbest: 0.5 (0)\ttotal: 46.2ms\tremaining: 1m 5s",
     "json lines": 'INFO {{"epoch": {e}, "train": {{"loss": {t}}}, "val": {{"loss": {v}}}}}',
+    "meters": "Epoch: [{e}][ 10/500]  Time 0.3  Loss {t} (1.1)\nTest: [ 0/196]  Loss 9.9 (9.9)"
+    "\n * Acc@1 76.130 Acc@5 92.862 loss {v}",
+    "logger named train": "19:12:24,208 - train.log - INFO - Epoch {e} loss {t}\n"
+    "19:12:25,208 - train.log - INFO - ***** Eval results *****\ntrain - INFO -   loss = {v}",
     "no epochs": "loss={t} batch_id=468: 100%|███| 469/469 [00:17<00:00]\nTest loss: {v}",
 }
 TABLES = {

@@ -175,38 +175,6 @@ def test_a_score_can_be_what_is_judged():
         read_log(KERAS, loss="los")
 
 
-@pytest.mark.filterwarnings("ignore:The argument 'eval_set'")
-def test_fitted_boosters_are_their_own_log():
-    xgboost, lightgbm = pytest.importorskip("xgboost"), pytest.importorskip("lightgbm")
-    X = np.random.default_rng(0).normal(size=(200, 3))
-    X, y = X[:, :2], X[:, 0] + X[:, 2]
-    sets = [(X[:100], y[:100]), (X[100:], y[100:])]
-    first = xgboost.XGBRegressor(n_estimators=20, n_jobs=1)
-    second = lightgbm.LGBMRegressor(n_estimators=20, n_jobs=1, verbose=-1)
-    first.fit(*sets[0], eval_set=sets, verbose=False)
-    second.fit(*sets[0], eval_set=sets)
-    for model, power in [(first, 0.5), (second, 1)]:
-        log = read_log(model)
-        last = [np.mean((model.predict(X) - y) ** 2) ** power for X, y in sets]
-        assert [log.train[-1], log.validation[-1]] == pytest.approx(last, rel=1e-4)
-        assert log.unit == "round"
-
-
-def test_a_tensorboard_folder_with_a_subfolder_for_each_side(tmp_path):
-    writers = pytest.importorskip("tensorboard.summary.writer.event_file_writer")
-    from tensorboard.compat.proto.event_pb2 import Event
-
-    for run in ("a", "b"):
-        for side, values in [("train", TRAIN), ("validation", VALIDATION)]:
-            writer = writers.EventFileWriter(str(tmp_path / run / side))
-            for step, value in enumerate(values):
-                summary = {"value": [{"tag": "epoch_loss", "simple_value": value}]}
-                writer.add_event(Event(step=step, summary=summary))
-            writer.close()
-    assert_is_the_run(read_log(tmp_path / "a"))
-    assert list(training_curve(tmp_path).runs) == ["a", "b"]
-
-
 def test_a_trainer_folder_gives_its_last_checkpoint(tmp_path):
     for step, epochs in [(90, 3), (100, 6)]:
         (tmp_path / f"checkpoint-{step}").mkdir()

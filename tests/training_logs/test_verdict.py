@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 from scipy.signal import lfilter
 
-from biasvar import training_curve
+from biasvar import InputError, training_curve
+from biasvar.estimate import figure
 from biasvar.training_logs.series import Log
 from biasvar.training_logs.verdict import judge_losses
 
@@ -58,6 +59,101 @@ def test_a_rise_is_judged_against_the_noise(shape, least, most, echo):
 @pytest.mark.parametrize("scale", [1, 1e-4])
 def test_each_shape_gets_its_verdict_in_any_units(train, validation, verdict, scale):
     assert run(np.multiply(train, scale), np.multiply(validation, scale)).verdict == verdict
+
+
+def test_a_small_rise_is_found_in_a_short_log():
+    rng, time = np.random.default_rng(1), np.linspace(0, 1, 30)
+    shape = 1 + 2 * np.exp(-15 * time) + 0.1 * np.clip(1.5 * time - 0.5, 0, 1)
+    logs = [Log(np.arange(30), FALLING[::2], noisy(shape, rng)) for _ in range(150)]
+    assert np.mean([judge_losses(log)[0] == "overfit" for log in logs]) > 0.8
+
+
+@pytest.mark.parametrize(
+    ("validation", "verdict"),
+    [
+        ([1.0, 1.2, 1.4], "overfit"),
+        ([1.1, 1.0, 1.08, 1.2], "overfit"),
+        ([1.0, 0.9, 0.85], "improving"),
+        ([1.0, 0.9, 0.901], "converged"),
+        ([1.0, 0.9, 0.98], "unclear"),
+        ([1.0, 1.9, 1.95, 1.88, 1.97, 1.85], "overfit"),
+    ],
+)
+def test_a_fine_tune_of_a_few_evaluations_gets_an_answer(validation, verdict):
+    assert run(0.6 ** np.arange(len(validation)), validation).verdict == verdict
+
+
+def test_a_small_steady_fall_is_learning():
+    assert run(2 - 0.003 * EPOCHS, 2.05 - 0.0014 * EPOCHS).verdict == "improving"
+
+
+@pytest.mark.parametrize("value", [7.9712, 0.0])
+def test_a_constant_validation_loss_is_broken(value):
+    curve = run(FALLING, FLAT * value)
+    assert (curve.verdict, codes(curve)) == ("unclear", ["broken-validation"])
+    assert curve.best_epoch is None
+
+
+def test_wild_swings_are_never_convergence():
+    rng = np.random.default_rng(0)
+    for _ in range(10):
+        curve = run(FALLING, PLATEAU * rng.lognormal(0, 0.7, 60))
+        assert curve.verdict != "converged"
+        assert "unstable-validation" in codes(curve)
+
+
+@pytest.mark.parametrize("spikes", [[20, 21], [50, 51], [58], [59]])
+def test_a_spike_does_not_hide_a_fall(spikes):
+    validation = noisy(1.2 * FALLING, np.random.default_rng(0))
+    validation[spikes] *= 300
+    curve = run(FALLING, validation)
+    assert curve.verdict == "improving"
+    assert curve.findings[0].evidence["epochs"] == spikes
+
+
+def test_a_metric_or_a_part_that_worsens_under_a_flat_total_is_named():
+    peaked = 0.7 - 0.002 * np.abs(EPOCHS - 20)
+    curve = run(FALLING, PLATEAU, val_mAP50=peaked, val_dfl_loss=RISING / 3, val_acc=FLAT / 2)
+    assert (curve.verdict, codes(curve)) == ("converged", ["metric-worsens", "loss-part-worsens"])
+    assert [list(finding.evidence) for finding in curve.findings] == [["mAP50"], ["dfl_loss"]]
+    quiet = training_curve({"val_loss": PLATEAU, "val_f1": peaked}, ignore=["metric-worsens"])
+    assert (codes(quiet), "f1" in quiet.message) == ([], False)
+
+
+@pytest.mark.parametrize(
+    ("name", "logged"),
+    [
+        ("jaccard", lambda loss: 1 - loss / 4),
+        ("mean_io_u", lambda loss: 100 - loss * 25),
+        ("psnr", lambda loss: 35 - 4 * loss),
+        ("neg_mean_squared_error", np.negative),
+        ("neg_log_likelihood", np.positive),
+        ("brier_score", lambda loss: loss / 4),
+        ("elbo", np.negative),
+        ("elbo", np.positive),
+        ("wiggliness", lambda loss: 1000 - loss),
+    ],
+)
+def test_direction_comes_from_the_name_or_from_training(name, logged):
+    curve = training_curve({f"train_{name}": logged(FALLING), f"val_{name}": logged(RISING)})
+    assert curve.best_epoch == RISING.argmin()
+    assert curve.verdict == "overfit" or name == "wiggliness"
+    np.testing.assert_allclose(curve.as_logged(curve.validation), logged(RISING))
+    assert figure(logged(RISING.min())) in curve.message
+
+
+def test_an_unknown_direction_is_asked_for():
+    with pytest.raises(InputError, match="higher_is_better"):
+        training_curve({"val_score": RISING})
+    assert training_curve({"val_score": -RISING}, higher_is_better=True).verdict == "overfit"
+
+
+def test_boosting_is_not_told_to_add_dropout():
+    curve = training_curve(
+        {"train": {"rmse": 5 * RISING.max() - EPOCHS / 9}, "eval": {"rmse": RISING}}
+    )
+    assert curve.unit == "round"
+    assert "dropout" not in repr(curve)
 
 
 def test_losses_below_zero_are_judged_too():
@@ -118,6 +214,15 @@ def test_several_runs_are_ranked(tmp_path):
         path.write_text(json.dumps(log))
     assert training_curve(paths).best == "test/history.json"
     assert training_curve([logs["test"], {"val_rmse": FALLING}]).best is None
+
+
+def test_real_logs_of_other_kinds_get_a_listed_verdict(shared_data):
+    index = json.loads((shared_data / "more_logs" / "index.json").read_text("utf-8"))
+    for name, facts in index.items():
+        result = training_curve(shared_data / "more_logs" / name)
+        for curve in getattr(result, "runs", {name: result}).values():
+            assert curve.verdict in facts["verdicts"], name
+            assert np.isclose(curve.best_epoch, facts["best_epoch"], atol=1e-3).any(), name
 
 
 def test_real_logs_get_a_listed_verdict(shared_data):

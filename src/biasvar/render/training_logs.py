@@ -63,8 +63,8 @@ def runs_document(runs: TrainingRuns) -> Document:
     sections = [
         Section(
             "The runs",
-            "The validation curves"
-            + f" of the first {charted.stop}" * (charted.stop < len(names))
+            "Each validation curve"
+            + f", up to the first {charted.stop}" * (charted.stop < len(names))
             + ".",
             drawings=[partial(_overlay, runs, names[at : at + MOST_LINES]) for at in charted],
             tables=[Table(["Run", "Verdict", "Findings", "Best at", "Best value"], rows, words=3)],
@@ -109,6 +109,7 @@ def _tiles(run: TrainingCurve) -> list[Tile]:
         Tile(f"Best {run.quantity}", figure(run.as_logged(run.best_loss)), "on validation data"),
     ]
     if run.saved_epochs and run.verdict not in ("improving", "unclear"):
-        saved = f"{run.unit}s, and {figure(run.saved_loss or 0)} of {run.quantity}"
+        units = run.unit + "s" * (run.saved_epochs != 1)
+        saved = f"{units}, and {figure(run.saved_loss or 0)} of {run.quantity}"
         tiles.append(Tile("Stopping there saves", figure(run.saved_epochs), saved))
     return tiles

@@ -29,8 +29,9 @@ LONGEST_LINE = 20_000
 _CLUTTER = re.compile(
     r"['\"*](?!s )|\b(?:tensor|np\.float\d+|array)\(|\[[=>.]+\]"
     r"|\b\d{2,4}[-/]\d\d[-/]\d\d+T?|\b\d+:\d\d(?::\d\d)?(?:[.,]\d{3,6})?(?![.\d])"
-    r"|\b(?:INFO|DEBUG|WARNING)\b|\b[\w.]{1,80}\.py\b\W?\d*"
+    r"|\b[\w.]{1,80}\.py\b\W?\d*"
 )
+_LOGGER = re.compile(r"^(?:(?![Ee]poch).){0,100}?\b(?:INFO|DEBUG|WARNING)\b[\]\s:|-]{0,3}")
 _BAR = re.compile(r"\d+%(?:\|[^|]*\|| [━─╸]+)(?: *\d+/\d+)?")
 _NUMBER = re.compile(
     r"(?<![\w.@])(?<![^\W\d]-)(?<!\d-)(?P<value>[-+]?(?:\d{1,3}(?:,\d{3})+\.\d+|\d*\.\d+|\d+\.?)"
@@ -62,10 +63,12 @@ class _Reader:
     section: str = ""
     in_section: set[str] = field(default_factory=set)
     header: tuple[re.Pattern[str], list[str]] | None = None
+    rows_under_header: int = 0
     after_bar: bool = False
     best_is_next: bool = False
 
     def read(self, line: str) -> None:
+        line = _LOGGER.sub("", line).strip()
         if line.startswith("{"):
             with suppress(ValueError, RecursionError):
                 self.records.append(json.loads(line.rstrip(",")))
@@ -109,6 +112,9 @@ class _Reader:
                 }
                 for name in [name for name in record if counter_unit(name) == "epoch"]:
                     self.place["epoch"] = record.pop(name)
+                if not self.place and not any(map(counter_unit, record)):
+                    record["epoch"] = self.rows_under_header
+                self.rows_under_header += 1
                 self._add(record, is_bar)
                 return True
         if _NUMBER.search(line) or _COMMENTARY.match(line):
@@ -116,7 +122,7 @@ class _Reader:
         for breaks in _CELL_BREAKS:
             names = breaks.split(line.strip("|│┃ "))
             if len(names) > 1 and any(is_measure(name) and parse(name).key for name in names):
-                self.header = breaks, names
+                self.header, self.rows_under_header = (breaks, names), 0
                 return len(names) > 2
         return False
 
@@ -126,7 +132,8 @@ class _Reader:
         partway = counted_batches = False
         for phrase, found in _phrases(line):
             written = _NAME.search(phrase[-120:])
-            name, value = written[0] if written else "", number(found["value"].replace(",", ""))
+            name = _shortened(written[0]) if written else ""
+            value = number(found["value"].replace(",", ""))
             if _COMMENTARY.search(phrase):
                 if not measures and (is_measure(name) or "epoch" not in counts):
                     return {}
@@ -142,7 +149,10 @@ class _Reader:
             if unit := _counter(phrase, line[found.end() :], not counts and not measures):
                 counts.setdefault(unit, value)
                 counted_batches |= unit == "step"
-            elif name and is_measure(name := _shortened(name)):
+            elif found["of"] and "." not in found[0] and not (is_measure(name) and parse(name).key):
+                if not measures:  # a count of batches, such as [10/196]
+                    counted_batches, partway = True, partway or value < number(found["of"])
+            elif is_measure(name):
                 if not parse(name).key and (stem or not phrase.rstrip().endswith(":")):
                     # "Loss: train 0.5, val 0.6" names the quantity once.
                     named = (word for word in words(phrase) if parse(word).key and is_measure(word))
@@ -153,14 +163,15 @@ class _Reader:
                 if higher_is_better(parse(name).key) is None and found["value"].isdecimal():
                     continue
                 measures |= _values(name if parse(name).side else f"{side} {name}".strip(), found)
-            elif found["of"] and not measures:
-                counted_batches, partway = True, partway or value < number(found["of"])
 
         if "fold" in counts and measures and len(counts) == 1:
             return {}  # the score of a finished fold
         self.place |= {unit: counts[unit] for unit in ("fold", "epoch") if unit in counts}
         measures = self._in_section(line, measures, bool(counts))
         validated = any(parse(name).side == VALIDATION for name in measures)
+        if partway and validated:
+            # The summary after a validation's batches often does not name its side again.
+            self.section, self.in_section = side, set()
         if partway or (counted_batches and not validated):
             measures = {f"batch {name}": value for name, value in measures.items()}
         return counts | measures if measures else {}
@@ -168,7 +179,7 @@ class _Reader:
     def _in_section(self, line: str, measures: dict[str, float], counts: bool) -> dict[str, float]:
         """Apply a heading such as "Running validation..." to the lines under it."""
         if not measures:
-            heading = len(words(line)) <= 5 and SIDE.search(line)
+            heading = len(words(line)) <= 6 and SIDE.search(line)
             if heading or counts:
                 self.section, self.in_section = heading[0] if heading else "", set()
             return measures
@@ -220,4 +231,4 @@ def _values(name: str, found: re.Match[str]) -> dict[str, float]:
         return {f"{sides[0]} {parse(name).stem}": value, f"{sides[1]} {parse(name).stem}": second}
     if "." in found[0]:
         return {name: value}
-    return {name: value / second} if second and parse(name).key else {}
+    return {name: value / second} if second else {}

@@ -189,6 +189,8 @@ def judge_log(
         if floor is not None and min(train[best], best_loss) >= 0:
             ladder = error_ladder(floor=floor, train=train[best], dev=best_loss)
             sentences.append(on_the_ladder(ladder, log))
+    if log.parts > 1:
+        sentences.append(f"These losses are sums of {log.parts} logged parts.")
     if floor is not None and ladder is None:
         sentences.append("The error ladder needs a training and a validation loss of 0 or more.")
 

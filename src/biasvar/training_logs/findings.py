@@ -116,8 +116,8 @@ def _worsening(log: Log, best_at: dict[str, int], parts: bool) -> Finding | None
         "loss-part-worsens" if parts else "metric-worsens",
         f"{'Part of the loss' if parts else 'A metric'} got worse, which validation {log.quantity} "
         f"does not show: {'; '.join(list(turned.values())[:3])}.",
-        f"If that is what you care about, keep the model from its best {log.unit}, and judge the "
-        f"run by it with {choice}.",
+        f"If {first} is what you care about, keep the model from {log.unit} "
+        f"{log.epoch(best_at[first])}, and judge the run by it with {choice}.",
         {name: log.epoch(best_at[name]) for name in turned},
         leads=True,
     )
@@ -244,7 +244,7 @@ def advise(
     causes = {RunVerdict.OVERFIT: [VARIANCE], RunVerdict.STALLED: [BIAS]}.get(verdict, [])
     if ladder is not None:
         causes = [*ladder.advice, *causes]
-    elif verdict == RunVerdict.CONVERGED:
+    elif verdict == RunVerdict.CONVERGED and np.isfinite(log.train).any():
         causes = [VARIANCE] if _ends_with_wide_gap(log) else [BIAS]
     remedies = _BOOSTING if log.unit == "round" else _NETWORK
     steps += [remedies[cause] for cause in dict.fromkeys(causes)]

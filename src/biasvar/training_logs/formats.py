@@ -71,7 +71,9 @@ def _runs_in_text(text: str, name: str, options: Options) -> list[Run]:
                 _appended_tables(lines[: None if is_whole else -1], name, options), is_whole
             )
         except InputError as error:
-            fault = error
+            # Text that names no loss is no log, whatever else is wrong with it as a table.
+            head = re.findall(r"[^\W\d]{2,40}", text[:5000])
+            fault = error if any(map(is_measure, head)) or options.separator else None
         if any(
             is_measure(column) or column.lower() == "value"
             for run in tables

@@ -52,8 +52,12 @@ def several_runs(source: Any) -> dict[str, Any] | None:
     if _as_records(source) is not None or _unwrap(source) is not source:
         return None
     if isinstance(source, Mapping):
-        one_log = not source or any(_is_column(str(key), value) for key, value in source.items())
-        return None if one_log else {str(label): run for label, run in source.items()}
+        runs = {str(label): run for label, run in source.items()}
+        columns = [label for label, run in runs.items() if _is_column(label, run)]
+        # A list of class names may be saved beside a log, and is no column of it.
+        holders = [run for k, run in runs.items() if k not in columns and _is_nested(run)]
+        one_log = any(map(is_measure, columns)) or not runs or (columns and not holders)
+        return None if one_log else runs
     if not isinstance(source, list | tuple) or any(isinstance(run, int | float) for run in source):
         return None
     return {f"run {i}": run for i, run in enumerate(source, 1)}
@@ -159,6 +163,10 @@ def _is_column(key: str, value: Any) -> bool:
 
 def _is_side(key: object) -> bool:
     return bool(parse(str(key)).side) and not parse(str(key)).key
+
+
+def _is_nested(value: Any) -> bool:
+    return isinstance(value, Mapping) or _is_records(value)
 
 
 def _is_list(value: Any) -> bool:

@@ -226,7 +226,7 @@ class _Chooser:
         return [_Pair(train, [c], self.names[c].evaluation_set or c) for c in held_out]
 
     def _training_set(self, sets: list[str], train: list[str]) -> str | None:
-        """Return the set that improves at nearly every step and pulls away from all the others."""
+        """Return the set that improves at nearly every step and pulls away below the others."""
         length = min(len(self.run.columns[column]) for column in sets)
         curves = np.array([self.run.columns[column].iloc[:length] for column in sets])
         if length < 3 or not np.isfinite(curves).all():
@@ -241,7 +241,10 @@ class _Chooser:
             off = abs(self.run.columns[train[0]].iloc[-1] - self.run.columns[sets[lowest]].iloc[-1])
             return sets[lowest] if off < gaps[:, -1].min() / 4 else None
         steady = np.mean(np.diff(curves[lowest]) <= 0) > 0.85
-        return sets[lowest] if steady and (gaps[:, -1] > gaps[:, (length - 1) // 2]).all() else None
+        pulls_away = (gaps[:, -1] > gaps[:, (length - 1) // 2]).any()
+        return (
+            sets[lowest] if steady and pulls_away and (gaps[:, length // 2 :] > 0).all() else None
+        )
 
     def _log(self, pair: _Pair, others: list[_Pair]) -> Log:
         columns, used = self.run.columns, pair.validation + pair.train
@@ -290,6 +293,7 @@ class _Chooser:
             tuple(notes),
             ceiling,
             timeline.training(columns[objective[0]]) if objective and not pair.train else None,
+            parts=len(pair.validation or pair.train),
         )
 
     def _higher_is_better(self, column: str, train: Array) -> bool:

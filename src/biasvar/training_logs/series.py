@@ -47,6 +47,8 @@ class Log:
         The training loss, where what is judged was not logged for the training rows.
     stops_early
         Whether the model is known to use early stopping already.
+    parts
+        How many logged losses were added up.
     """
 
     epochs: Array
@@ -60,6 +62,7 @@ class Log:
     ceiling: int | None = None
     objective: Array | None = None
     stops_early: bool = False
+    parts: int = 1
 
     @property
     def loss(self) -> str:

@@ -17,11 +17,10 @@ from biasvar.estimate import Array
 MOST_POINTS = 80
 """A longer curve is averaged in blocks, which also absorbs noise that wanders slowly."""
 AUTOCORRELATIONS = np.linspace(0, 0.8, 5)
-PRIOR_SLOPE = 1.5
-"""The prior of an autocorrelation falls as exp(-slope * it). Set with benchmarks/logs.py."""
+"""The values that the noise may have, all equally likely beforehand."""
 DECAY_RATES = (2, 6, 18)
 """The trend is a line plus the exponential decay that fits best of these, per length of curve."""
-SHARES = (0.2, 0.33, 0.5, 0.67, 0.8)
+SHARES = (0.2, 0.33, 0.5, 0.67, 0.8, 1)
 """The last shares of a curve in which a climb is looked for."""
 FEW_INVERSIONS = 0.02
 """The share of pairs that may be out of order: next to none, so that noise seldom passes."""
@@ -113,7 +112,7 @@ class Trend:
         self._freedom = len(tail) - design.shape[1]
         fits = [_fit_noise(tail, design, rho) for rho in AUTOCORRELATIONS]
         self._variances, evidence = np.transpose(fits)
-        self._posterior = softmax(evidence - PRIOR_SLOPE * AUTOCORRELATIONS)
+        self._posterior = softmax(evidence)
         self._correlations = AUTOCORRELATIONS[:, None, None] ** toeplitz(np.arange(len(points)))
 
     def slope(self, share: float) -> Change:

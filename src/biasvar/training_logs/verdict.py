@@ -27,11 +27,11 @@ LEAST_CHANGE = 0.02
 MODEST_CHANGE = 0.05
 LARGE_CHANGE = 0.1
 WILD_SWING = 0.25
-# The p-values of a rise that was searched for, and of one test fixed beforehand. They were set
-# with benchmarks/logs.py to keep false alarms near 5%.
+# A rise that was searched for needs a CLEAR p-value; the slope of the last two thirds, a LIKELY
+# one and a size. They were set on the curves of benchmarks/logs.py for false alarms of about 5%.
 CLEAR = 0.006
 LIKELY = 0.05
-LIKELY_RISE = 0.07
+LIKELY_RISE = 0.063
 
 
 class RunVerdict(StrEnum):
@@ -111,6 +111,11 @@ class Curve:
         from_best = climb == len(steps) - self.scaled.argmin()
         if climb >= 3:
             return size > (MODEST_CHANGE if from_best else LARGE_CHANGE) / (climb - 2) ** 0.5
+        # A climb with a few dips in it must be larger still.
+        since_best = self.scaled[self.scaled.argmin() :]
+        if len(since_best) > 4 and self.above_best > 1.5 * LARGE_CHANGE:
+            pairs = np.subtract.outer(since_best, since_best)[np.tril_indices(len(since_best), -1)]
+            return bool(np.mean(pairs > 0) >= 0.85)
         # One or two steps count only after a fall with no noise in it.
         clean = from_best and (steps[: len(steps) - climb] <= 0).all()
         if climb == 1:
@@ -134,7 +139,7 @@ class Curve:
         still = -third.size > max(least, -half.size / 3)
         # A large fall that ends on the best value needs less proof.
         on_best = self.scaled[-1] == self.scaled.min() and -half.size > LARGE_CHANGE
-        proven = half.p_value < (3 * LIKELY if on_best else LIKELY / 2)
+        proven = half.p_value < (2 * LIKELY if on_best else LIKELY / 2)
         return half if still and half.size < 0 and proven else None
 
     def holds(self) -> bool:
@@ -149,7 +154,9 @@ class Curve:
         moving = [abs(c.size) > LARGE_CHANGE and c.p_value < 4 * LIKELY for c in late]
         # The level must also be near the best that the curve has held.
         held = running_mean(self.scaled, len(self) // 4)
-        return not all(moving) and held[-1] - held.min() < 1.5 * LARGE_CHANGE
+        end = self.scaled[-1] if len(self) < SHORT_CURVE else held[-1]
+        creeping = late[1].size > LIKELY_RISE and late[1].p_value < 2 * LIKELY
+        return not (all(moving) or creeping) and end - held.min() < 1.5 * LARGE_CHANGE
 
 
 def curves_of(log: Log) -> tuple[Curve, Curve]:
@@ -232,7 +239,7 @@ def _divergence(log: Log, train: Curve, validation: Curve) -> str | None:
             objective[i] if log.objective is not None else log.logged(objective[i])
             for i in (train.at[0], last)
         ]
-        return f"Training got worse, from {figure(ends[0])} at the start to {figure(ends[1])}."
+        return f"Training got worse, from {figure(ends[0])} to {figure(ends[1])} (smoothed)."
     return None
 
 
