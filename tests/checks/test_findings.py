@@ -9,7 +9,7 @@ from sklearn.dummy import DummyRegressor
 from sklearn.ensemble import ExtraTreesRegressor, GradientBoostingRegressor, RandomForestRegressor
 from sklearn.feature_selection import f_regression
 from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
-from sklearn.model_selection import cross_val_score
+from sklearn.model_selection import GroupKFold, cross_val_score
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
@@ -333,3 +333,10 @@ def test_a_report_gives_positions_for_cells_of_text_and_identifiers(rng, name, v
     message = next(f.message for f in report.findings if f.code == "missed-pattern")
     assert level[int(re.search(r"row (\d+)", message)[1])] == 2
     assert not [value for value in values if re.search(rf"\b{value}\b", str(report.findings))]
+
+
+def test_groups_that_the_users_folds_keep_whole_are_not_hidden_in_a_large_table(rng):
+    person = rng.permutation(np.arange(7000) // 5)
+    X, y = pd.DataFrame({"person": person}), rng.normal(size=1400)[person]
+    folds = list(GroupKFold(2).split(X, y, person))
+    assert "hidden-groups" not in check(KNeighborsRegressor(1), X, y, cv=folds)

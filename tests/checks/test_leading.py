@@ -7,6 +7,7 @@ from sklearn.datasets import make_classification, make_regression
 from sklearn.linear_model import Ridge
 
 from biasvar import diagnose
+from biasvar.checks.columns import Column
 from biasvar.checks.evidence import Evidence
 from biasvar.checks.label_noise import stray_values
 from biasvar.checks.run import CHECKS, run_checks
@@ -142,3 +143,14 @@ def test_dormant_rows_are_not_copies_but_copies_beside_them_are(rng, idle, share
     assert find_copies(X, y) is None
     rows = np.append(np.arange(1000), np.flatnonzero(~dormant)[:50])
     assert find_copies(X[rows], y[rows]).max() + 1 == 1000
+
+
+@pytest.mark.parametrize(
+    ("name", "identifies"),
+    [
+        *[(name, True) for name in ("subject#", "customerID", "Account No", "email_address")],
+        *[(name, False) for name in ("account_age", "email_opens", "# of rooms", "PhoneService")],
+    ],
+)
+def test_a_name_marks_an_identifier_only_if_it_names_the_thing_itself(name, identifies):
+    assert Column(name, 0, pd.Series(range(5)), np.arange(5)).is_identifier == identifies

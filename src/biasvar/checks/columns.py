@@ -23,12 +23,13 @@ LARGEST = 1e100
 LARGEST_SCREENED = 1e30
 BINS = 12
 OTHER, MISSING = BINS, BINS + 1
-KEYS = {"id", "uid", "uuid", "guid", "#", "serial", "email", "phone", "ssn", "mrn", "iban"}
+KEYS = {"id", "uid", "uuid", "guid"}
 ENTITIES = {
     *("subject", "patient", "participant", "person", "user", "customer", "client", "account"),
     *("speaker", "writer", "author", "student", "player", "device", "session", "batch", "site"),
+    *("serial", "email", "phone", "ssn", "mrn", "iban"),
 }
-SUFFIXES = {"no", "nr", "nbr", "num", "number", "code", "key", "name", "ref", "hash"}
+SUFFIXES = {"#", "no", "nr", "nbr", "num", "number", "code", "key", "name", "ref", "address"}
 """``patient`` and ``patient_no`` are identifiers; ``patient_age`` and ``n_users`` are not."""
 PERSONAL = {"name", "surname", "username", "address", "comment", "note", "notes", "text"}
 MOST_QUOTED_LEVELS, LONGEST_QUOTED = 12, 30
@@ -81,12 +82,14 @@ class Column:
     @cached_property
     def is_private(self) -> bool:
         """Whether a report, which may be shared, must give a row's position and not its cell."""
-        if self.is_identifier or self.kind != "category":
-            return self.is_identifier
+        if self.named_as_identifier or self.kind != "category":
+            return self.named_as_identifier
         if self.distinct > MOST_QUOTED_LEVELS or self.words & PERSONAL:
             return True
-        texts = map(str, frames.distinct(self.cells)[1])
-        return any(len(text) > LONGEST_QUOTED or "@" in text for text in texts)
+        texts = [str(level) for level in frames.distinct(self.cells.dropna())[1]]
+        # Grades such as 1 or B2 look like codes, but are too short to identify anyone.
+        longest = 2 if self.is_identifier else LONGEST_QUOTED
+        return any(len(text) > longest or "@" in text for text in texts)
 
     @cached_property
     def kind(self) -> Literal["number", "date", "category"]:

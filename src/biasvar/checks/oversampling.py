@@ -8,7 +8,6 @@ from biasvar.checks.columns import Column, read_columns
 from biasvar.checks.evidence import Evidence
 from biasvar.estimate import Array
 from biasvar.finding import Finding
-from biasvar.words import by_interface
 
 TESTED_ROWS, NEIGHBOURS, MOST_CLASS_ROWS = 50, 16, 50_000
 MOST_COLUMNS, MOST_CLASSES = 12, 8
@@ -47,12 +46,8 @@ def oversampled_rows(evidence: Evidence) -> Finding | None:
         f"About {shares[label]:.0%} of the rows of class {label!r} lie on a straight line between "
         f"two others of that class{others}. SMOTE makes such rows. Validation rows are then blends "
         "of training rows, so the validation error is too good, often by far.",
-        by_interface(
-            "Pass the rows as they were before oversampling, and put the sampler inside an "
-            "imbalanced-learn Pipeline, so that it sees training rows only.",
-            "Pass the file as it was before oversampling. If the model needs a sampler, put it "
-            "inside an imbalanced-learn Pipeline, so that it sees training rows only.",
-        ),
+        "Pass the rows as they were before oversampling. If the model needs a sampler, put it "
+        "inside an imbalanced-learn Pipeline, so that it sees training rows only.",
         {"classes": made, "shares": [shares[label] for label in made]},
         leads=True,
     )

@@ -20,6 +20,7 @@ from biasvar.resampling.splits import Fold, make_folds
 
 REFIT_ROWS = 6000
 """Enough to show a fifth more error, and few enough to add little on a large table."""
+MOST_FOLDS = 10
 FLATTERING = 1.2
 """How many times larger the error must be under a stricter split."""
 _CELLS = re.compile(r"\[.*\]|\{.*\}|(?<!\w)['\"].*['\"]")
@@ -103,7 +104,12 @@ def usual_losses(evidence: Evidence, rows: Array) -> tuple[Array, Array]:
     """Cross-validate on `rows` as the report did, with no new fit if they are the whole table."""
     if len(rows) == len(evidence.data):
         return evidence.rows, evidence.losses
-    return refit(evidence, folds_within(evidence.context, rows))
+    given = [
+        Fold(fold.train[np.isin(fold.train, rows)], fold.test[np.isin(fold.test, rows)])
+        for fold in evidence.context.given_folds[:MOST_FOLDS]
+    ]
+    usable = [fold for fold in given if len(fold.train) and len(fold.test)]
+    return refit(evidence, usable or folds_within(evidence.context, rows))
 
 
 def under_stricter_split(evidence: Evidence, rows: Array, **structure: Array) -> Contrast:

@@ -11,7 +11,7 @@ from biasvar.checks.evidence import Evidence
 from biasvar.estimate import Array, figure
 from biasvar.exceptions import BiasvarError
 from biasvar.finding import Finding
-from biasvar.words import by_interface, counted, option
+from biasvar.words import counted, option
 
 BY_CHANCE = 0.001
 MOST_WILD = 0.02
@@ -36,12 +36,12 @@ def wild_values(evidence: Evidence) -> Finding | None:
             break
     if not len(wild):
         return None
-    # A wild row that never validated is scored as the constant would score it.
-    kept = np.setdiff1d(np.arange(len(data)), wild)
-    typical = data.mean(evidence.losses, evidence.rows) * len(data)
+    # Fits that trained on a wild row err widely too, so a constant's error may be the fair scale.
+    kept = np.delete(np.arange(len(data)), wild)
+    constant = evidence.context.constant_losses(kept, np.arange(len(data)))
+    error = min(data.mean(evidence.losses, evidence.rows), data.mean(constant[kept], kept))
     weights = data.weights_of(wild)
-    own = evidence.context.constant_losses(kept, wild) * (1 if weights is None else weights)
-    if own.sum() < DECIDES * typical:
+    if np.sum(constant[wild] * (1 if weights is None else weights)) < DECIDES * error * len(data):
         return None
 
     positions, rest = data.positions[wild].tolist(), y[kept, output]
@@ -56,21 +56,21 @@ def wild_values(evidence: Evidence) -> Finding | None:
     figures: dict[str, Any] = {"count": len(wild), "rows": positions[:MOST_ROWS]}
     if evidence.rejudge is not None and evidence.parts is not None:
         with suppress(BiasvarError):  # no time is left, or too few rows
-            verdict, error = evidence.rejudge(kept)
+            verdict, without = evidence.rejudge(kept)
             seen += (
                 f" Without {'them' if several else 'it'} the verdict is {verdict} and the error is "
-                f"{figure(error)}, not {figure(evidence.parts.error[0])}."
+                f"{figure(without)}, not {figure(evidence.parts.error[0])}."
             )
             figures |= {
                 "verdict_with": str(evidence.verdict),
                 "verdict_without": str(verdict),
-                "error_without": error,
+                "error_without": without,
             }
     return Finding(
         WILD_VALUES.code,
         f"{seen} The figures here keep every row.",
         "Check the source for a slip of typing or units, or a code for a missing value. Correct "
-        f"it or drop the row, and run {by_interface('this', 'the command')} again. If it is real, "
+        "it or drop the row. If it is real, "
         f"pass {option('ignore', [WILD_VALUES.code])}, or judge by {option('loss', 'absolute')}.",
         figures,
         leads=True,
@@ -79,15 +79,12 @@ def wild_values(evidence: Evidence) -> Finding | None:
 
 def unclear_message(findings: Iterable[Finding]) -> str:
     """Return the verdict's message if wild rows decide the verdict, and otherwise nothing."""
-    for finding in findings:
-        seen = finding.evidence
-        if finding.code == WILD_VALUES.code and seen.get("verdict_with") != seen.get(
-            "verdict_without"
-        ):
-            return (
-                f"Unclear: the verdict is {seen['verdict_with']} with "
-                f"{counted(seen['count'], 'wild target')} and {seen['verdict_without']} without."
-            )
+    seen = next((one.evidence for one in findings if one.code == WILD_VALUES.code), {})
+    if seen.get("verdict_with") != seen.get("verdict_without"):
+        return (
+            f"Unclear: the figures turn on {counted(seen['count'], 'wild target')}. On the other "
+            f"rows the verdict is {seen['verdict_without']}."
+        )
     return ""
 
 
@@ -108,14 +105,16 @@ def beyond_the_tail(distances: Array) -> Array:
     ([], [1000])
     """
     most = max(int(MOST_WILD * len(distances)), 2)
-    top = np.argsort(-distances, kind="stable")[: most + TAIL_ROWS + 1]
+    size = min(most + TAIL_ROWS + 1, len(distances))
+    top = np.argpartition(-distances, size - 1)[:size]
+    top = top[np.lexsort((top, -distances[top]))]
     logs = np.log(distances[top][distances[top] > 0])
-    for count in range(min(most, len(logs) - FEWEST_TAIL_ROWS - 1), 0, -1):
-        gap, tail = logs[count - 1] - logs[count], logs[count : count + TAIL_ROWS + 1]
-        if gap > LIGHTEST_TAIL * -np.log(BY_CHANCE):
-            rows, index = len(tail) - 1, max(np.mean(tail[:-1] - tail[-1]), LIGHTEST_TAIL)
-            if (1 + gap / (rows * index)) ** -rows < BY_CHANCE:
-                return top[:count]
+    gaps = -np.diff(logs)[: max(min(most, len(logs) - FEWEST_TAIL_ROWS - 1), 0)]
+    for count in np.flatnonzero(gaps > -np.log(BY_CHANCE) * LIGHTEST_TAIL)[::-1] + 1:
+        tail = logs[count : count + TAIL_ROWS + 1]
+        rows, index = len(tail) - 1, max(np.mean(tail[:-1] - tail[-1]), LIGHTEST_TAIL)
+        if (1 + gaps[count - 1] / (rows * index)) ** -rows < BY_CHANCE:
+            return top[:count]
     return top[:0]
 
 
