@@ -79,6 +79,13 @@ def test_rows_made_by_smote_are_found_even_when_rounded_and_shuffled(rng, column
     assert (finding.evidence["classes"], finding.leads) == (["1"], True)
 
 
+def test_copies_are_oversampling_only_if_one_class_has_them(rng):
+    X, y = make_classification(600, weights=[0.9], random_state=0)
+    for pool, expected in [(np.flatnonzero(y), True), (np.arange(600), False)]:
+        rows = np.append(np.arange(600), rng.choice(pool, 480))
+        assert ("oversampled-rows" in leading(X[rows], y[rows], loss="brier")) == expected
+
+
 @pytest.mark.parametrize("columns", [2, 3])
 def test_rows_on_a_grid_are_not_oversampled(rng, columns):
     X = rng.normal(size=(3000, columns)).round(1)

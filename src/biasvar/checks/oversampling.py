@@ -1,11 +1,12 @@
-"""`oversampled-rows`: rows that SMOTE or its like made from other rows, before the split."""
+"""`oversampled-rows`: rows of a rare class that were copied or blended before the split."""
 
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from biasvar.checks.base import Check, has_columns, is_dense
+from biasvar.checks.base import Check
 from biasvar.checks.columns import Column, read_columns
 from biasvar.checks.evidence import Evidence
+from biasvar.data.dataset import Dataset
 from biasvar.estimate import Array
 from biasvar.finding import Finding
 
@@ -16,7 +17,7 @@ FINE_STEP, FINE_ROWS = 30, 2000
 """A step must be this many times a column's resolution, as this many rows show it."""
 STRAIGHT, STRAIGHT_IN_A_PLANE = 1e-4, 1e-8
 """How far the cosine of the angle at a row may be from -1. The first allows for rounding."""
-INTERPOLATED, NATURAL = 0.15, 0.04
+BLENDED, COPIED, NATURAL = 0.15, 0.3, 0.04
 """The least share of such rows in one class, and the most in another, which is the control."""
 
 
@@ -25,32 +26,63 @@ def _is_classification(evidence: Evidence) -> str | None:
 
 
 def oversampled_rows(evidence: Evidence) -> Finding | None:
+    if made := _only_some(_blended_shares(evidence)):
+        how = (
+            "lie on a straight line between two others of that class. SMOTE makes such rows. "
+            "Validation rows are then blends of training rows, so the validation error is too "
+            "good, often by far."
+        )
+    elif made := _only_some(_copied_shares(evidence.data), COPIED):
+        how = (
+            "are copies, as after random oversampling. An ordinary split would give far too good "
+            "an error. Even with copies kept together, the figures are for shares of the classes "
+            "that new rows will not have."
+        )
+    else:
+        return None
+    label = max(made, key=made.__getitem__)
+    return Finding(
+        OVERSAMPLED_ROWS.code,
+        f"About {made[label]:.0%} of the rows of class {label!r} {how}",
+        "Pass the rows as they were before oversampling. If the model needs a sampler, put it "
+        "inside an imbalanced-learn Pipeline, so that it sees training rows only.",
+        {"classes": list(made), "shares": list(made.values())},
+        leads=True,
+    )
+
+
+def _only_some(shares: dict[str, float], least: float = BLENDED) -> dict[str, float]:
+    """Return the classes with a large share, provided that another class has next to none."""
+    if min(shares.values(), default=1) > NATURAL:
+        return {}
+    return {label: share for label, share in shares.items() if share >= least}
+
+
+def _copied_shares(data: Dataset) -> dict[str, float]:
+    if data.copies is None or data.classes is None:
+        return {}
+    rows = np.bincount(data.y)
+    originals = np.bincount(data.y[np.unique(data.copies, return_index=True)[1]])
+    return {
+        str(label): float(1 - distinct / count)
+        for label, distinct, count in zip(data.classes, originals, rows, strict=True)
+        if count >= TESTED_ROWS
+    }
+
+
+def _blended_shares(evidence: Evidence) -> dict[str, float]:
     data, rng = evidence.data, evidence.rng(6)
     assert data.classes is not None
     places = np.array([column.place for column in _continuous(evidence.features)])
     if len(places) < 2:
-        return None
+        return {}
     shares = {}
     for label in np.argsort(-np.bincount(data.y), kind="stable")[:MOST_CLASSES]:
         rows = rng.permutation(np.flatnonzero(data.y == label))[:MOST_CLASS_ROWS]
         points = np.column_stack([c.values for c in read_columns(data, rows, places)])
         if len(points := points[~np.isnan(points).any(axis=1)]) >= TESTED_ROWS:
             shares[str(data.classes[label])] = share_between_neighbours(points)
-    made = [label for label, share in shares.items() if share >= INTERPOLATED]
-    if not made or min(shares.values()) > NATURAL:
-        return None
-    label = max(made, key=shares.__getitem__)
-    others = f", as do rows of {len(made) - 1} more" * (len(made) > 1)
-    return Finding(
-        OVERSAMPLED_ROWS.code,
-        f"About {shares[label]:.0%} of the rows of class {label!r} lie on a straight line between "
-        f"two others of that class{others}. SMOTE makes such rows. Validation rows are then blends "
-        "of training rows, so the validation error is too good, often by far.",
-        "Pass the rows as they were before oversampling. If the model needs a sampler, put it "
-        "inside an imbalanced-learn Pipeline, so that it sees training rows only.",
-        {"classes": made, "shares": [shares[label] for label in made]},
-        leads=True,
-    )
+    return shares
 
 
 def share_between_neighbours(points: Array) -> float:
@@ -92,6 +124,6 @@ def _continuous(columns: list[Column]) -> list[Column]:
 OVERSAMPLED_ROWS = Check(
     "oversampled-rows",
     oversampled_rows,
-    (_is_classification, has_columns, is_dense),
+    (_is_classification,),
     leading=True,
 )

@@ -161,5 +161,5 @@ MISSED_PATTERN = Check(
     "missed-pattern",
     missed_pattern,
     (has_verdict, has_floor, has_columns),
-    explained_by=("drift", "wild-values"),
+    explained_by=("drift", "wild-values", "oversampled-rows"),
 )

@@ -21,7 +21,7 @@ from biasvar.checks.residuals import MISSED_PATTERN
 from biasvar.checks.test_rows import predict_test
 from biasvar.checks.time import DRIFT, HIDDEN_TIME
 from biasvar.checks.training import HARMLESS_GAP, NOT_CONVERGED, REWEIGHTED_CLASSES
-from biasvar.checks.wild_values import WILD_VALUES, unclear_message
+from biasvar.checks.wild_values import WILD_VALUES, doubt_of
 from biasvar.data.dataset import Dataset
 from biasvar.decomposition.measurement import Measurement
 from biasvar.decomposition.parts import Assessment, Parts
@@ -65,7 +65,7 @@ class Checked:
     skipped
         For each check that did not run, the reason.
     doubt
-        If a finding leaves the verdict unclear, the message to give in its place.
+        If a finding leaves the verdict unclear, the reason.
     """
 
     findings: tuple[Finding, ...]
@@ -173,7 +173,7 @@ def run_checks(
 def _checked(
     evidence: Evidence, confidence: float, findings: tuple[Finding, ...], skipped: dict[str, str]
 ) -> Checked:
-    test, doubt = evidence.test, unclear_message(findings)
+    test, doubt = evidence.test, doubt_of(findings)
     notes = test.data.notes if test else ()
     if test and test.failure:
         notes = (f"The test rows were not scored. {test.failure}",)

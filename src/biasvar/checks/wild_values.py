@@ -77,12 +77,12 @@ def wild_values(evidence: Evidence) -> Finding | None:
     )
 
 
-def unclear_message(findings: Iterable[Finding]) -> str:
-    """Return the verdict's message if wild rows decide the verdict, and otherwise nothing."""
+def doubt_of(findings: Iterable[Finding]) -> str:
+    """Return why the verdict is unclear if wild rows decide it, and otherwise nothing."""
     seen = next((one.evidence for one in findings if one.code == WILD_VALUES.code), {})
     if seen.get("verdict_with") != seen.get("verdict_without"):
         return (
-            f"Unclear: the figures turn on {counted(seen['count'], 'wild target')}. On the other "
+            f"The figures turn on {counted(seen['count'], 'wild target')}. On the other "
             f"rows the verdict is {seen['verdict_without']}."
         )
     return ""
