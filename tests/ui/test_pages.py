@@ -25,7 +25,8 @@ CUT = """[...document.querySelectorAll('td, dd, pre, .narrow text')].filter(part
     const frame = part.closest('svg, .scroll, main').getBoundingClientRect();
     const outside = box.left < frame.left - 1 || box.right > frame.right + 1;
     const spills = part instanceof HTMLElement && part.scrollWidth > part.clientWidth + 1;
-    return box.width && (outside || spills || part.textContent.includes('…'));
+    const shown = box.width && part.getAttribute('opacity') !== '0';
+    return shown && (outside || spills || part.textContent.includes('…'));
 }).map(part => part.textContent)"""
 
 

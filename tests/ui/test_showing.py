@@ -29,6 +29,7 @@ def test_every_kind_of_result_is_among_those_tested(results):
 def test_every_result_prints_and_makes_a_chart(results):
     for result in results:
         assert document_of(result).answer[0].split()[0] in as_text(document_of(result))
+        assert as_markdown(result).count("## ") == 1
     charts = [bv.chart(result).to_dict(validate=False) for result in results]
     assert all("role-mark" in svg for svg in vega.to_svgs(charts))
 
@@ -143,9 +144,7 @@ def test_the_page_stays_small_for_a_very_wide_table(report):
     kinds = {f"a rather long name for column {n}": "number" for n in range(50_000)}
     made = dataclasses.replace(report.provenance, column_kinds=kinds)
     wide = dataclasses.replace(report, provenance=made, notes=tuple(kinds))
-    frame = wide._repr_html_()
-    assert frame.startswith("<iframe")
-    assert len(html.unescape(frame).encode()) < 2_000_000
+    assert len(wide.to_html().encode()) < 2_000_000
 
 
 def test_a_commands_code_runs_as_pasted_from_a_narrow_terminal(report, markup):

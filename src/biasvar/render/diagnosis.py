@@ -13,8 +13,7 @@ from biasvar.render.wording import (
     change,
     percent,
     percent_span,
-    percents,
-    share,
+    rounded_shares,
     span,
     verdict_heading,
 )
@@ -97,9 +96,7 @@ def _next_step(report: Summary) -> str:
     curve = report.learning_curve
     rows_pay = curve is not None and curve.gain(4 * curve.trend.rows).value >= WORTHWHILE_GAIN
     if remedy := remedies.chosen(report):
-        held = getattr(report, "best_model", None) is not None
-        ready = by_interface(", and report.best_model holds it" * held, "")
-        return f"Adopt {remedy.title}. Its code is under What helps{ready}."
+        return f"Adopt {remedy.title}. Its code is under What helps."
     if report.partial:
         return f"Let the run finish, with a larger {option('budget')} or none."
     if drift := next((one for one in report.findings if one.code == "drift"), None):
@@ -133,8 +130,8 @@ def _tiles(report: Summary) -> list[Tile]:
         tiles = [Tile(title, figure(error), parts.familiar(report))]
     if report.score:
         tiles.append(Tile(report.metric, figure(report.score.value), span(report.score)))
-    bias, variance = percents([report.bias.value, report.variance.value], error)
-    avoidable = percent(share(report.bias.value + report.variance.value, error))
+    shares = rounded_shares([report.bias.value, report.variance.value], error)
+    bias, variance, avoidable = map(percent, (*shares, sum(shares)))
     mix = f"of the {title}: {bias} bias, {variance} variance" + ", inferred" * report.inferred
     tiles += [Tile("Avoidable, about", avoidable, mix), *remedies.best_fix_tile(report)]
     if not report.remedies and (gain := report.reference_gain):

@@ -40,8 +40,8 @@ def _section(section: Section) -> Iterator[str]:
     yield from map(_table, section.tables)
     for card in section.cards:
         yield from _card(card)
-    yield "\n".join(f"- {_text(name)}: {_text(value)}" for name, value in section.facts.items())
-    yield "\n".join(f"- {_text(note)}" for note in section.notes)
+    facts = [f"{name}: {value}" for name, value in section.facts.items()]
+    yield "\n".join(f"- {_text(line)}" for line in (*facts, *section.notes))
 
 
 def _card(card: Card) -> Iterator[str]:

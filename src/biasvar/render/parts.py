@@ -11,7 +11,7 @@ from biasvar.losses import title_of
 from biasvar.render import charts
 from biasvar.render.checks import is_void
 from biasvar.render.document import Document, Drawing, Row, Section, Table
-from biasvar.render.wording import percents, share, span
+from biasvar.render.wording import percent, rounded_shares, span
 
 if TYPE_CHECKING:
     from biasvar.checks.dartboard import Dartboard
@@ -48,7 +48,7 @@ def parts_of(split: Any) -> dict[str, Estimate]:
 
 def split_section(report: Summary) -> Section:
     error, title, parts = report.error.value, title_of(report.loss), parts_of(report)
-    noise, bias, variance = percents([part.value for part in parts.values()], error)
+    noise, bias, variance = map(percent, rounded_shares([p.value for p in parts.values()], error))
     outputs = dict(list(report.outputs.items())[:MOST_OUTPUTS])
     sentences = [
         f"The {title} on unseen rows is {figure(error)} ({familiar(report)}). The best constant "
@@ -113,11 +113,11 @@ def side_by_side(heading: str, splits: Mapping[str, Breakdown], void: bool) -> T
 
 
 def parts_table(error: Estimate, parts: Mapping[str, Estimate]) -> Table:
-    rows, sizes = [], percents([part.value for part in parts.values()], error.value)
+    rows, sizes = [], rounded_shares([part.value for part in parts.values()], error.value)
     for (name, part), size in zip(parts.items(), sizes, strict=True):
         role = name.lower() if name.lower() in PARTS else "muted"
-        cells = [name, figure(part.value), span(part), size]
-        rows.append(Row(cells, role, max(share(part.value, error.value), 0)))
+        cells = [name, figure(part.value), span(part), percent(size)]
+        rows.append(Row(cells, role, max(size, 0)))
     rows.append(Row(["Error", figure(error.value), span(error), "100%"], "ink"))
     return Table(["Part", "Loss", "90% interval", "Share"], rows)
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from biasvar.estimate import figure
 from biasvar.render import charts
 from biasvar.render.document import Card, Document, Drawing, Row, Section, Table, Tile
-from biasvar.render.wording import change, negated, percent, percent_span, share
+from biasvar.render.wording import change, negated, percent, percent_span, rounded_shares, share
 
 if TYPE_CHECKING:
     from biasvar.remedies.result import Remedy
@@ -135,11 +135,13 @@ def _drawing(remedies: list[Remedy]) -> Drawing:
 
 def _table(remedies: list[Remedy], report: Summary) -> Table:
     scored = any(remedy.metric_gain for remedy in report.remedies)
-    rows = []
+    error, rows = report.error.value, []
+    # Rounding must not make a change remove more of a part than the page says there is.
+    most = rounded_shares([report.bias.value, report.variance.value], error)
     for remedy in remedies:
         parts = [
-            "" if moved is None else change(share(moved, report.error.value))
-            for moved in (remedy.bias_change, remedy.variance_change)
+            "" if moved is None else change(max(share(moved, error), -whole))
+            for moved, whole in zip((remedy.bias_change, remedy.variance_change), most, strict=True)
         ]
         score = [_rise(remedy)] * scored
         name = remedy.title + "".join(f" ({limit})" for limit in remedy.broken_limits)

@@ -38,16 +38,16 @@ def share(part: float, whole: float) -> float:
     return part / whole if whole > 0 else 0.0
 
 
-def percents(parts: Sequence[float], whole: float) -> list[str]:
-    """Write shares that add up: the last ones, however many are taken, sum to their own share.
+def rounded_shares(parts: Sequence[float], whole: float) -> list[float]:
+    """Round shares to whole percents, so that the last few always add up to their joint share.
 
     Examples
     --------
-    >>> percents([1, 1, 1], 3)
-    ['33%', '34%', '33%']
+    >>> rounded_shares([1, 1, 1], 3)
+    [0.33, 0.34, 0.33]
     """
-    tails = [round(100 * share(sum(parts[at:]), whole), 0) for at in range(len(parts) + 1)]
-    return [f"{tail - after:z.0f}%" for tail, after in pairwise(tails)]
+    tails = [round(share(sum(parts[at:]), whole), 2) for at in range(len(parts) + 1)]
+    return [round(tail - after, 2) for tail, after in pairwise(tails)]
 
 
 def percent(value: float) -> str:

@@ -8,7 +8,7 @@ from biasvar.error_ladder import Ladder
 from biasvar.estimate import Estimate
 from biasvar.render.charts.marks import TIP, across, coloured, listed, plot, rows_height, whiskers
 from biasvar.render.theme import LIGHT
-from biasvar.render.wording import gap_role, percents, shown
+from biasvar.render.wording import gap_role, percent, rounded_shares, shown
 from biasvar.words import capital
 
 ROW_HEIGHT = 38
@@ -82,9 +82,9 @@ def intervals_chart(
 def stacked(name: str, parts: Parts) -> list[dict]:
     """Lay parts end to end."""
     bars, start, error = [], 0.0, sum(part.value for part in parts.values())
-    shares = percents([part.value for part in parts.values()], error)
+    shares = rounded_shares([part.value for part in parts.values()], error)
     for (series, part), size in zip(parts.items(), shares, strict=True):
-        tip = f"{series}: {shown(part)}, {size} of the error"
+        tip = f"{series}: {shown(part)}, {percent(size)} of the error"
         end = start + part.value
         bars.append({"name": name, "series": series, "x": start, "end": end, "tip": tip})
         start = end
