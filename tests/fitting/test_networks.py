@@ -47,7 +47,8 @@ def test_a_function_gets_fresh_seeded_weights_and_leaves_the_generator_alone(pla
     assert first.seed_variance.value > 0
 
 
-def test_keras_wrappers_are_refitted_from_seeded_weights(plane, monkeypatch):
+@pytest.mark.filterwarnings("ignore:__array__ implementation")
+def test_keras_wrappers_are_refitted_quietly_from_seeded_weights(plane, monkeypatch, capsys):
     monkeypatch.setenv("KERAS_BACKEND", "torch")
     keras = pytest.importorskip("keras")
 
@@ -56,10 +57,11 @@ def test_keras_wrappers_are_refitted_from_seeded_weights(plane, monkeypatch):
         network.compile(loss="mse", optimizer=keras.optimizers.SGD(0.2))
         return network
 
-    model = keras.wrappers.SKLearnRegressor(build, fit_kwargs={"epochs": 3, "verbose": 0})
+    model = keras.wrappers.SKLearnRegressor(build, fit_kwargs={"epochs": 3})
     first, second = (bv.decompose(model, *plane, n_jobs=1) for _ in range(2))
     assert first.error == second.error
     assert first.error.value < 0.8
+    assert capsys.readouterr().out == ""
     with pytest.raises(bv.InputError, match="already built"):
         bv.decompose(keras.wrappers.SKLearnRegressor(build(*plane), warm_start=True), *plane)
 

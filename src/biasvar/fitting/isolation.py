@@ -3,6 +3,7 @@
 Warnings, standard streams, BLAS and the global random generators belong to the whole process.
 """
 
+import inspect
 import random
 import sys
 import threading
@@ -10,6 +11,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import lru_cache
+from types import FrameType
 from typing import Any, TextIO
 
 import numpy as np
@@ -35,6 +37,13 @@ class _FromAFit(Warning, metaclass=_MatchesInAFit):
     """As the category of a filter, this matches every warning from a fit and no others."""
 
 
+def _from_keras_callbacks(write: FrameType | None) -> bool:
+    """Keras draws a fit's progress from a pool of threads of its own."""
+    caller = write and write.f_back
+    pooled = threading.current_thread().name.startswith("ThreadPoolExecutor")
+    return bool(pooled and caller and caller.f_globals.get("__name__", "").startswith("keras."))
+
+
 class _MutedInFits:
     """A standard stream that drops what fits write, and passes on what other threads write."""
 
@@ -42,7 +51,8 @@ class _MutedInFits:
         self.stream = stream
 
     def write(self, text: str) -> int:
-        return len(text) if _in_a_fit() else self.stream.write(text)
+        dropped = _in_a_fit() or _from_keras_callbacks(inspect.currentframe())
+        return len(text) if dropped else self.stream.write(text)
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self.stream, name)
