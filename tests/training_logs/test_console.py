@@ -51,6 +51,10 @@ STYLES = {
     "\n * Acc@1 76.130 Acc@5 92.862 loss {v}",
     "logger named train": "19:12:24,208 - train.log - INFO - Epoch {e} loss {t}\n"
     "19:12:25,208 - train.log - INFO - ***** Eval results *****\ntrain - INFO -   loss = {v}",
+    "epoch last": "Train Loss: {t}\nVal Loss: {v}\nEpoch {e} completed",
+    "marked as best": "[BEST] Epoch {e} | train_loss={t} | val_loss={v}",
+    "tagged": "[Train] INFO epoch {e} loss is {t}\n[Dev] INFO loss is {v}\nTest loss 0.{e}",
+    "sentence": "[{e},  2000] loss: {t}\nLoss of the network on the 10000 test images: {v}",
     "no epochs": "loss={t} batch_id=468: 100%|███| 469/469 [00:17<00:00]\nTest loss: {v}",
 }
 TABLES = {
@@ -104,6 +108,20 @@ def test_a_boosters_closing_best_round_stays_with_its_run(judged):
     run = printed(row) + "Early stopping, best iteration is:\n" + row.format(e=2.9, t=0.46, v=0.58)
     runs = judged((run.replace("2.900", "290") + "\n") * 2).runs
     assert [curve.best_epoch for curve in runs.values()] == [290, 290]
+
+
+def test_a_summary_that_quotes_an_epoch_loses_nothing(judged):
+    text = printed(STYLES["bars"])
+    curve = judged(text + text.split("\n")[2] + "\n")
+    np.testing.assert_allclose([curve.train, curve.validation], [TRAIN, VALIDATION])
+
+
+def test_printed_lists_are_read(judged):
+    for text in (
+        f"train_losses = {TRAIN}\nVal losses: {VALIDATION}\n",
+        str({"val_loss": VALIDATION}),
+    ):
+        assert judged(text).validation.tolist() == VALIDATION
 
 
 def test_a_last_line_that_was_cut_is_left_out(judged):

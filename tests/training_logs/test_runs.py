@@ -1,12 +1,15 @@
 """Runs, folds and evaluation sets that share a source are judged one by one."""
 
 import json
+import sqlite3
+from contextlib import closing
 
 import numpy as np
 import pandas as pd
 import pytest
 
 from biasvar import InputError, training_curve
+from biasvar.cli import main
 
 EPOCHS = np.arange(1, 21)
 TRAIN = np.exp(-EPOCHS / 6)
@@ -160,6 +163,26 @@ def test_a_folder_of_runs_keeps_each_runs_findings_on_the_page(tmp_path):
     runs = training_curve(tmp_path)
     assert runs.best == "version_0"
     assert "Validation looks broken" in runs.to_html()
+
+
+def test_mlflows_database_gives_its_active_runs(tmp_path):
+    logged = both("run_uuid", "a1", "b2").melt(["run_uuid", "epoch"], var_name="key")
+    logged = logged.rename(columns={"epoch": "step"}).assign(timestamp=0, is_nan=False)
+    runs = {"run_uuid": ["a1", "b2"], "name": "owl", "lifecycle_stage": ["active", "deleted"]}
+    with closing(sqlite3.connect(tmp_path / "mlflow.db")) as database:
+        logged.to_sql("metrics", database)
+        pd.DataFrame(runs).to_sql("runs", database)
+    np.testing.assert_allclose(training_curve(tmp_path).validation, TURNS)
+
+
+def test_the_command_stops_at_a_finding_of_any_run(tmp_path, capsys):
+    path = tmp_path / "folds.csv"
+    both("fold", 0, 1).assign(loss=5.0 - np.tile(EPOCHS, 2) / 10).to_csv(path, index=False)
+    gate = ["log", str(path), "--fail-on", "validation-below-training"]
+    assert main(gate) == 1
+    assert main([*gate, "--ignore", "validation-below-training"]) == 0
+    assert main(["log", str(path), "--fail-on", "overfitt"]) == 2
+    assert "Did you mean 'overfit'" in capsys.readouterr().err
 
 
 def test_lists_of_lists_are_refused_by_name():

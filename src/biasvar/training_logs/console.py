@@ -29,9 +29,11 @@ LONGEST_LINE = 20_000
 _CLUTTER = re.compile(
     r"['\"*](?!s )|\b(?:tensor|np\.float\d+|array)\(|\[[=>.]+\]"
     r"|\b\d{2,4}[-/]\d\d[-/]\d\d+T?|\b\d+:\d\d(?::\d\d)?(?:[.,]\d{3,6})?(?![.\d])"
-    r"|\b[\w.]{1,80}\.py\b\W?\d*"
+    r"|\bINFO\b|\b[\w.]{1,80}\.py\b\W?\d*"
 )
-_LOGGER = re.compile(r"^(?:(?![Ee]poch).){0,100}?\b(?:INFO|DEBUG|WARNING)\b[\]\s:|-]{0,3}")
+_LOGGER = re.compile(
+    r"^(?:(?![Ee]poch|\[(?i:train|val|test|eval|dev)).){0,100}?\b(?:INFO|DEBUG|WARNING)\b[\]\s:|-]{0,3}"
+)
 _BAR = re.compile(r"\d+%(?:\|[^|]*\|| [━─╸]+)(?: *\d+/\d+)?")
 _NUMBER = re.compile(
     r"(?<![\w.@])(?<![^\W\d]-)(?<!\d-)(?P<value>[-+]?(?:\d{1,3}(?:,\d{3})+\.\d+|\d*\.\d+|\d+\.?)"
@@ -41,6 +43,7 @@ _NUMBER = re.compile(
 _COMMENTARY = re.compile(
     r"(?i)best|improv|decreas|increas|reduc|sav(e|ing)|stop|restor|resum|final|lowest|highest"
 )
+_CLOSING = re.compile(r"(?i)\b(complete|completed|done|finished|ended)\b")
 _NAME = re.compile(r"(?:[^\W\d]|@)[\w@./'-]*(?:\([A-Z]\w*\))?(?: [\w@./'-]+)*(?=\W*$)")
 _CELL_BREAKS = (re.compile(r" *[|│┃\t] *"), re.compile(r" {2,}"), re.compile(r" +"))
 _EMPTY_CELLS = {"", "-", "no log", "none", "n/a", "#na#"}
@@ -64,6 +67,7 @@ class _Reader:
     in_section: set[str] = field(default_factory=set)
     header: tuple[re.Pattern[str], list[str]] | None = None
     rows_under_header: int = 0
+    epoch_start: int = 0
     after_bar: bool = False
     best_is_next: bool = False
 
@@ -126,53 +130,27 @@ class _Reader:
                 return len(names) > 2
         return False
 
-    def _read_pairs(self, line: str) -> dict[str, float]:
-        counts, measures = dict[str, float](), dict[str, float]()
-        side = stem = ""
-        partway = counted_batches = False
-        for phrase, found in _phrases(line):
-            written = _NAME.search(phrase[-120:])
-            name = _shortened(written[0]) if written else ""
-            value = number(found["value"].replace(",", ""))
-            if _COMMENTARY.search(phrase):
-                if not measures and (is_measure(name) or "epoch" not in counts):
-                    return {}
-                continue
-            # In "val_loss" the side belongs to one name; in "Val loss", to those after it too.
-            for word in SIDE.finditer(phrase):
-                joined = re.search(r"[_/-]$|^[_/-]\w", phrase[word.end() :][:2]) or (
-                    phrase[: word.start()].endswith(("_", "/"))
-                )
-                side = side if joined else word[0]
-            if found["unit"]:
-                continue
-            if unit := _counter(phrase, line[found.end() :], not counts and not measures):
-                counts.setdefault(unit, value)
-                counted_batches |= unit == "step"
-            elif found["of"] and "." not in found[0] and not (is_measure(name) and parse(name).key):
-                if not measures:  # a count of batches, such as [10/196]
-                    counted_batches, partway = True, partway or value < number(found["of"])
-            elif is_measure(name):
-                if not parse(name).key and (stem or not phrase.rstrip().endswith(":")):
-                    # "Loss: train 0.5, val 0.6" names the quantity once.
-                    named = (word for word in words(phrase) if parse(word).key and is_measure(word))
-                    stem = next(named, stem)
-                    name = f"{name} {stem}".strip()
-                stem = parse(name).stem
-                # "Train on 8000 samples" gives a count, and no measure.
-                if higher_is_better(parse(name).key) is None and found["value"].isdecimal():
-                    continue
-                measures |= _values(name if parse(name).side else f"{side} {name}".strip(), found)
-
+    def _read_pairs(self, text: str) -> dict[str, float]:
+        line = _Line.of(text)
+        counts, measures = line.counts, line.measures
+        opens_epoch = counts.get("epoch", -np.inf) > self.place.get("epoch", -np.inf)
+        if line.is_commentary and not (opens_epoch and measures):
+            return {}
         if "fold" in counts and measures and len(counts) == 1:
             return {}  # the score of a finished fold
+        if "epoch" in counts:
+            if opens_epoch and not measures and _CLOSING.search(text):
+                for record in self.records[self.epoch_start :]:
+                    record["epoch"] = counts["epoch"]
+            self.epoch_start = len(self.records)
         self.place |= {unit: counts[unit] for unit in ("fold", "epoch") if unit in counts}
-        measures = self._in_section(line, measures, bool(counts))
+
+        measures = self._in_section(text, measures, bool(counts))
         validated = any(parse(name).side == VALIDATION for name in measures)
-        if partway and validated:
+        if line.partway and validated:
             # The summary after a validation's batches often does not name its side again.
-            self.section, self.in_section = side, set()
-        if partway or (counted_batches and not validated):
+            self.section, self.in_section = line.side, set()
+        if line.partway or (line.counts_batches and not validated):
             measures = {f"batch {name}": value for name, value in measures.items()}
         return counts | measures if measures else {}
 
@@ -189,12 +167,80 @@ class _Reader:
         return {f"{self.section} {name}".strip(): value for name, value in measures.items()}
 
 
+@dataclass
+class _Line:
+    """The counters and measures on one line.
+
+    Attributes
+    ----------
+    side, quantity
+        The last that were named. "Val loss 0.5, acc 0.8" and "Loss: train 0.5, val 0.6" omit one.
+    counts_batches, partway
+        Whether the line counts batches, and whether it shows that more are to come.
+    is_commentary
+        Whether it opens by speaking of a best value, a saved model or the like.
+    """
+
+    counts: dict[str, float] = field(default_factory=dict)
+    measures: dict[str, float] = field(default_factory=dict)
+    side: str = ""
+    quantity: str = ""
+    counts_batches: bool = False
+    partway: bool = False
+    is_commentary: bool = False
+
+    @classmethod
+    def of(cls, text: str) -> "_Line":
+        line = cls()
+        for phrase, found in _phrases(text):
+            line._read(phrase, found, text[found.end() :][:20])
+        return line
+
+    def _read(self, phrase: str, found: re.Match[str], after: str) -> None:
+        written = _NAME.search(phrase[-120:])
+        name, value = _shortened(written[0]) if written else "", number(found["value"])
+        unit = _counter(phrase, after, not self.counts and not self.measures)
+        if _COMMENTARY.search(phrase):
+            self.is_commentary |= not self.measures and (is_measure(name) or not self.counts)
+            if not unit:
+                return
+        for word in SIDE.finditer(phrase):
+            # In "val_loss" the side belongs to one name; in "Val loss", to those after it too.
+            around = phrase[: word.start()][-1:] + " " + phrase[word.end() :][:2]
+            self.side = self.side if re.match(r"[_/]|.? [_/-]\S", around) else word[0]
+
+        if found["unit"]:
+            return
+        if unit:
+            self.counts.setdefault(unit, value)
+            self.counts_batches |= unit == "step"
+        elif found["of"] and "." not in found[0] and higher_is_better(parse(name).key) is None:
+            if not self.measures:  # a count of batches, such as [10/196]
+                self.counts_batches = True
+                self.partway |= value < number(found["of"])
+        elif is_measure(name):
+            self._measure(name, phrase, found)
+
+    def _measure(self, name: str, phrase: str, found: re.Match[str]) -> None:
+        if higher_is_better(parse(name).key) is None:
+            known = [w for w in words(phrase) if higher_is_better(parse(w).key) is not None]
+            if known or not parse(name).key:
+                name = " ".join([*(w[0] for w in SIDE.finditer(name)), *(known or [self.quantity])])
+            # "Train on 8000 samples" gives a count, and no measure.
+            if not known and found["value"].isdecimal():
+                return
+        self.quantity = parse(name).stem
+        self.measures |= _values(
+            (name if parse(name).side else f"{self.side} {name}").strip(), found
+        )
+
+
 def _phrases(line: str) -> Iterator[tuple[str, re.Match[str]]]:
     """Yield each number with the text since the one before."""
     end = 0
     for found in _NUMBER.finditer(line):
-        # The first number in "top 1 accuracy" or "AP .5:" is part of a name.
-        if re.search(r"(?i)\b(top|ap|ar) $", line[end : found.start()]) and re.match(
+        # The number in "top 1 accuracy", "AP .5:" or "the 100 test images" is part of a name.
+        if re.search(r"(?i)\b(top|ap|ar|the) $", line[end : found.start()]) and re.match(
             r":| [a-z]", line[found.end() :], re.IGNORECASE
         ):
             continue
@@ -216,7 +262,8 @@ def _counter(phrase: str, after: str, is_first: bool) -> str | None:
 
 def _shortened(name: str) -> str:
     """Keep a name's last words, from its side on if it has one."""
-    name = " ".join(name.split(" - ")[-1].split()[-4:]).strip(" -.")
+    name = re.sub(r" (is|was|of|reached)$", "", name.split(" - ")[-1])
+    name = " ".join(name.split()[-4:]).strip(" -.")
     starts = [word.start() for word in re.finditer(r"\S+", name) if SIDE.search(word[0])]
     return name[starts[0] :] if starts and parse(name[starts[0] :]).key else name
 

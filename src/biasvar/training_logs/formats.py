@@ -17,12 +17,13 @@ from biasvar.io.options import Options
 from biasvar.io.read_table import frame_from_bytes
 from biasvar.io.source import decode
 from biasvar.training_logs.console import read_console
-from biasvar.training_logs.metric_names import counter_unit, is_measure
+from biasvar.training_logs.metric_names import VALIDATION, counter_unit, is_measure, parse
 from biasvar.training_logs.objects import runs_in_object
 from biasvar.training_logs.runs import Run, number, runs_in_frame, without_false_starts
 
 CUT_SHORT = "The log ends part-way through an entry, which is left out."
 _PICKLES = (b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05", b"\x93NUMPY")
+_PRINTED_LIST = re.compile(r"(?m)^([\w ./]{1,40}?) ?[:=] ?\[((?:\s*[-\d.enaif]+,){2,}[^\]\[]*)\]$")
 _MLFLOW_METRIC = re.compile(r"\d{13} \S+ -?\d+( .*)?\n")
 _MLFLOW_QUERY = """
     SELECT name || ' ' || substr(run_uuid, 1, 6) AS run,
@@ -51,9 +52,15 @@ def runs_in_file(content: bytes, name: str, options: Options) -> list[Run]:
 
     parsed, is_whole = _parse_whole(text.strip())
     if isinstance(parsed, dict) and "nbformat" in parsed:
-        text = _notebook_output(parsed)
+        try:
+            text = _notebook_output(parsed)
+        except (AttributeError, TypeError) as error:
+            raise InputError(f"{name} is a damaged notebook. Save it again.") from error
     elif parsed is not None:
         return _noted(runs_in_object(_with_header(parsed), name, 1), is_whole)
+    lists = _PRINTED_LIST.findall(text)
+    if any(parse(key).side == VALIDATION for key, _ in lists) and len(dict(lists)) == len(lists):
+        return runs_in_object({key: values.split(",") for key, values in lists}, name)
     if _MLFLOW_METRIC.match(text):
         fields = [line.split()[:3] for line in text.split("\n") if line.count(" ") > 1]
         return runs_in_frame(pd.DataFrame(fields, columns=["timestamp", "value", "step"]))

@@ -19,8 +19,8 @@ _FILLER = re.compile(
     r"(?<![a-z0-9])(epoch|step|batch|history|metrics|set|list|(?<=-)mean$)(?![a-z0-9])", re.I
 )
 _COUNTERS = {
-    "step": r"((trainer|train) )?((global|total) )?steps?|batch( id| idx)?|(num )?updates",
-    "round": r"(boosting )?rounds?|iters?|iterations?|trees",
+    "step": r"((trainer|train) )?((global|current|total) )?steps?|batch( id| idx)?|(num )?updates",
+    "round": r"(boosting )?rounds?|iters?|(training )?iterations?|trees",
     "epoch": r"((train|trainer|epoch|current) )?epochs?( no| num| number| idx)?|ep",
 }
 _AVERAGES = {"avg", "average", "mean", "running", "total", "all"}

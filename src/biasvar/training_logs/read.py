@@ -214,8 +214,11 @@ class _Chooser:
         if not train and known.is_loss(key):
             train = self.sides[TRAIN].get("loss", [])[:1]
         sets: dict[str, str] = {}
-        for column in self.sides[VALIDATION].get(key, []):
-            if not sets or len(self.run.columns[column]) > 1:
+        columns = self.sides[VALIDATION].get(key, [])
+        for column in columns:
+            # Test rows are judged only where there are no validation rows.
+            alike = self.names[column].is_test == self.names[columns[0]].is_test
+            if not sets or (alike and len(self.run.columns[column]) > 1):
                 sets.setdefault(self.names[column].evaluation_set, column)
         held_out = list(sets.values())
         if len(held_out) > 1 and (found := self._training_set(held_out, train)):
@@ -319,20 +322,19 @@ class _Chooser:
     def _metrics(self, pair: _Pair, others: list[_Pair], quantity: str) -> dict[str, str]:
         """Return the other validation columns of this pair's evaluation set, by their labels."""
         own_set = parse(pair.validation[0]).evaluation_set if pair.validation else ""
-        foreign = {word for other in others for word in other.label.split()} - set(
-            pair.label.split()
-        )
+        foreign = {word for other in others for word in other.label.split()}
+        foreign -= set(pair.label.split())
         metrics: dict[str, str] = {}
         for key, found in self.sides[VALIDATION].items():
             if known.higher_is_better(key) is None or foreign & set(key.split()):
                 continue
-            found = [c for c in found if self.names[c].evaluation_set == own_set]
-            judged = pair.validation == found[:1]
-            tested = [
-                c for c in found[1:] if self.names[c].is_test and len(self.run.columns[c]) > 1
-            ]
-            for column in tested[:1] if judged else found[:1]:
-                label = "test " * judged + self.names[column].stem
+            judged = len(pair.validation) == 1 and pair.validation[0] in found
+            if judged and not parse(pair.validation[0]).is_test:
+                usable = [c for c in found if parse(c).is_test and len(self.run.columns[c]) > 1]
+            else:
+                usable = [c for c in found if parse(c).evaluation_set == own_set and not judged]
+            for column in usable[:1]:
+                label = "test " * judged + parse(column).stem
                 if label != quantity and column not in pair.train:
                     metrics[label] = column
         if len(metrics) > MAX_METRICS:

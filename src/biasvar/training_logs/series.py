@@ -198,7 +198,11 @@ def _counts_apart(last: float, other: float) -> bool:
 
 def _distinct(located: pd.Series) -> pd.Series:
     """Drop entries that were written twice."""
-    return located[~pd.MultiIndex.from_arrays([located.index, located]).duplicated()]
+    return located[~_is_repeat(located)]
+
+
+def _is_repeat(located: pd.Series) -> Array:
+    return np.asarray(pd.MultiIndex.from_arrays([located.index, located]).duplicated())
 
 
 def _superseded(located: pd.Series) -> Array:
@@ -212,4 +216,7 @@ def _superseded(located: pd.Series) -> Array:
 
 
 def _standing(located: pd.Series) -> pd.Series:
+    """Return the values that count, in order. A summary that quotes an earlier one is no resume."""
+    goes_back = located.index < np.maximum.accumulate(located.index.to_numpy())
+    located = located[~(goes_back & _is_repeat(located))] if goes_back.any() else located
     return located[~_superseded(located)].sort_index(kind="stable")
