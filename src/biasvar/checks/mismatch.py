@@ -117,12 +117,18 @@ def dev_overfit(evidence: Evidence) -> Finding | None:
     mismatch = evidence.once(measure_mismatch)
     if not mismatch.dev_overfit:
         return None
+    chosen_on = "these training rows, which makes their validation error"
+    cure = (
+        "Put selection and tuning inside the model, as a Pipeline or a GridSearchCV, so that each "
+        "fold repeats them."
+    )
+    if evidence.spec is None:
+        chosen_on, cure = "the validation rows, which makes their error", "Validate on fresh rows."
     return Finding(
         DEV_OVERFIT.code,
         f"{_errors(mismatch)} No column differs, so the likely cause is that features or settings "
-        "were chosen on these training rows, which makes their validation error too good.",
-        "Trust the test error. Put selection and tuning inside the model, as a Pipeline or a "
-        "GridSearchCV, so that each fold repeats them. If none was done, check the test labels.",
+        f"were chosen on {chosen_on} too good.",
+        f"Trust the test error. {cure} If nothing was chosen that way, check the test labels.",
         mismatch.errors.figures("test_error", "validation_error"),
     )
 
