@@ -63,7 +63,11 @@ def test_labels_in_words_have_a_named_positive_class(labels, positive):
 def test_ranks_are_not_compared_between_fits():
     X, y = table()
     rows, metric = np.arange(len(y)), Metric.of("roc_auc", make_dataset(X, y))
-    assert metric.score({"margins": y + 5.0 * (rows % 3)}, rows, rows % 3) == 1
+    together, apart = (
+        metric.draws({"margins": X[:, 0] + shift * (rows % 3)}, rows, rows % 3) for shift in (0, 50)
+    )
+    assert apart[0] == together[0]
+    assert (apart - together).std() < 0.3 * together.std()
 
 
 @pytest.mark.parametrize("rows", [400, 4000])
@@ -83,6 +87,7 @@ def test_draws_have_the_spread_of_a_mean_and_are_paired(rows):
     ("given", "message"),
     [
         ("rocauc", "Did you mean 'roc_auc'"),
+        ("MAPE", "Did you mean 'neg_mean_absolute_percentage_error'"),
         ("neg_log_loss", "cannot score LinearSVC"),
         (metrics.f1_score, "make_scorer"),
         (lambda model, X, y: model.predict(X + 1).mean(), "the X it was given"),

@@ -26,6 +26,8 @@ JACKKNIFE_GROUPS = 20
 LARGE_GROUP = 100
 """With this many rows of every class, a group's own score is as good as its pseudo-value."""
 OF_ONE_CLASS = ("f1", "precision", "recall", "jaccard", "average_precision")
+FAMILIAR = {"roc_auc": "AUC", "roc_auc_ovr": "AUC", "accuracy": "accuracy", "r2": "R²"}
+"""The familiar figure that a metric repeats."""
 POSITIVE_LABELS = ("1", "1.0", "true", "yes", "y", "positive")
 
 
@@ -60,9 +62,7 @@ class Metric:
             sign = "neg_" if made and "greater_is_better=False" in repr(given) else ""
             return cls(sign + name, given, data, random_state, data.classes)
         if not isinstance(given, str) or given not in get_scorer_names():
-            raise InputError(
-                f"The metric {given!r} is no scorer. {suggest(given, get_scorer_names())}"
-            )
+            raise InputError(f"The metric {given!r} is no scorer. {_suggestion(given)}")
         classes, positive = None if data.classes is None else np.arange(data.n_classes), None
         if data.classes is not None and data.n_classes == 2 and given in OF_ONE_CLASS:
             index = _positive_class(data.classes, data.y)
@@ -87,7 +87,7 @@ class Metric:
             except Exception as error:
                 raise InputError(
                     f"The scorer {self.name!r} cannot score {type(model).__name__} on this target: "
-                    f"{describe(error)} Choose another, or build one with make_scorer."
+                    f"{describe(error).rstrip('.')}. Choose another, or build one with make_scorer."
                 ) from error
         return self._forms[offered]
 
@@ -128,14 +128,14 @@ class Metric:
             return np.full(DRAWS + 1, value)
         groups = buckets * count // (buckets.max() + 1)
         tail = (1 + LEVEL) / 2
-        widening = (
-            DEPENDENCE * stdtrit(count - 1, tail) / ndtri(tail) * (count / (count - 1)) ** 0.5
-        )
+        student = stdtrit(count - 1, tail) / ndtri(tail) * (count / (count - 1)) ** 0.5
         normal = np.random.default_rng([self.random_state, 31]).standard_normal((DRAWS, count))
-        errors = widening * normal @ self._influence(predictions, rows, groups, value)
-        return value + np.append(0.0, errors)
+        influence = self._influence(predictions, rows, groups, value, folds)
+        return value + np.append(0.0, DEPENDENCE * student * normal @ influence)
 
-    def _influence(self, predictions: Forms, rows: Array, groups: Array, score: float) -> Array:
+    def _influence(
+        self, predictions: Forms, rows: Array, groups: Array, score: float, folds: Array | None
+    ) -> Array:
         """Return how far each group of rows moves the score."""
         masks = [groups == group for group in range(groups.max() + 1)]
         shares = np.array([self._weight(rows[mask]) for mask in masks]) / self._weight(rows)
@@ -148,6 +148,9 @@ class Metric:
             if abs(shares @ alone - score) <= alone.std():
                 return np.asarray((alone - shares @ alone) * shares)
         without = np.array([self._among(predictions, rows, ~mask) for mask in masks])
+        # Pooling the folds saves most of the calls, but fails where their scales are far apart.
+        if folds is not None and abs(without.mean() - score) > 2 * without.std():
+            without = np.array([self._among(predictions, rows, ~mask, folds) for mask in masks])
         if np.isnan(without).all():
             return np.zeros(len(masks))
         return np.nan_to_num((np.nanmean(without) - without) * (1 - shares))
@@ -159,8 +162,11 @@ class Metric:
     def _weight(self, rows: Array) -> float:
         return len(rows) if self.data.weights is None else float(self.data.weights[rows].sum())
 
-    def _among(self, predictions: Forms, rows: Array, mask: Array) -> float:
-        return self._guarded({form: p[mask] for form, p in predictions.items()}, rows[mask])[0]
+    def _among(
+        self, predictions: Forms, rows: Array, mask: Array, folds: Array | None = None
+    ) -> float:
+        some = {form: values[mask] for form, values in predictions.items()}
+        return self.score(some, rows[mask], None if folds is None else folds[mask])
 
     def _guarded(self, predictions: Forms, rows: Array) -> tuple[float, set[str]]:
         """A scorer may refuse some predictions, such as negative counts."""
@@ -200,6 +206,14 @@ class Metric:
         except AttributeError:
             score, asked = self._call({form: truth[form] for form in offered}, rows)
         return score, tuple(form for form in offered if form in asked)
+
+
+def _suggestion(given: Any) -> str:
+    """Offer the scorer with these initials, as for "MAPE", or else the nearest name."""
+    for name in get_scorer_names():
+        if "".join(word[0] for word in name.removeprefix("neg_").split("_")) == str(given).lower():
+            return f"Did you mean {name!r}?"
+    return suggest(given, get_scorer_names())
 
 
 def _separate_fits(folds: Array | None, y: Array) -> list[Array]:

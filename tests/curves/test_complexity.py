@@ -26,6 +26,7 @@ from sklearn.preprocessing import FunctionTransformer, PolynomialFeatures, Stand
 import biasvar as bv
 from biasvar import lab
 from biasvar.checks.run import CODES
+from biasvar.curves import complexity
 from biasvar.models import family
 from biasvar.models.named_models import NAMES
 from biasvar.models.registry import dials_of, find_dial
@@ -391,3 +392,15 @@ def test_a_leak_is_found_before_a_setting_is_trusted():
     assert [finding.code for finding in found.findings] == ["target-leak"]
     dropping = make_pipeline(FunctionTransformer(lambda t: t[["a", "b"]]), linear_model.Ridge())
     assert not curve(dropping, table, y, values=[1, 10], ignore=None).findings
+
+
+def test_a_wide_interval_does_not_tie_past_a_setting_that_is_measurably_worse():
+    costs, least_behind = np.array([1.3, 1.1, 1.0, 1.2, 1.05]), np.array([-1, 0.01, 0, 0.1, -1])
+    ties = complexity._ties(costs, least_behind, [0, 1, 2, 3, 4], 2)
+    assert ties.tolist() == [False, False, True, False, True]
+
+
+def test_settings_that_the_metric_refuses_are_named():
+    counts, metric = np.maximum(y - 14, 0) ** 2, "neg_mean_squared_log_error"
+    found = curve(linear_model.Ridge(), X, counts, values=[0.1, 1e4], metric=metric)
+    assert found.best == 1e4 and "could not be scored at alpha=0.1" in found.notes[0]

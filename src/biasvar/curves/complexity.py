@@ -1,6 +1,8 @@
 """The complexity curve: error against one of the model's parameters."""
 
+from copy import deepcopy
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -168,8 +170,7 @@ def _summarise(scores: SweepScores, dial: Dial) -> ComplexityCurve:
         raise FitError("The metric could not be scored at any setting. Choose another metric.")
     best = min((i for i in order if not np.isnan(costs[i])), key=lambda index: costs[index])
     behind = paired_difference(deciding, deciding[best])
-    close = costs - costs[best] <= NEGLIGIBLE * costs[best]
-    ties = ~np.isnan(costs) & (close | (_interval(behind)[0] <= 0))
+    ties = _ties(costs, _interval(behind)[0], order, best)
     current = param_grid.position_of(dial.current, values)
     current = None if current is None or np.isnan(costs[current]) else current
     low, high = _interval(errors)
@@ -199,8 +200,12 @@ def _summarise(scores: SweepScores, dial: Dial) -> ComplexityCurve:
     if context.metric is None or in_metric is None:
         return curve
     low, high = _interval(np.minimum(in_metric, context.metric.bound(in_metric[:, 0])))
+    refused = np.flatnonzero(np.isnan(in_metric[:, 0]) & (scores.folds_done > 0))
+    listed = ", ".join(curve.labels[index] for index in refused)
+    note = f"The metric could not be scored at {curve.name}={listed}, so those cannot be the best."
     return replace(
         curve,
+        notes=(*curve.notes, note) if len(refused) else curve.notes,
         metric=context.metric.title,
         score=in_metric[:, 0],
         train_score=scores.train_scores(),
@@ -208,6 +213,19 @@ def _summarise(scores: SweepScores, dial: Dial) -> ComplexityCurve:
         score_high=high,
         score_gain=None if current is None else Estimate.from_draws(behind[current]),
     )
+
+
+def _ties(costs: Array, least_behind: Array, order: list[int], best: int) -> Array:
+    """Mark the settings that are not measurably behind the best.
+
+    One that lies beyond a measurably worse setting, and is no better than it, does not tie.
+    """
+    close = costs - costs[best] <= NEGLIGIBLE * costs[best]
+    ties = ~np.isnan(costs) & (close | (least_behind <= 0))
+    for outwards in (order[order.index(best) :], order[order.index(best) :: -1]):
+        beaten = np.fmin.accumulate(np.where(ties[outwards], np.inf, costs[outwards]))
+        ties[outwards] &= costs[outwards] < beaten
+    return np.asarray(ties)
 
 
 def _interval(draws: Array) -> tuple[Array, Array]:
@@ -241,11 +259,17 @@ def _with_parts(
 def _findings(curve: ComplexityCurve, scores: SweepScores) -> tuple[Finding, ...]:
     """Check whether the best setting owes its place to a leak, or to hidden groups or time."""
     context, sweeper = scores.context, scores.sweeper
-    model = sweeper.spec.fresh()
-    model.set_params(**{sweeper.param: scores.values[curve.best_index]})
-    best, (forms, rows, _) = ModelSpec.of(model), scores.held_out(curve.best_index)
+    build = partial(_with_setting, sweeper.spec, sweeper.param, scores.values[curve.best_index])
+    best = ModelSpec.of(build() if hasattr(sweeper.spec.model, "fit") else build)
+    forms, rows, _ = scores.held_out(curve.best_index)
     findings = leading_findings(context, best, rows, forms[context.loss.output])
     # Finding the columns that a pipeline drops costs a fit, and matters only if one is accused.
     if findings and (context := with_dropped_columns(context, best)).dropped:
         return leading_findings(context, best, rows, forms[context.loss.output])
     return findings
+
+
+def _with_setting(spec: ModelSpec, param: str, value: Any) -> Any:
+    model = spec.fresh()
+    model.set_params(**{param: deepcopy(value)})
+    return model

@@ -8,7 +8,7 @@ pass the best value.
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import ndtri
@@ -137,6 +137,9 @@ def score_curve(measurement: Measurement, trend: Trend) -> ScoreCurve | None:
     kept = (trend.error.value / errors[-1]) ** power.value if errors[-1] > 0 else 1.0
     sizes = np.array([round(measurement.size(count)) for count in counts])
     score = _bounded(widened(draws[1]) + (1 - kept) * (best - scores[-1]), best)
+    if score.low == best and metric.classes is not None:
+        # No mistakes in n rows leaves room for 3 / n.
+        score = replace(score, low=best - 3 / len(np.unique(metric.data.units[measurement.rows])))
     if measurement.context.loss.output == "labels" and np.ptp(errors[-3:]) < STUCK * errors[-1]:
         trend, power = (
             _own_trend(trend, sizes[-3:], best - scores[-3:], score, best),
