@@ -20,7 +20,7 @@ from scipy import stats
 from sklearn.base import clone
 
 import biasvar as bv
-from benchmarks.scorecard.cases import HELD_OUT, TUNING, losses, models_of
+from benchmarks.scorecard.cases import HELD_OUT, TUNING, families
 from benchmarks.timing import markdown_header, markdown_row
 from biasvar import lab
 from biasvar.losses import get_loss
@@ -102,12 +102,13 @@ def score_worlds(names, models_each, seed, options):
     cases = []
     for place, name in enumerate(names):
         world = lab.world(name)
-        models = list(models_of(world).items())
+        models = list(families(world.task, world.sample(2)[0].shape[1]).items())
         for turn in range(models_each):
             number = seed + place * models_each + turn
             label, model = models[number % len(models)]
-            suited = losses(world.task, model)
-            loss = get_loss(suited[-1] if number % 3 == 0 else suited[0])
+            by_label = number % 3 == 0 or not hasattr(model, "predict_proba")
+            classes = "zero_one" if by_label else "brier"
+            loss = get_loss("squared" if world.task == "regression" else classes)
             case, report = run_case(world, model, loss, number, options)
             cases.append(case)
             best = next((remedy.title for remedy in report.remedies if remedy.chosen), "")

@@ -155,7 +155,7 @@ def test_standard_models_read_a_mixed_table_without_biasvar():
         standard = [one for one in found if one.is_standard_alternative]
         assert standard
         for one in standard:
-            run(one.code, None).fit(table, y).predict(table.assign(kind="unseen"))
+            run(one.code, None).fit(table, y).predict(table.assign(kind="unseen", flag=np.nan))
 
 
 def test_counts_are_not_centred_for_a_model_that_needs_them_positive():

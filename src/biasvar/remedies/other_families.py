@@ -34,6 +34,13 @@ REFERENCE_TITLES = {
 """The references that are offered as they are. The rest have a tuned scikit-learn twin below."""
 MANY_ROWS = 4_000
 """From here forests are smaller, boosted trees larger, and a linear programme too slow."""
+MULTI_OUTPUT = (
+    linear_model.Ridge,
+    ensemble.ExtraTreesRegressor,
+    ensemble.RandomForestRegressor,
+    neighbors.KNeighborsRegressor,
+)
+LOSS_TITLES = {"absolute_error": "median", "poisson": "Poisson"}
 
 ONE_HOT = Call(
     preprocessing.OneHotEncoder,
@@ -156,10 +163,10 @@ class _Swapper:
         dropped = [*profile.dropped, *(table.unreadable if partial else ())]
         if profile.front == "table" and (categories is None or (table.unreadable and not partial)):
             options: dict[str, Any] = {} if scale else {"one_hot": False, "scale": False}
-            return [
-                ("encode", Call(TableEncoder, **options, **({"drop": dropped} if dropped else {})))
-            ]
-        numbers = [("impute", IMPUTE)] * table.missing
+            options |= {"drop": dropped} if dropped else {}
+            return [("encode", Call(TableEncoder, **options))]
+        # Trees take the gaps that later rows may have as they come. Other models cannot.
+        numbers = [("impute", IMPUTE)] * (table.missing or (scale and profile.front == "table"))
         numbers += [("scale", SCALE)] * (scale and profile.front == "table")
         blocks = [("categories", categories, list(table.categories))] * bool(table.categories)
         blocks += [("dropped", "drop", dropped)] * bool(dropped)  # type: ignore[list-item]
@@ -168,14 +175,6 @@ class _Swapper:
         steps = [step for _, step in numbers]
         rest = Call(make_pipeline, *steps) if len(steps) > 1 else next(iter(steps), "passthrough")
         return [("encode", Call(ColumnTransformer, blocks, remainder=rest))]
-
-
-MULTI_OUTPUT = (
-    linear_model.Ridge,
-    ensemble.ExtraTreesRegressor,
-    ensemble.RandomForestRegressor,
-    neighbors.KNeighborsRegressor,
-)
 
 
 def _linear_model(profile: DataProfile) -> tuple[str, Call, Sequence[float]] | None:
@@ -190,11 +189,8 @@ def _linear_model(profile: DataProfile) -> tuple[str, Call, Sequence[float]] | N
         return "log-linear regression", model, (1e-4, 1e-3, 0.01, 0.1)
     if profile.shape.rows > MANY_ROWS or profile.shape.sparse:
         return None
-    return (
-        "quantile regression",
-        Call(linear_model.QuantileRegressor, quantile=quantile),
-        (1e-4, 0.01),
-    )
+    model = Call(linear_model.QuantileRegressor, quantile=quantile)
+    return "quantile regression", model, (1e-4, 0.01)
 
 
 def _linear(swap: _Swapper, profile: DataProfile) -> Iterator[Group]:
@@ -211,10 +207,8 @@ def _kernels(swap: _Swapper, profile: DataProfile) -> Iterator[Group]:
         return
     title, model, penalties = found
     features = Call(Nystroem, n_components=min(200, profile.shape.rows // 2), random_state=0)
-    usual = (
-        strengths((1.0, 3.0, 10.0, 30.0, 100.0))
-        if profile.classes
-        else (0.003, 0.03, 0.1, 0.3, 1.0, 3.0)
+    usual = profile.by_task(
+        (0.003, 0.03, 0.1, 0.3, 1.0, 3.0), strengths((1.0, 3.0, 10.0, 30.0, 100.0))
     )
     base = swap(f"kernel {title}", profile.against, features, model)
     yield retuned("nystroem", base, profile, penalties[:2] or usual)
@@ -233,9 +227,8 @@ def _references(swap: _Swapper, profile: DataProfile) -> Iterator[Group]:
         model = Call(kind, name, **shift)
         return Group(key, [swap(title, profile.against, *first, model, categories=None)])
 
-    yield from (
-        group(name, name, REFERENCE_TITLES[name]) for name in members if name in REFERENCE_TITLES
-    )
+    for name in filter(REFERENCE_TITLES.get, members):
+        yield group(name, name, REFERENCE_TITLES[name])
     if profile.table.outliers and profile.front == "table":
         quantiles = min(50, profile.shape.rows // 8)
         ranks = Call(preprocessing.QuantileTransformer, n_quantiles=quantiles, random_state=0)
@@ -276,9 +269,8 @@ def _boosting(swap: _Swapper, profile: DataProfile, slow: bool = False) -> Itera
         by_target = Call(preprocessing.TargetEncoder, **target, cv=folds)
     # A log link suits a skewed target, so one model of the two tries it.
     skewed = profile.skewed and profile.objective == Objective() and not slow
-    yield _boosted(
-        swap, *small, Objective(power=1) if skewed else profile.objective, by_target, slow
-    )
+    objective = Objective(power=1) if skewed else profile.objective
+    yield _boosted(swap, *small, objective, by_target, slow)
     yield _boosted(swap, *big, profile.objective, ORDINAL, slow)
     table = profile.table
     readable = table.numbers or table.categories
@@ -315,13 +307,8 @@ def _boosted(
         early_stopping=False,
         random_state=0,
     )
-    named = {
-        "absolute_error": "median ",
-        "poisson": "Poisson ",
-        "gamma": "gamma ",
-        "quantile": "quantile ",
-    }
-    title = f"{named.get(trained.get('loss', ''), '')}boosting with {leaves} leaves"
+    loss = trained.get("loss", "")
+    title = f"{LOSS_TITLES.get(loss, loss)} boosting with {leaves} leaves".lstrip()
     title += " on the numbers and categories alone" * partial
     most = (400 if rows > MANY_ROWS else 200) * (3 if slow else 1)
     rounds = [count for count in ROUNDS if count <= most / max(profile.classes - 2, 1) ** 0.5]

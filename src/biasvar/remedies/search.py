@@ -139,19 +139,16 @@ def _conclude(
         notes += ["No change that was tried meets the limits."] * ranking.fits.goal.limited
         chosen = False
     if chosen and held_out and held_out.optimised[0] < seen.optimised[0]:
-        gains = {g: gain.discounted(seen, held_out) for g, gain in gains.items()} | {
-            winner: held_out
-        }
+        gains = {group: gain.discounted(seen, held_out) for group, gain in gains.items()}
+        gains[winner] = held_out
 
     parts, remedies = assessment.parts, []
     scale = float(np.clip(kept, 0.4, 1)) if chosen and not extrapolated else 1.0
-    # Without signal, a remedy that seems to beat the best constant by a little does so by chance.
-    avoidable = 1 - parts.noise[0] / parts.error[0] if parts.error[0] else 0.0
-    if (
-        verdict == Verdict.NO_SIGNAL
-        and 0 < Estimate.from_draws(gains[winner].share).low <= avoidable
-    ):
-        scale = min(scale, avoidable / max(gain.share[0] for gain in gains.values()))
+    if chosen and verdict == Verdict.NO_SIGNAL:
+        # Without signal, a remedy that seems to beat the best constant a little does so by chance.
+        avoidable = 1 - parts.noise[0] / parts.error[0]
+        if 0 < Estimate.from_draws(gains[winner].share).low <= avoidable:
+            scale = min(scale, avoidable / max(gain.share[0] for gain in gains.values()))
     for group, choice in shown.items():
         remedy = _remedy(ranking, choice, gains[group], parts.error, scale)
         if before and choice in effects:
