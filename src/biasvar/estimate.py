@@ -84,6 +84,7 @@ class Result(ABC):
         findings = getattr(self, "findings", ())
         lines = [
             *(f"{one.code}: {one.message} {one.next_step}" for one in findings if one.leads),
+            *["Until that is settled, what follows is void."] * any(one.voids for one in findings),
             self.headline(),
             self.to_frame().to_string(float_format=figure),
             *getattr(self, "notes", ()),

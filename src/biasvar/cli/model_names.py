@@ -128,11 +128,11 @@ def _import_code(name: str, params: dict[str, Any]) -> str:
     else:  # such as my-models.py
         imports = ["from importlib import import_module"]
         made = f"import_module({module!r}).{attribute}"
-    if not _needs_calling(model):
+    if params and not _needs_calling(model):
         imports, made = ["from copy import deepcopy", *imports], f"deepcopy({made})"
     elif params or inspect.isclass(model):
         made += "()"
-    lines = [*imports, "", f"model = {made}"]
+    lines = imports if made == "model" else [*imports, "", f"model = {made}"]
     if params:
         instance = model() if _needs_calling(model) else model
         paths = [f"{find_parameter(instance, key)[0]}={value!r}" for key, value in params.items()]

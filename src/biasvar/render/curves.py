@@ -82,13 +82,21 @@ def complexity_document(curve: ComplexityCurve) -> Document:
 
 
 def _why_it_differs(curve: ComplexityCurve, report: Summary | None) -> str:
+    """Explain the figures that a report gives in two places."""
     if report is None or curve.current_index is None:
         return ""
-    here, above = figure(curve.validation[curve.current_index]), figure(report.error.value)
-    return (here != above) * (
-        f" These fits leave rows out to validate on, so your setting has {here} here and {above} "
-        "on all the rows."
-    )
+    values, whole = curve.validation, report.error
+    if curve.score is not None and report.score:
+        values, whole = curve.score, report.score
+    here, above, reasons = figure(values[curve.current_index]), figure(whole.value), ""
+    if here != above:
+        reasons += (
+            f" These fits leave rows out to validate on, so your setting has {here} here and "
+            f"{above} on all the rows."
+        )
+    if curve.standing != "good":
+        reasons += " These folds also chose the best, so go by the gains under What helps."
+    return reasons
 
 
 def _next_setting(curve: ComplexityCurve) -> str:
