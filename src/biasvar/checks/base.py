@@ -35,7 +35,7 @@ class Check:
     explained_by
         The codes of earlier findings beside which this one's advice would mislead.
     leading
-        Whether it doubts the validation error itself, so that every call that fits runs it.
+        Whether its finding can lead, so that comparisons and curves run it too.
     """
 
     code: str
@@ -48,7 +48,7 @@ class Check:
         return next((reason for need in self.needs if (reason := need(evidence))), None)
 
 
-def has_columns(evidence: Evidence) -> str | None:
+def needs_columns(evidence: Evidence) -> str | None:
     if not evidence.is_table:
         return "X is not a table of columns, and this check reads columns."
     if not evidence.features:
@@ -56,34 +56,34 @@ def has_columns(evidence: Evidence) -> str | None:
     return None
 
 
-def is_dense(evidence: Evidence) -> str | None:
+def needs_dense(evidence: Evidence) -> str | None:
     if sparse.issparse(evidence.data.X):
         return "X is a sparse matrix, and this check reads dense columns."
     return None
 
 
-def can_refit(evidence: Evidence) -> str | None:
+def needs_refits(evidence: Evidence) -> str | None:
     return None if evidence.spec else "It needs to refit the model."
 
 
-def has_verdict(evidence: Evidence) -> str | None:
+def needs_verdict(evidence: Evidence) -> str | None:
     """A check with this need is run again if the verdict is revised, so it must not refit."""
     return None if evidence.verdict else "It needs a verdict."
 
 
-def has_floor(evidence: Evidence) -> str | None:
+def needs_floor(evidence: Evidence) -> str | None:
     return (
         None if evidence.floor_known else "Without a noise floor, bias cannot be told from noise."
     )
 
 
-def has_reference(evidence: Evidence) -> str | None:
+def needs_reference(evidence: Evidence) -> str | None:
     if evidence.reference is None:
         return "It needs the reference models' predictions for these rows, and none ran."
     return None
 
 
-def has_test_rows(evidence: Evidence) -> str | None:
+def needs_test_rows(evidence: Evidence) -> str | None:
     if evidence.test is None:
         return f"It needs test rows. Pass {option('test')}."
     return evidence.test.failure

@@ -75,4 +75,4 @@ def _copied_test_rows(data: Dataset, test: Dataset) -> int:
     return copied if copied > 1.5 * expected + 3 * np.sqrt(expected) + 0.01 * len(test) else 0
 
 
-DUPLICATE_ROWS = Check("duplicate-rows", duplicate_rows)
+DUPLICATE_ROWS = Check("duplicate-rows", duplicate_rows, leading=True)

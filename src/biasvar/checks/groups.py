@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from biasvar.checks.association import level_effect
-from biasvar.checks.base import Check, Skipped, can_refit, has_columns, is_dense
+from biasvar.checks.base import Check, Skipped, needs_columns, needs_dense, needs_refits
 from biasvar.checks.columns import Column, whole_column
 from biasvar.checks.evidence import Evidence
 from biasvar.checks.refits import REFIT_ROWS, Contrast, under_stricter_split
@@ -58,7 +58,7 @@ class _Suspect:
     rows: Array
 
 
-def _split_is_random(evidence: Evidence) -> str | None:
+def _needs_random_split(evidence: Evidence) -> str | None:
     data = evidence.data
     if data.groups is None and data.time is None:
         return None
@@ -197,7 +197,7 @@ def _whole_groups(evidence: Evidence, codes: Array) -> Array:
 HIDDEN_GROUPS = Check(
     "hidden-groups",
     hidden_groups,
-    (_split_is_random, has_columns, is_dense, can_refit),
+    (_needs_random_split, needs_columns, needs_dense, needs_refits),
     explained_by=("target-leak",),
     leading=True,
 )

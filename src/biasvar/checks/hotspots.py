@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from biasvar.checks.base import Check, can_refit, has_columns, has_verdict
+from biasvar.checks.base import Check, needs_columns, needs_refits, needs_verdict
 from biasvar.checks.evidence import Evidence
 from biasvar.checks.regions import find_boxes
 from biasvar.estimate import Array, figure
@@ -205,6 +205,6 @@ def _regions(evidence: Evidence, rows: Array, amounts: Array) -> tuple[Region, .
 UNSTABLE_REGION = Check(
     "unstable-region",
     unstable_region,
-    (has_verdict, has_columns, can_refit),
+    (needs_verdict, needs_columns, needs_refits),
     explained_by=("drift", "wild-values"),
 )

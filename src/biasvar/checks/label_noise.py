@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from biasvar.checks.base import MOST_ROWS, Check, Skipped, has_reference, listed
+from biasvar.checks.base import MOST_ROWS, Check, Skipped, listed, needs_reference
 from biasvar.checks.evidence import Evidence
 from biasvar.estimate import Array
 from biasvar.finding import Finding
@@ -150,4 +150,4 @@ def stray_values(y: Array, predictions: Array) -> Mislabels | None:
     return Mislabels(len(wild) / len(y), wild[np.argsort(-misses[wild], kind="stable")])
 
 
-LABEL_NOISE = Check("label-noise", label_noise, (has_reference,), explained_by=("wild-values",))
+LABEL_NOISE = Check("label-noise", label_noise, (needs_reference,), explained_by=("wild-values",))

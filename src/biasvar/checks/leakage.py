@@ -6,7 +6,7 @@ import numpy as np
 from scipy.stats import rankdata
 
 from biasvar.checks.association import unexplained
-from biasvar.checks.base import Check, has_columns, listed
+from biasvar.checks.base import Check, listed, needs_columns
 from biasvar.checks.columns import Column
 from biasvar.checks.evidence import Evidence
 from biasvar.checks.groups import is_flattering_identifier
@@ -37,7 +37,7 @@ class Leak:
     formula: str = ""
 
 
-def _has_several_columns(evidence: Evidence) -> str | None:
+def _needs_several_columns(evidence: Evidence) -> str | None:
     if count_columns(evidence.data.X) - len(evidence.context.dropped) == 1:
         return "With one column, a leak cannot be told from a good feature."
     return None
@@ -169,4 +169,6 @@ def exact_sum(columns: Array, target: Array) -> tuple[Array, Array]:
     return terms[needed], (weights * spread[-1] / spread[terms])[needed]
 
 
-TARGET_LEAK = Check("target-leak", target_leak, (has_columns, _has_several_columns), leading=True)
+TARGET_LEAK = Check(
+    "target-leak", target_leak, (needs_columns, _needs_several_columns), leading=True
+)

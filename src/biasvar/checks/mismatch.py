@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from biasvar.checks.association import shift
-from biasvar.checks.base import Check, Skipped, has_test_rows, listed
+from biasvar.checks.base import Check, Skipped, listed, needs_test_rows
 from biasvar.checks.columns import Column, read_columns
 from biasvar.checks.evidence import Evidence
 from biasvar.checks.refits import REFIT_ROWS, Contrast, folds_within, refit
@@ -59,8 +59,8 @@ class Mismatch:
         return self.worse and not self.shifts and not self.another_rule
 
 
-def _has_rows_from_elsewhere(evidence: Evidence) -> str | None:
-    return None if evidence.spec is None else has_test_rows(evidence)
+def _needs_rows_from_elsewhere(evidence: Evidence) -> str | None:
+    return None if evidence.spec is None else needs_test_rows(evidence)
 
 
 def data_mismatch(evidence: Evidence) -> Finding | None:
@@ -211,5 +211,5 @@ def _bins(own: Any, theirs: Any) -> tuple[Array, Array]:
     return bins[: len(own)], bins[len(own) :]
 
 
-DATA_MISMATCH = Check("data-mismatch", data_mismatch, (_has_rows_from_elsewhere,))
-DEV_OVERFIT = Check("dev-overfit", dev_overfit, (has_test_rows,))
+DATA_MISMATCH = Check("data-mismatch", data_mismatch, (_needs_rows_from_elsewhere,))
+DEV_OVERFIT = Check("dev-overfit", dev_overfit, (needs_test_rows,))

@@ -21,7 +21,7 @@ BLENDED, COPIED, NATURAL = 0.15, 0.3, 0.04
 """The least share of such rows in one class, and the most in another, which is the control."""
 
 
-def _is_classification(evidence: Evidence) -> str | None:
+def _needs_classes(evidence: Evidence) -> str | None:
     return "It needs classes." if evidence.data.classes is None else None
 
 
@@ -124,6 +124,6 @@ def _continuous(columns: list[Column]) -> list[Column]:
 OVERSAMPLED_ROWS = Check(
     "oversampled-rows",
     oversampled_rows,
-    (_is_classification,),
+    (_needs_classes,),
     leading=True,
 )

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from biasvar.checks.association import unexplained
-from biasvar.checks.base import Check, Skipped, can_refit, has_columns
+from biasvar.checks.base import Check, Skipped, needs_columns, needs_refits
 from biasvar.checks.columns import BINS, Column
 from biasvar.checks.evidence import Evidence
 from biasvar.checks.refits import REFIT_ROWS, Contrast, refit
@@ -135,5 +135,8 @@ def _fit_with_shuffled(
 
 
 DOMINANT_FEATURE = Check(
-    "dominant-feature", dominant_feature, (has_columns, can_refit), explained_by=("target-leak",)
+    "dominant-feature",
+    dominant_feature,
+    (needs_columns, needs_refits),
+    explained_by=("target-leak",),
 )

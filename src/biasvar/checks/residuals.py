@@ -6,7 +6,7 @@ from itertools import combinations
 import numpy as np
 
 from biasvar.checks.association import level_effect
-from biasvar.checks.base import TREES, Check, Skipped, has_columns, has_floor, has_verdict
+from biasvar.checks.base import TREES, Check, Skipped, needs_columns, needs_floor, needs_verdict
 from biasvar.checks.columns import BINS, Column
 from biasvar.checks.evidence import Evidence
 from biasvar.estimate import Array, figure
@@ -160,6 +160,6 @@ def _quarters(bins: Array) -> Array:
 MISSED_PATTERN = Check(
     "missed-pattern",
     missed_pattern,
-    (has_verdict, has_floor, has_columns),
+    (needs_verdict, needs_floor, needs_columns),
     explained_by=("drift", "wild-values", "oversampled-rows"),
 )

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from biasvar.checks.base import Check, Skipped, has_test_rows, has_verdict
+from biasvar.checks.base import Check, Skipped, needs_test_rows, needs_verdict
 from biasvar.checks.copies import DUPLICATE_ROWS
 from biasvar.checks.dartboard import Dartboard, make_dartboard
 from biasvar.checks.evidence import Blocks, Evidence, Reference
@@ -79,7 +79,7 @@ class Checked:
 
     def revised(self, parts: Parts, verdict: Verdict, confidence: float) -> "Checked":
         """Return the same for another split of the error, as when a remedy lowers the floor."""
-        stale = [check for check in CHECKS if has_verdict in check.needs]
+        stale = [check for check in CHECKS if needs_verdict in check.needs]
         codes = {check.code for check in stale}
         evidence = self.evidence.with_parts(parts, verdict)
         kept = [finding for finding in self.findings if finding.code not in codes]
@@ -99,7 +99,8 @@ def leading_findings(
 ) -> tuple[Finding, ...]:
     """Return what puts a validation error in doubt, given held-out predictions for `rows`."""
     evidence = Evidence(context, rows, predictions, spec=spec)
-    return run_checks(evidence, [check for check in CHECKS if check.leading])[0]
+    findings = run_checks(evidence, [check for check in CHECKS if check.leading])[0]
+    return tuple(finding for finding in findings if finding.leads)
 
 
 def check_assessment(
@@ -202,10 +203,8 @@ def _blocks(found: Measurement) -> Blocks:
 
 def _ladder(evidence: Evidence, confidence: float, unclear: bool) -> Ladder | None:
     """Where the model was refitted, a ladder without test rows would only repeat the parts."""
-    parts, mismatch = (
-        evidence.parts,
-        None if has_test_rows(evidence) else evidence.once(measure_mismatch),
-    )
+    parts = evidence.parts
+    mismatch = None if needs_test_rows(evidence) else evidence.once(measure_mismatch)
     if mismatch is None and evidence.spec is not None:
         return None
     assert parts is not None and evidence.verdict is not None

@@ -3,7 +3,7 @@
 import numpy as np
 
 from biasvar.checks.association import level_effect
-from biasvar.checks.base import TREES, Check, Skipped, can_refit, has_columns, is_dense
+from biasvar.checks.base import TREES, Check, Skipped, needs_columns, needs_dense, needs_refits
 from biasvar.checks.columns import Column, whole_column
 from biasvar.checks.evidence import Evidence
 from biasvar.checks.refits import (
@@ -35,13 +35,13 @@ LAGGING = 0.1
 """The least share of the squared error that comes from trailing the trend."""
 
 
-def _has_no_time(evidence: Evidence) -> str | None:
+def _needs_no_time(evidence: Evidence) -> str | None:
     if evidence.data.time is not None:
         return f"{option('time')} was given, so the split is already in time order."
     return None
 
 
-def _has_time(evidence: Evidence) -> str | None:
+def _needs_time(evidence: Evidence) -> str | None:
     if evidence.data.time is None:
         return f"It needs the order of the rows. Pass {option('time')}."
     return None
@@ -233,6 +233,9 @@ def _runs(time: Array) -> Array:
 
 
 HIDDEN_TIME = Check(
-    "hidden-time", hidden_time, (_has_no_time, has_columns, is_dense, can_refit), leading=True
+    "hidden-time",
+    hidden_time,
+    (_needs_no_time, needs_columns, needs_dense, needs_refits),
+    leading=True,
 )
-DRIFT = Check("drift", drift, (_has_time, can_refit), explained_by=("wild-values",))
+DRIFT = Check("drift", drift, (_needs_time, needs_refits), explained_by=("wild-values",))

@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from biasvar.checks.base import Check, can_refit, has_verdict, listed
+from biasvar.checks.base import Check, listed, needs_refits, needs_verdict
 from biasvar.checks.evidence import Evidence
 from biasvar.decomposition.verdict import has_large_gap
 from biasvar.estimate import figure
@@ -71,11 +71,11 @@ def harmless_gap(evidence: Evidence) -> Finding | None:
     )
 
 
-NOT_CONVERGED = Check("not-converged", not_converged, (can_refit,))
+NOT_CONVERGED = Check("not-converged", not_converged, (needs_refits,))
 REWEIGHTED_CLASSES = Check("reweighted-classes", reweighted_classes)
 HARMLESS_GAP = Check(
     "harmless-gap",
     harmless_gap,
-    (has_verdict,),
+    (needs_verdict,),
     explained_by=("hidden-groups", "hidden-time", "oversampled-rows", "dev-overfit"),
 )

@@ -23,7 +23,7 @@ DECIDES = 0.25
 """The least share of the loss that the wild rows must hold."""
 
 
-def _is_regression(evidence: Evidence) -> str | None:
+def _needs_amounts(evidence: Evidence) -> str | None:
     return None if evidence.data.classes is None else "It needs a numeric target."
 
 
@@ -139,4 +139,4 @@ def _wild_rows(y: Array, known: Array, best: Array) -> Array:
     return wild[distances[wild] > np.quantile(distances, 1 - MOST_WILD)]
 
 
-WILD_VALUES = Check("wild-values", wild_values, (_is_regression,), leading=True)
+WILD_VALUES = Check("wild-values", wild_values, (_needs_amounts,), leading=True)
