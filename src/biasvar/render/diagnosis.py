@@ -31,12 +31,12 @@ MOST_TABULATED = 300
 
 
 def diagnosis_document(report: Summary) -> Document:
-    made, curve = report.provenance, report.learning_curve
+    made, curve, sweep = report.provenance, report.learning_curve, report.complexity_curve
     about_the_model = [
-        report.ladder and checks.ladder_section(report.ladder, report.advice),
-        report.dartboard and parts.dartboard_section(report.dartboard),
-        curve and curves.learning_section(curve, report.noise),
-        report.complexity_curve and curves.complexity_section(report.complexity_curve, report),
+        checks.ladder_section(report.ladder, report.advice) if report.ladder else None,
+        parts.dartboard_section(report.dartboard) if report.dartboard else None,
+        curves.learning_section(curve, report.noise) if curve else None,
+        curves.complexity_section(sweep, report) if sweep else None,
         remedies.remedies_section(report),
         checks.hotspots_section(report.hotspots, report.inferred),
     ]
