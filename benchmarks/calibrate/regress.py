@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 from scipy.optimize import minimize
+from sklearn.linear_model import LogisticRegression
 
 from biasvar.calibration import Regression
 from biasvar.estimate import LEVEL
@@ -23,7 +24,7 @@ def quantile_fit(terms, target, weights, quantile, lowest=None):
 
     bounds = [(lowest, None)] * X.shape[1]
     found = minimize(cost, np.full(X.shape[1], 0.1), jac=True, bounds=bounds, tol=1e-10).x
-    return {name: float(f"{value:.3g}") for name, value in zip(terms, found, strict=True)}
+    return _named(terms, found)
 
 
 def fit(terms, target, weights):
@@ -38,3 +39,14 @@ def fit(terms, target, weights):
     weights = weights * usual.mean() / (usual.to_numpy() + 0.2 * usual.mean())
     sides = (quantile_fit(spread, side * misses, weights, (1 + LEVEL) / 2, 0) for side in (-1, 1))
     return Regression(median, *sides)
+
+
+def fit_odds(terms, happened, weights):
+    """Return the logistic `Regression` of an event on a list of `Terms`."""
+    centre = pd.DataFrame([one.centre for one in terms])
+    model = LogisticRegression(C=100, fit_intercept=False, max_iter=2000)
+    return Regression(_named(centre, model.fit(centre, happened, weights).coef_[0]), {}, {})
+
+
+def _named(terms, coefficients):
+    return {name: float(f"{value:.3g}") for name, value in zip(terms, coefficients, strict=True)}

@@ -11,6 +11,7 @@ from biasvar.checks.run import Checked
 from biasvar.curves.learning import curve_of
 from biasvar.data.dataset import Dataset
 from biasvar.data.frames import column_keys, count_columns
+from biasvar.decomposition.measurement import Measurement
 from biasvar.decomposition.parts import Assessment
 from biasvar.decomposition.verdict import judge
 from biasvar.estimate import Estimate
@@ -36,6 +37,7 @@ def report_of(
 ) -> Report:
     """Return the report on a model that was refitted. `fields` are further fields of it."""
     found = assessment.found
+    assert isinstance(found, Measurement)
     context = found.context
     curve = curve_of(found, found.estimate(assessment.parts.noise) if assessment.floor else None)
     scores = curve.scores
@@ -105,7 +107,7 @@ def _judged(kind: type[B], assessment: Assessment, doubt: str = "", **fields: An
         verdict=Verdict.UNCLEAR if doubt else judgement.verdict,
         confidence=min(judgement.confidence, 0.5) if doubt else judgement.confidence,
         chances=judgement.chances,
-        message=doubt or judgement.message,
+        message=f"Unclear. {doubt}" if doubt else judgement.message,
         explanation=doubt or judgement.explanation,
         error=found.estimate(parts.error),
         noise=found.estimate(parts.noise),

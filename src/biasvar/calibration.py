@@ -38,16 +38,26 @@ class Regression:
 
     def predict(self, terms: Terms) -> tuple[float, float, float]:
         """Return the median, and how far the interval reaches below and above it."""
-        return (
-            sum(weight * terms.centre[name] for name, weight in self.median.items()),
-            sum(weight * terms.spread[name] for name, weight in self.below.items()),
-            sum(weight * terms.spread[name] for name, weight in self.above.items()),
+        median = sum(weight * terms.centre[name] for name, weight in self.median.items())
+        return float(median), *self.widths(terms.spread)
+
+    def widths(self, spread: Named) -> tuple[float, float]:
+        """Return how far some or all of the spread's terms carry the interval down and up."""
+        below, above = (
+            float(sum(side[name] * value for name, value in spread.items()))
+            for side in (self.below, self.above)
         )
+        return below, above
 
     def draws(self, terms: Terms, normal: Array) -> Array:
         """Turn standard normal draws into draws of the figure."""
         median, below, above = self.predict(terms)
-        return np.asarray(median + normal / Z * np.where(normal < 0, below, above))
+        return np.asarray(median + two_sided(normal, below, above))
+
+
+def two_sided(normal: Array, below: float, above: float) -> Array:
+    """Scale standard normal draws so that their 90% interval runs from -`below` to `above`."""
+    return np.asarray(normal / Z * np.where(normal < 0, below, above))
 
 
 @cache

@@ -137,9 +137,9 @@ def learning_curve(model: Any, X: Any, y: Any, **options: Unpack[Options]) -> Le
 
 def curve_of(found: Measurement, noise: Estimate | None = None) -> LearningCurve:
     """Return the learning curve of a measurement. Its forecast levels off at `noise`."""
-    trend = fit_trend(found.measured, len(found.context.data), found.error, found.variance, noise)
-    counts = sorted(found.by_size, reverse=True)
-    points = [Estimate.from_draws(found.draws(found.by_size[count][0])) for count in counts]
+    trend = fit_trend(len(found.context.data), Estimate.from_draws(found.error), found.gain, noise)
+    counts = sorted(found.errors, reverse=True)
+    points = [Estimate.from_draws(found.errors[count]) for count in counts]
     return LearningCurve(
         loss=found.context.loss.name,
         values=np.array([round(found.size(count)) for count in counts]),

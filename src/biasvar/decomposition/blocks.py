@@ -7,7 +7,6 @@ predictions is an unbiased variance at that size.
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, NoReturn
 
 import numpy as np
 
@@ -86,10 +85,6 @@ class BlockFits:
     def __add__(self, other: "BlockFits") -> "BlockFits":
         return BlockFits(self.folds + other.folds, self.log + other.log)
 
-    @property
-    def warnings(self) -> dict[str, int]:
-        return self.log.warnings
-
     def output(self, index: int) -> "BlockFits":
         """Return the predictions of one of several targets."""
         return replace(self, folds=[_one_output(fits, index) for fits in self.folds])
@@ -108,20 +103,21 @@ def block_requests(
     repeat: int = 0,
 ) -> dict[Block, Request]:
     """Plan the blocks of `layout`. The rows and seeds are the same for every model."""
-    seed = context.random_state
+
+    def seed(block: Block) -> int:
+        purpose = 6, repeat, block.count, block.folds[0], block.train[0]
+        return int(generator(context.random_state, *purpose).integers(2**31))
+
+    rng = generator(context.random_state, 6, repeat)
     return {
         block: Request(
             spec,
             block.train,
             block.test(folds),
             scored_rows(block),
-            int(
-                generator(seed, 6, repeat, block.count, block.folds[0], block.train[0]).integers(
-                    2**31
-                )
-            ),
+            seed(block),
         )
-        for block in plan_blocks(context.data, folds, layout, generator(seed, 6, repeat))
+        for block in plan_blocks(context.data, folds, layout, rng)
     }
 
 
@@ -144,10 +140,6 @@ def fit_blocks(
                 requests[block] = replace(request, predictor=Thinned(trees, request.seed or 0))
     predictions = fit_predict(context, requests, stage)
     return BlockFits.of(context, folds, predictions, predictions.log)
-
-
-def raise_failure(outcomes: Any) -> NoReturn:
-    FitLog.of(outcomes).raise_failure()
 
 
 def _level(

@@ -14,7 +14,7 @@ from biasvar.estimate import Array, Estimate, Result, estimates_frame
 from biasvar.fitting.context import Options, open_context
 from biasvar.losses import get_loss, title_of
 from biasvar.models.spec import ModelSpec
-from biasvar.resampling.bootstrap import Resampler, make_buckets
+from biasvar.resampling.bootstrap import Resampler, Stream, make_buckets
 from biasvar.variance import (
     error_and_variance,
     pair_disagreement,
@@ -165,7 +165,11 @@ def at_full_size(found: Measurement) -> tuple[Array, Array, Array]:
 
 def vote_disagreement_at_full_size(found: Measurement) -> float:
     """Two fits differ about 1.4 times as often as one differs from the vote, for normal margins."""
-    return float(found.measured.disagreement_at(len(found.context.data))[0] / np.sqrt(2))
+    by_size = found.measured
+    assert by_size.disagreement is not None
+    _, halves, quarters = by_size.disagreement + 1e-300
+    fall = np.clip(np.nan_to_num(np.log2(quarters / halves)), 0, 1)
+    return float(halves * 2 ** (-fall * (1 + by_size.doublings)) / np.sqrt(2))
 
 
 def decompose_predictions(
@@ -202,7 +206,7 @@ def decompose_predictions(
 
     def split(y: Array, fits: Array, outputs: dict[str, Decomposition]) -> Decomposition:
         error, variance = error_and_variance(scoring, y, fits, stored.weights)
-        luck = spread_of_fits(scoring, y, fits, stored.weights)[:, None] * resampler.normal(0)
+        luck = spread_of_fits(scoring, y, fits, stored.weights)[:, None] * resampler.normal(Stream.FITS)
         rows = np.arange(len(y))
         disagreement = None
         if scoring.output == "labels":

@@ -1,164 +1,209 @@
-"""Carries error and variance from the sizes that were fitted to the size of the whole table.
+"""From the sizes that were fitted to the whole table, and on to four times its rows.
 
-The constants minimise the miss against known truth on the scorecard's tuning worlds and tables,
-and on randomly drawn worlds. Those that set widths give 90% coverage there.
+Each figure is a regression on a few measured quantities; see `biasvar.calibration`.
 """
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from biasvar.estimate import Array
-from biasvar.resampling.bootstrap import Normal
+from biasvar.calibration import Terms, regression, two_sided
+from biasvar.estimate import Array, Estimate
+from biasvar.resampling.bootstrap import Resampler, Stream, sampling_terms, with_unseen_tail
 
-STEEPEST = 1.0
-"""Variance falls no faster than one over the rows, except past an interpolation peak."""
-BEND = 0.7
-"""Slopes below one flatten at the next size; this is the power by which they do."""
-CLEAR_RISE = -0.35
-
-# The standard errors that weigh the three estimates of the variance against each other.
-TREND_DOUBT, TREND_DOUBT_PER_FALL = 0.14, 0.3
-REMAINDER_DOUBT, REMAINDER_DOUBT_PER_FALL = 0.012, 0.37
-GAP_DOUBT, SMALL_GAP_DOUBT = 0.14, 0.025
-
-VOTE_WEIGHT, DISAGREEMENT_WEIGHT = 0.6, 0.12
-
-WIDTH, WIDTH_PER_CONFLICT, WIDTH_PER_WOBBLE = 0.21, 0.6, 1.0
-LABEL_WIDTH = 0.45
-ERROR_WIDTH_PER_VARIANCE = 1.8
-TINY = 1e-12
+USUAL_DOUBLINGS = float(np.log2(5 / 4))
+"""From the training rows of one of five folds to the whole table."""
+ROUNDING = 1e-12
+"""An error below this share of the baseline is rounding, and has no trend."""
+MOST_GAIN = 0.95
+WHOLE, HALVES, QUARTERS = range(3)
 
 
 @dataclass(frozen=True, eq=False)
-class Measured:
-    """Figures at each training size, largest first. The matrices have shape (sizes, draws).
+class BySize:
+    """A model's figures on the folds' training rows, their halves and their quarters.
+
+    Figures are NaN at a size that could not be used, and `variance` is NaN at the first.
 
     Attributes
     ----------
-    variance
-        NaN at the largest size, where there is only one fit to a fold.
-    disagreement
-        For labels, the chance that two fits differ. None otherwise.
-    train_error, baseline
-        The mean loss on the training rows at each size, and that of the best constant.
-    wobble
-        The relative standard error of the variance, from its spread between folds.
-    units
-        How many independent rows or groups the table has.
+    error, variance : shape (3, draws)
+    disagreement : shape (3,)
+        For labels, the chance that two fits differ; at the first size, the whole fit and a half.
+    rows, units
+        How many rows the table has, and how many independent rows or groups.
     """
 
     sizes: Array
     error: Array
     variance: Array
-    disagreement: Array | None
     train_error: Array
+    disagreement: Array | None
     baseline: float
-    wobble: float
+    rows: int
     units: int
+    classifies: bool
 
-    def doublings(self, rows: float, level: int = 0) -> float:
-        return float(np.log2(rows / self.sizes[level]))
+    @property
+    def exact(self) -> bool:
+        return bool(self.error[WHOLE, 0] <= ROUNDING * self.baseline)
 
-    def fall(self, values: Array, level: int) -> float:
-        """Return how many times `values` halve as the size at `level` doubles; 0 if unknown."""
-        if level >= len(self.sizes) or not np.isfinite(values[level - 1 : level + 1]).all():
-            return 0.0
-        floor = TINY * np.abs(values[level - 1 : level + 1]).max() + 1e-300
-        ratio = max(values[level], floor) / max(values[level - 1], floor)
-        return float(np.log2(ratio) / max(self.doublings(self.sizes[level - 1], level), 0.5))
+    @property
+    def doublings(self) -> float:
+        """From the largest fits to the whole table."""
+        return float(np.log2(self.rows / self.sizes[WHOLE]))
 
-    def gap(self, level: int) -> float:
-        """Return the share of the validation error that the training error lacks, or a half."""
-        error = self.error[level, 0]
-        if not np.isfinite(self.train_error[level]):
-            return 0.5
-        return float(np.clip(1 - self.train_error[level] / error, 0, 1)) if error > 0 else 0.0
+    @property
+    def falls(self) -> tuple[float, float]:
+        """The fall in log2 error over the last doubling of the rows, and over the one before."""
+        last, before = np.clip(np.diff(np.log2(self.error[:, 0] + 1e-300)), -0.3, 1)
+        return _first_known(last, before), _first_known(before, last)
 
-    def disagreement_at(self, rows: float) -> Array:
-        assert self.disagreement is not None
-        return np.asarray(self.disagreement[1] * 2 ** (-self._calming() * self.doublings(rows, 1)))
+    def gap(self, size: int) -> float:
+        """Return the share of the validation error that the training error lacks."""
+        return float(np.clip(1 - self.train_error[size] / (self.error[size, 0] + 1e-300), 0, 1))
 
-    def votes_at(self, rows: float) -> Array:
-        """Return draws of the variance shown by the quarters' vote, scaled as disagreement is."""
-        if len(self.sizes) < 3:
-            return np.asarray(self.disagreement_at(rows) / 4)
-        return np.asarray(self.variance[2] * 2 ** (-self._calming() * self.doublings(rows, 2)))
+    def freedom(self, size: int) -> float:
+        """Return the degrees of freedom for each row, were the model a linear smoother."""
+        return float(1 - np.sqrt(1 - self.gap(size)))
 
-    def _calming(self) -> float:
-        assert self.disagreement is not None
-        return float(np.clip(self.fall(self.disagreement[:, 0], 2), 0, 1))
+    def share(self, size: int) -> float:
+        """Return the variance's share of the error."""
+        return float(self.variance[size, 0] / (self.error[size, 0] + 1e-300))
 
 
-def carry(measured: Measured, rows: int, normal: Normal) -> tuple[Array, Array]:
-    """Return draws of the error and of the variance of a fit on `rows` rows."""
-    error = measured.error[0]
-    if error[0] <= 0:
-        return error, np.zeros_like(error)
-    doublings = measured.doublings(rows)
-    if measured.disagreement is None:
-        share, width = _variance_share(measured, doublings)
-        spread = np.maximum(measured.variance[1], TINY * error[0])
-        variance = share * error[0] * spread / spread[0] * np.exp(width * normal(0))
-    else:
-        unstable = measured.disagreement_at(rows)
-        variance = VOTE_WEIGHT * measured.votes_at(rows)
-        variance = variance + DISAGREEMENT_WEIGHT * measured.gap(0) * unstable
-        variance = variance * np.exp(LABEL_WIDTH * normal(0)) + 0.03 * unstable * normal(2)
-
-    falls = np.clip([measured.fall(measured.error[:, 0], level) for level in (1, 2)], -0.3, 1)
-    drop = doublings * (0.4 * falls[0] + 0.25 * falls[1]) * np.log(2)
-    # Reweighting the validation rows misses the luck of the training rows, which all folds share.
-    luck = ERROR_WIDTH_PER_VARIANCE * np.sqrt(
-        np.clip(variance[0] / error[0], 0, 1) / measured.units
+def error_terms(by_size: BySize) -> Terms:
+    """Terms for the log of the error at the whole table over that of the largest fits."""
+    last, before = (fall * by_size.doublings for fall in by_size.falls)
+    instability = np.clip(_first_known(by_size.share(HALVES), by_size.share(QUARTERS)), 0, 1)
+    return Terms(
+        {"last fall": last, "fall before": before},
+        sampling_terms(by_size.error[WHOLE])
+        | {"training rows": float(np.sqrt(instability / by_size.units)), "step": abs(last)},
     )
-    scale = np.exp(-drop + np.hypot(luck, 0.6 * drop) * normal(1))
-    return error * scale, np.minimum(variance, error) * scale
 
 
-def _variance_share(measured: Measured, doublings: float) -> tuple[float, float]:
-    """Return the variance's share of the error at full size, and the doubt in its logarithm.
+def variance_terms(by_size: BySize) -> Terms:
+    """Terms for the variance's share of the error at the whole table.
 
-    Three estimates of the share in the largest fits are weighed. Each fails somewhere that
-    shows in its own standard error, such as beside an interpolation peak.
+    Three estimates follow from three assumptions. The variance goes on falling as it did from the
+    quarters to the halves. Bias and noise stay as they were in the halves. The share follows the
+    degrees of freedom that the gap shows.
     """
-    error, variance = (
-        values / measured.error[0, 0] for values in (measured.error, measured.variance)
+    error, variance = by_size.error[:, 0], by_size.variance[:, 0] + 1e-300
+    freedom = by_size.freedom(WHOLE)
+    if np.isnan(variance[HALVES]):
+        half, sampling, estimates = freedom, freedom, np.full(3, freedom)
+    else:
+        half = float(np.clip(by_size.share(HALVES), 0, 1))
+        sampling = float(np.std(by_size.variance[HALVES] / (by_size.error[HALVES] + 1e-300)))
+        fall = _first_known(np.log2(abs(variance[QUARTERS] / variance[HALVES])), 0.5)
+        # Variance that rises with the error shows an interpolation peak ahead.
+        fall = np.clip(fall, -1 if error[HALVES] < error[WHOLE] else 0, 1)
+        by_trend = variance[HALVES] / error[WHOLE] * 2**-fall
+        by_remainder = 1 - (error[HALVES] - variance[HALVES]) / error[WHOLE]
+        by_gap = half * max(freedom, 0.01) / max(by_size.freedom(HALVES), 0.01)
+        estimates = np.clip([by_trend, by_remainder, _first_known(by_gap, by_trend)], 0, 1)
+    middle = float(np.median(estimates))
+    return Terms(
+        {
+            "middle estimate": middle,
+            "by gap": float(estimates[2]),
+            "halves squared": half**2,
+            "halves cubed": half**3,
+        },
+        {
+            "size": middle * (1 - middle),
+            "conflict": abs(float(estimates[2]) - middle) + min(float(np.ptp(estimates)), middle),
+            "sampling": sampling,
+            "few fits": float(np.sqrt(middle / by_size.units)),
+        },
     )
-    rest = error - variance
-    half_share = max(variance[1, 0], 0) / max(error[1, 0], TINY)
-    if half_share <= TINY:
-        return 0.0, 0.0
 
-    # The variance goes on falling as it fell from quarters to halves.
-    slope = np.clip(measured.fall(variance[:, 0], 2), -1, STEEPEST) if len(error) > 2 else 0.6
-    # Where variance and error both grow with the rows, an interpolation peak lies ahead.
-    rising = float(np.clip(-slope, 0, 1)) if error[1, 0] < 1 and slope < CLEAR_RISE else 0.0
-    by_trend = min(variance[1, 0] * 2 ** (rising - max(slope, 0) ** (1 + BEND)), 1)
-    trend_doubt = by_trend * (TREND_DOUBT + TREND_DOUBT_PER_FALL * abs(np.log2(error[1, 0])))
 
-    # Bias and noise stay as they were in the halves, and the variance is the remainder.
-    lost_bias = rising * max(rest[2, 0] - rest[1, 0], 0) if rising else 0
-    by_remainder = np.clip(1 - rest[1, 0] + lost_bias, 0, 1)
-    moving = abs(rest[2, 0] - rest[1, 0]) if len(error) > 2 else abs(error[1, 0] - 1)
-    sampling = np.std(error[0] - rest[1])
-    remainder_doubt = np.hypot(
-        np.hypot(sampling, REMAINDER_DOUBT), REMAINDER_DOUBT_PER_FALL * moving
+def label_variance_terms(by_size: BySize) -> Terms:
+    """The same under 0-1 loss, where a vote of few fits is a noisy guide and disagreement helps."""
+    assert by_size.disagreement is not None
+    across, halves, _ = np.nan_to_num(by_size.disagreement / (by_size.error[:, 0] + 1e-300))
+    across, halves = min(across, 2), min(halves, 2)
+    vote = float(np.clip(_first_known(by_size.share(QUARTERS), halves / 4), -0.5, 1))
+    mistakes = by_size.units * by_size.error[WHOLE, 0]
+    return Terms(
+        {
+            "vote": vote * halves,
+            "disagreement": across,
+            "disagreement by gap": across * _first_known(by_size.gap(WHOLE), 0.5),
+        },
+        {"disagreement": across, "few mistakes": float(np.sqrt(across / (mistakes + 1)))},
     )
 
-    # For a linear smoother, 1 - sqrt(train / validation) is the degrees of freedom a row.
-    freedom = [max(1 - np.sqrt(1 - measured.gap(level)), 0.01) for level in (0, 1)]
-    by_gap = min(half_share * freedom[0] / freedom[1] * 2 ** (rising / 2), 1)
-    gap_doubt = np.hypot(GAP_DOUBT * by_gap, SMALL_GAP_DOUBT * (1 - freedom[0]))
-    if not np.isfinite(measured.train_error[:2]).all():
-        gap_doubt = np.inf
 
-    estimates = np.array([by_trend, by_remainder, by_gap])
-    weights = 1 / (np.array([trend_doubt, remainder_doubt, gap_doubt]) + TINY) ** 2
-    share = float(np.average(estimates, weights=weights)) + TINY
-    conflict = np.sqrt(np.average((estimates - share) ** 2, weights=weights)) / share
-    width = np.linalg.norm(
-        [WIDTH, WIDTH_PER_CONFLICT * conflict, WIDTH_PER_WOBBLE * measured.wobble]
+def gain_terms(by_size: BySize) -> Terms:
+    """Terms for the share of the error that four times the rows would remove."""
+    last, before = by_size.falls
+    recent, past = 1 - 2**-last, 1 - 2 ** -(last + before)
+    gap, error = _first_known(by_size.gap(WHOLE), 0.5), by_size.error[WHOLE, 0] + 1e-300
+    sampling = min(_first_known(np.std(by_size.error[HALVES] - by_size.error[WHOLE]) / error), 0.5)
+    rising, falling = max(-recent, 0), max(recent, 0)
+    clear = falling**3 / (falling**2 + 9 * sampling**2 + 1e-12)
+    training_fall = _first_known((by_size.train_error[HALVES] - by_size.train_error[WHOLE]) / error)
+    # A training error that falls too is the mark of a fixed penalty, whose bias fades.
+    fading = float(np.clip(training_fall, 0, min(falling, 0.3)))
+    return Terms(
+        {
+            "past gain within the gap": float(np.clip(past, 0, 1 - np.sqrt(1 - gap))),
+            "past gain by gap": past * gap,
+            "clear gain in classes": clear * by_size.classifies,
+            "fading bias": fading,
+            "partial gap": gap * (1 - gap),
+        },
+        {
+            "constant": 1.0,
+            "past gain": max(past, 0) * (1 - max(past, 0)),
+            "gap": gap,
+            "sampling": sampling,
+            "irregular": rising + max(last - before, 0) / 2,
+            "fading bias": fading,
+        },
     )
-    onward = np.clip(share / half_share, 0.5, 1.2 + rising) ** doublings
-    return min(share * onward, 1), float(width * (1 + max(doublings - 0.4, 0)) * (1 - 0.7 * share))
+
+
+def whole_error(by_size: BySize, resampler: Resampler) -> Array:
+    """Return draws of the error of a fit on the whole table."""
+    error = by_size.error[WHOLE]
+    if by_size.exact:
+        return error
+    fitted, terms = regression("error"), error_terms(by_size)
+    step, *whole = fitted.predict(terms)
+    sampled = fitted.widths(sampling_terms(error))
+    # Reweighting the validation rows misses the luck of the training rows, which all folds share.
+    luck = np.sqrt(np.maximum(np.square(whole) - np.square(sampled), 0))
+    return with_unseen_tail(error) * np.exp(step + two_sided(resampler.normal(Stream.ERROR), *luck))
+
+
+def variance_share(by_size: BySize, resampler: Resampler) -> Array:
+    """Return draws of the variance's share of that error."""
+    normal = resampler.normal(Stream.VARIANCE)
+    if by_size.exact:
+        return np.zeros_like(normal)
+    if by_size.disagreement is not None:
+        share = regression("label variance").draws(label_variance_terms(by_size), normal)
+        return np.asarray(np.clip(share, -0.25, 1))
+    share = np.clip(regression("variance").draws(variance_terms(by_size), normal), 0, 1)
+    # Where the whole table is further away than usual, the share goes on changing as it did.
+    change = np.clip(_first_known(share[0] / (by_size.share(HALVES) + 1e-300), 1), 0.5, 1.2)
+    further = (by_size.doublings - USUAL_DOUBLINGS) / (1 + USUAL_DOUBLINGS)
+    return np.asarray(np.minimum(share * change**further, 1))
+
+
+def fourfold_gain(by_size: BySize) -> Estimate:
+    """Return the share of the error that four times the rows would remove."""
+    if by_size.exact:
+        return Estimate(0.0, 0.0, 0.0)
+    median, below, above = regression("gain").predict(gain_terms(by_size))
+    value = float(np.clip(median, 0, MOST_GAIN))
+    return Estimate(value, min(median - below, value), min(value + above, MOST_GAIN))
+
+
+def _first_known(*values: float) -> float:
+    return next((float(value) for value in values if not np.isnan(value)), 0.0)

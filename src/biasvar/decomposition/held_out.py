@@ -9,6 +9,7 @@ import numpy as np
 from biasvar.estimate import Array, Estimate
 from biasvar.fitting.context import Context
 from biasvar.noise.signal import baseline_draws
+from biasvar.resampling.bootstrap import with_unseen_tail
 from biasvar.resampling.splits import Fold
 from biasvar.words import option
 
@@ -53,8 +54,13 @@ class HeldOut(ABC):
         return self.context.loss.score(self.context.data.y[self.rows], self.predictions)
 
     @cached_property
-    def baseline(self) -> Array:
+    def constant_error(self) -> Array:
+        """Draws of the best constant's error on `rows`."""
         return baseline_draws(self.context, self.splits)
+
+    @cached_property
+    def baseline(self) -> Array:
+        return with_unseen_tail(self.constant_error)
 
     def draws(self, values: Array) -> Array:
         """Return draws of the mean of one value for each of `rows`."""

@@ -1,5 +1,7 @@
 """Fits a model on blocks of the rows, and reduces its predictions to error and variance."""
 
+from collections.abc import Callable
+from typing import Any
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -13,14 +15,16 @@ from biasvar.decomposition.blocks import (
     Level,
     fit_blocks,
 )
-from biasvar.decomposition.extrapolation import Measured, carry
+from biasvar.decomposition.extrapolation import BySize, fourfold_gain, variance_share, whole_error
 from biasvar.decomposition.held_out import HeldOut
-from biasvar.estimate import Array
+from biasvar.estimate import Array, Estimate
 from biasvar.fitting.context import Context
 from biasvar.models.spec import ModelSpec
 from biasvar.resampling.splits import Fold
 from biasvar.variance import error_and_variance, pair_disagreement
 
+EXPLODED = 100
+"""A fit on a block has exploded if its error is this many times a constant's and the model's."""
 MAX_REPEATS = 3
 ENOUGH_PREDICTIONS = 1000
 """A smaller table is partitioned anew until it has given this many validation predictions."""
@@ -32,10 +36,6 @@ class Measurement(HeldOut):
 
     spec: ModelSpec
     blocks: BlockFits
-
-    @property
-    def trials(self) -> BlockFits:
-        return self.blocks
 
     @cached_property
     def folds(self) -> list[FoldFits]:
@@ -87,44 +87,71 @@ class Measurement(HeldOut):
         return np.hstack([predictions[: min(map(len, each))] for predictions in each])
 
     def disagreement(self, count: int) -> Array:
+        """Return each row's chance that two fits differ; for one block, the whole and a half."""
+        if count == 1:
+            return np.asarray(1 - (self.predictions * self.fits(2).mean(axis=0)).sum(axis=1))
         return np.concatenate([pair_disagreement(t.levels[count].predictions) for t in self.folds])
 
     def size(self, count: int) -> float:
         return float(np.mean([fits.levels[count].size for fits in self.folds]))
 
     @cached_property
-    def measured(self) -> Measured:
-        counts = list(PARTS)[: _depth(self.folds[0])]
+    def errors(self) -> dict[int, Array]:
+        """For each number of blocks whose fits can be used, draws of their error."""
+        errors = {count: self._paired_draws(count, each[0]) for count, each in self.by_size.items()}
+        return {count: draws for count, draws in errors.items() if not np.isnan(draws[0])}
+
+    @cached_property
+    def _exploded(self) -> dict[int, Array]:
+        """For each number of blocks, the mark of the rows in folds where those fits exploded."""
+        limit = EXPLODED * max(self.constant_error[0], self.losses.mean())
+        lengths = [len(fits.fold.test) for fits in self.folds]
+        starts = np.cumsum([0, *lengths[:-1]])
+        return {
+            count: np.repeat((np.add.reduceat(errors, starts) / lengths > limit) & (count > 1), lengths)
+            for count, (errors, _) in self.by_size.items()
+        }
+
+    def _paired_draws(self, count: int, values: Array) -> Array:
+        """Leave out the folds whose fits exploded, and allow for how hard the others' rows are."""
+        if not (exploded := self._exploded[count]).any():
+            return self.draws(values)
+        kept, whole = (self.draws(np.where(exploded, np.nan, v)) for v in (values, self.losses))
+        return np.asarray(kept * self.draws(self.losses) / (whole + 1e-300))
+
+    @cached_property
+    def measured(self) -> BySize:
+        data, counts = self.context.data, list(PARTS)[: _depth(self.folds[0])]
+
+        def each(figure: Callable[[int], Any]) -> Array:
+            known = np.array([figure(count) for count in counts], dtype=float)
+            return np.append(known, np.full((len(PARTS) - len(known), *known.shape[1:]), np.nan), 0)
+
         labels = self.context.loss.output == "labels"
-        ends = np.cumsum([len(fits.fold.test) for fits in self.folds])[:-1]
-        by_fold = np.array([part.mean() for part in np.split(self.spread_by_row, ends)])
-        wobble = 0.0
-        if len(by_fold) > 1 and by_fold.mean() > 0:
-            wobble = by_fold.std(ddof=1) / by_fold.mean() / np.sqrt(len(by_fold))
-        return Measured(
-            sizes=np.array([self.size(count) for count in counts]),
-            error=np.array([self.draws(self.by_size[count][0]) for count in counts]),
-            variance=np.array([self.draws(self.by_size[count][1]) for count in counts]),
-            disagreement=np.array([self.draws(self.disagreement(count)) for count in counts])
-            if labels
-            else None,
-            train_error=np.array([self.train_error(count) for count in counts]),
-            baseline=float(self.baseline[0]),
-            wobble=float(wobble),
-            units=int(self.context.data.units.max()) + 1,
+        return BySize(
+            sizes=each(self.size),
+            error=each(lambda count: self._paired_draws(count, self.by_size[count][0])),
+            variance=each(lambda count: self._paired_draws(count, self.by_size[count][1])),
+            train_error=each(self.train_error),
+            disagreement=each(lambda c: data.mean(self.disagreement(c), self.rows)) if labels else None,
+            baseline=float(self.constant_error[0]),
+            rows=len(data),
+            units=int(data.units.max()) + 1,
+            classifies=data.classes is not None,
         )
 
     @cached_property
-    def _carried(self) -> tuple[Array, Array]:
-        return carry(self.measured, len(self.context.data), self.context.resampler.normal)
-
-    @property
     def error(self) -> Array:
-        return self._carried[0]
+        return whole_error(self.measured, self.context.resampler)
 
-    @property
+    @cached_property
     def variance(self) -> Array:
-        return self._carried[1]
+        return np.asarray(self.error * variance_share(self.measured, self.context.resampler))
+
+    @cached_property
+    def gain(self) -> Estimate:
+        """The share of the error that four times the rows would remove."""
+        return fourfold_gain(self.measured)
 
     @property
     def splits(self) -> list[Fold]:
@@ -141,6 +168,11 @@ class Measurement(HeldOut):
         notes = list(super().notes)
         for cause, count in log.failures.items():
             notes.append(f"{count} of {log.fits} fits failed and were not scored: {cause}")
+        if sizes := [f"{self.size(c):,.0f}" for c, marks in self._exploded.items() if marks.any()]:
+            notes.append(
+                f"Fits on {' and '.join(sizes)} rows exploded, to over {EXPLODED} times a "
+                "constant's error. They are kept out of the curve and its trend."
+            )
         if len(data) > 1.5 * self.size(1):
             notes.append(
                 f"The largest fits had {self.size(1):,.0f} rows; the figures are extrapolated "

@@ -3,6 +3,10 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import expit, logit
+
+from biasvar.calibration import Terms, regression
+from biasvar.decomposition.measurement import Measurement
 
 from biasvar.decomposition.parts import Assessment, Parts
 from biasvar.noise.signal import SIGNIFICANT_RANKING, effective_rows, ranking_score
@@ -51,7 +55,19 @@ def judge(assessment: Assessment) -> Judgement:
             return Judgement(Verdict.UNCLEAR, chances[verdict], chances, objection)
     if chances[verdict] < LEAST_CHANCE:
         return Judgement(Verdict.UNCLEAR, chances[verdict], chances, _unclear(assessment, chances))
+    fitted = regression("confidence" if isinstance(found, Measurement) else "inferred confidence")
+    calibrated = {
+        one: float(expit(fitted.predict(confidence_terms(chance, rows))[0]))
+        for one, chance in chances.items()
+    }
+    chances = {v: p if v == verdict else min(p, chances[v]) for v, p in calibrated.items()}
     return Judgement(verdict, chances[verdict], chances, _explain(assessment, verdict))
+
+
+def confidence_terms(chance: float, effective: float) -> Terms:
+    """Terms for the log odds that a verdict is right, given the share of draws that hold it."""
+    odds = float(logit(np.clip(chance, 0.005, 0.995)))
+    return Terms({"constant": 1.0, "log odds": odds, "few rows": np.clip(effective / 100, 0.1, 30) ** -0.5}, {})
 
 
 def has_large_gap(error: float, train_error: float) -> bool:

@@ -1,120 +1,179 @@
-"""The noise floor, from the predictions of reference models.
+"""How far the stack of references lies above the noise."""
 
-The constants come from median regressions against the true noise of the tuning worlds, and the
-widths give 90% coverage there.
-"""
-
-from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.special import expit, ndtr
 
+from biasvar.calibration import Terms, regression
+from biasvar.data.frames import count_columns
 from biasvar.estimate import Array
+from biasvar.fitting.context import Context
 from biasvar.losses import LOSSES, Loss, most_likely
-from biasvar.noise.stacking import fit_stack
-from biasvar.resampling.bootstrap import Normal
+from biasvar.noise.references import ReferenceFits, training_means
+from biasvar.noise.signal import baseline_draws, effective_rows, ranking_score
+from biasvar.noise.stacking import Stack, fit_stack
+from biasvar.resampling.bootstrap import Resampler, Stream, with_unseen_tail
 from biasvar.variance import error_and_variance, pair_disagreement
 
-EXCESS_PER_VARIANCE = 0.8
-"""The stack's own variance and bias, for each unit of variance between its halves."""
-EXCESS_PER_DISAGREEMENT = 0.16
-WIDTH_BELOW, WIDTH_ABOVE = 1.0, 0.45
-"""The doubt in that excess, as a share of it. Unseen bias can only lower the floor."""
-USUAL_EXCESS = 0.08
-"""The share of the stack's error taken off when there was no time to measure it."""
-LEAST_WIDTH = 0.008
-NULL_ROWS = 8
-"""With this many rows, a lead of zero leaves even odds on there being any signal."""
 CROSS_FITS = 4
 ROWS_FOR_CROSS_FITTING = 3000
-"""With more rows, choosing a handful of weights flatters the stack by less than 0.2%."""
+"""With more rows, choosing a handful of weights lowers the stack's error by less than 0.2%."""
+TREES = ("boosting", "extra trees")
+STEEPEST = 0.5
+"""A larger fall or variance comes from halves that broke down, and says no more."""
+UNMEASURED = 0.08
+"""The fall and the variance that are assumed when there was no time to fit the halves."""
 
 
 @dataclass(frozen=True, eq=False)
-class Floor:
-    """Draws of the noise, with the stack's error, weights and out-of-fold predictions."""
+class Reached:
+    """Draws of the stack's error and of a constant's, and the terms that place the noise."""
 
-    noise: Array
-    best_error: Array
-    weights: Array
-    predictions: Array
+    error: Array
+    baseline: Array
+    labels: bool
+    excess: Terms
+    no_signal: Terms
 
-
-def estimate_floor(
-    loss: Loss,
-    y: Array,
-    predictions: Array,
-    halves: Array | None,
-    weights: Array,
-    centre: Array,
-    mean: Callable[[Array], Array],
-    normal: Normal,
-) -> Floor:
-    """Stack the references, and take the stack's own excess off its error.
-
-    Parameters
-    ----------
-    predictions : shape (references, rows[, classes])
-    halves : shape (2, references, the first rows[, classes])
-        The predictions of fits on two disjoint halves, if there was time for them.
-    mean
-        Returns draws of the mean of one value for each of the first rows.
-    """
-    stack = fit_stack(predictions, y, weights, loss, centre)
-    classes = predictions.shape[2] if predictions.ndim == 3 else 0
-    stacked = stack.predict(predictions, centre)
-    honest = _cross_fitted(predictions, y, weights, loss, centre, stacked)
-
-    def error_of(scoring: Loss, predicted: Array) -> Array:
-        predicted = np.broadcast_to(predicted, stacked.shape)
-        labels = scoring.output == "labels"
-        return mean(scoring.score(y, most_likely(predicted) if labels else predicted))
-
-    def fair_error(scoring: Loss) -> Array:
-        # Weights chosen on these rows flatter the stack about as much as cross-fitting wrongs it.
-        return (error_of(scoring, stacked) + error_of(scoring, honest)) / 2
-
-    error = fair_error(loss)
-    share = np.array([USUAL_EXCESS])
-    if halves is not None:
-        pair = np.array([stack.predict(half, centre[: half.shape[1]]) for half in halves])
-        share = mean(_excess(loss, y, pair, weights)) / max(error[0], 1e-300)
-    doubt = normal(5) * (LEAST_WIDTH + share[0] * np.where(normal(5) < 0, WIDTH_BELOW, WIDTH_ABOVE))
-    noise = error * np.exp(doubt - share)
-
-    smooth = LOSSES["brier"] if classes else loss
-    lead = error_of(smooth, smooth.constant(y, weights, classes)) - fair_error(smooth)
-    nothing = _no_signal(lead, len(y), normal)
-    noise = np.where(nothing, error_of(loss, loss.constant(y, weights, classes)), noise)
-    return Floor(noise, error, stack.weights, stacked)
+    def noise(self, resampler: Resampler) -> Array:
+        """Return draws of the noise: the error less its excess, or with no signal the baseline."""
+        fitted = regression("label excess" if self.labels else "excess")
+        excess = np.minimum(fitted.draws(self.excess, resampler.normal(Stream.EXCESS)), 1)
+        chance = expit(regression("no signal").predict(self.no_signal)[0])
+        nothing = ndtr(resampler.normal(Stream.SIGNAL)) < chance
+        error, baseline = with_unseen_tail(self.error), with_unseen_tail(self.baseline)
+        return np.asarray(np.where(nothing, baseline, np.minimum(error * (1 - excess), baseline)))
 
 
-def _excess(loss: Loss, y: Array, pair: Array, weights: Array) -> Array:
-    """Return the stack's excess over the noise at each row, from its fits on the two halves."""
-    if loss.output == "labels":
-        return EXCESS_PER_DISAGREEMENT * pair_disagreement(most_likely(pair))
-    rows = pair.shape[1]
-    return EXCESS_PER_VARIANCE * error_and_variance(loss, y[:rows], pair, weights[:rows])[1]
+@dataclass(frozen=True, eq=False)
+class Stacked:
+    """The references' out-of-fold predictions, combined."""
 
+    context: Context
+    fits: ReferenceFits
 
-def _cross_fitted(predictions: Array, y: Array, weights: Array, loss: Loss, centre: Array, whole: Array) -> Array:
-    """Predict each row with weights chosen on other rows."""
-    if len(y) > ROWS_FOR_CROSS_FITTING or len(y) < 2 * CROSS_FITS:
-        return whole
-    crossed = whole.copy()
-    for part in range(CROSS_FITS):
-        held = np.arange(len(y)) * CROSS_FITS // len(y) == part
-        stack = fit_stack(predictions[:, ~held], y[~held], weights[~held], loss, centre[~held])
-        crossed[held] = stack.predict(predictions[:, held], centre[held])
-    return crossed
+    @cached_property
+    def stack(self) -> Stack:
+        return self._fit(np.ones(len(self._y), dtype=bool))
 
+    @cached_property
+    def predictions(self) -> Array:
+        return self.stack.predict(self.fits.whole, self._centre)
 
-def _no_signal(lead: Array, rows: int, normal: Normal) -> Array:
-    """Mark the draws in which the stack's `lead` over a constant is chance.
+    @cached_property
+    def error(self) -> Array:
+        """Draws of the error that the stack reached."""
+        return self._error(self.context.loss)
 
-    The odds of no signal are Schwarz's approximation to the Bayes factor.
-    """
-    score = max(lead[0], 0) / (np.std(lead) + 1e-300)
-    chance = expit(np.log(rows / NULL_ROWS) / 2 - min(score, 30) ** 2 / 2)
-    return np.asarray(ndtr(normal(6)) < chance)
+    @cached_property
+    def ranking(self) -> float:
+        """By how many standard errors the stack ranks held-out rows better than chance."""
+        return ranking_score(self.context, self.fits.rows, self._cross_fitted)
+
+    @cached_property
+    def reached(self) -> Reached:
+        labels, baseline = self.context.loss.output == "labels", baseline_draws(self.context, self.fits.folds)
+        return Reached(self.error, baseline, labels, self._excess_terms(), self._no_signal_terms())
+
+    def _excess_terms(self) -> Terms:
+        """Terms for the share of the stack's error that is not noise.
+
+        That share is large where the error still falls with the rows and the halves still differ.
+        It is larger for the same fall where trees carry the stack or the columns are many, since
+        such curves flatten slowly.
+        """
+        fall, variance = self._from_halves(self._smooth)
+        weights = dict(zip(self.fits.names, self.stack.weights, strict=True))
+        trees = sum(weights.get(name, 0) for name in TREES) / (sum(weights.values()) or 1)
+        explained = float(np.clip(self._lead[0] / (self._baseline[0] or 1), 0, 1))
+        width = np.log(np.clip(count_columns(self.context.data.X), 1, 200)) / 5
+        centre = {
+            "fall": fall,
+            "fall by width": fall * width,
+            "variance by trees": variance * trees,
+            "root variance by explained": np.sqrt(variance) * explained,
+        }
+        if self.context.loss.output == "labels":
+            centre["disagreement"] = self._from_halves(self.context.loss)[1]
+        spread = {
+            "variance": variance,
+            "root variance by explained": centre["root variance by explained"],
+            "root variance by trees": np.sqrt(variance) * trees,
+            "sampling": float(min(np.std(self.error) / (self.error[0] or 1), 0.5)),
+        }
+        return Terms(centre, spread)
+
+    def _no_signal_terms(self) -> Terms:
+        """Terms for the log odds that the features say nothing of the target."""
+        lead = self._lead[0] / (np.std(self._lead) + 1e-300)
+        power = np.log(max(effective_rows(self.context, self.fits.rows), 1) / 1000)
+        evidence = float(np.clip(max(lead, self.ranking), 0, 10) ** 2)
+        return Terms({"constant": 1.0, "evidence": evidence, "log rows": float(power)}, {})
+
+    @cached_property
+    def _y(self) -> Array:
+        return self.context.data.y[self.fits.rows]
+
+    @cached_property
+    def _weights(self) -> Array:
+        weights = self.context.data.weights_of(self.fits.rows)
+        return np.ones(len(self._y)) if weights is None else weights
+
+    @cached_property
+    def _centre(self) -> Array:
+        return training_means(self.context, self.fits.folds)
+
+    @property
+    def _smooth(self) -> Loss:
+        """Labels hide small changes in a model, which the Brier score shows."""
+        return LOSSES["brier"] if self.context.loss.output == "labels" else self.context.loss
+
+    @cached_property
+    def _baseline(self) -> Array:
+        return baseline_draws(self.context, self.fits.folds, self._smooth)
+
+    @cached_property
+    def _lead(self) -> Array:
+        return np.asarray(self._baseline - self._error(self._smooth))
+
+    def _fit(self, rows: Array) -> Stack:
+        whole, loss = self.fits.whole[:, rows], self.context.loss
+        return fit_stack(whole, self._y[rows], self._weights[rows], loss, self._centre[rows])
+
+    @cached_property
+    def _cross_fitted(self) -> Array:
+        """Each row predicted with weights that were chosen on other rows."""
+        count, crossed = len(self._y), self.predictions.copy()
+        if 2 * CROSS_FITS <= count <= ROWS_FOR_CROSS_FITTING:
+            for part in range(CROSS_FITS):
+                held = np.arange(count) * CROSS_FITS // count == part
+                crossed[held] = self._fit(~held).predict(self.fits.whole[:, held], self._centre[held])
+        return crossed
+
+    def _losses(self, loss: Loss, predictions: Array) -> Array:
+        scored = most_likely(predictions) if loss.output == "labels" else predictions
+        return loss.score(self._y[: len(predictions)], scored)
+
+    def _error(self, loss: Loss) -> Array:
+        # The error is too low with weights chosen on the same rows, and about as much too high
+        # with weights chosen on fewer, other rows.
+        losses = self._losses(loss, self.predictions) + self._losses(loss, self._cross_fitted)
+        return self.context.resampler.mean(self.fits.rows, losses / 2)
+
+    def _from_halves(self, loss: Loss) -> tuple[float, float]:
+        """Return the fall in log error since the halves, and their variance's share of theirs."""
+        if self.fits.halves is None:
+            return UNMEASURED, UNMEASURED
+        rows = self.fits.halves.shape[2]
+        pair = np.array([self.stack.predict(half, self._centre[:rows]) for half in self.fits.halves])
+        weights = self._weights[:rows]
+        if loss.output == "labels":
+            spread = pair_disagreement(most_likely(pair)) / 2
+        else:
+            spread = error_and_variance(loss, self._y[:rows], pair, weights)[1]
+        losses = [self._losses(loss, predicted) for predicted in (*pair, self.predictions[:rows])]
+        *halves, whole, variance = np.average([*losses, spread], axis=1, weights=weights) + 1e-300
+        fall, share = np.log(np.mean(halves) / whole), variance / np.mean(halves)
+        return float(np.clip(fall, 0, STEEPEST)), float(np.clip(share, 0, STEEPEST))

@@ -15,9 +15,9 @@ from biasvar.exceptions import BudgetError, FitError, InputError
 from biasvar.fitting.context import Context, Options, open_context
 from biasvar.fitting.worker import Job
 from biasvar.losses import title_of
-from biasvar.models.references.matrix import needs_own_preprocessing, preprocess, reference_matrix
+from biasvar.models.references.matrix import Matrix, needs_own_preprocessing, preprocess, reference_matrix
 from biasvar.models.spec import ModelSpec
-from biasvar.noise.excess import estimate_floor
+from biasvar.noise.excess import Stacked
 from biasvar.noise.references import fit_references, training_means
 from biasvar.noise.signal import ranking_score
 from biasvar.resampling.bootstrap import DRAWS
@@ -27,7 +27,7 @@ from biasvar.words import option
 
 @dataclass(frozen=True, eq=False, repr=False)
 class NoiseFloor(Estimate, Result):
-    """An estimate of the noise, from above: a model unlike all the references might do better.
+    """An estimate of the noise. A pattern that no reference begins to learn counts as noise.
 
     It is an `Estimate`, with `value`, `low` and `high`, and can be passed on as ``noise=``.
 
@@ -59,13 +59,6 @@ class NoiseFloor(Estimate, Result):
     __repr__ = Result.__repr__
 
     @property
-    def headroom(self) -> float:
-        """How far above the floor the error that the references reached lies."""
-        if self.outputs:
-            return float(np.mean([floor.headroom for floor in self.outputs]))
-        return max(self.best_error.value - self.value, 0.0) if self.best_error else 0.0
-
-    @property
     def given(self) -> bool:
         """Whether it is a number that the user gave."""
         return self.best_error is None and not self.outputs and not np.ptp(self.draws)
@@ -84,8 +77,8 @@ class NoiseFloor(Estimate, Result):
 def noise_floor(X: Any, y: Any, **options: Unpack[Options]) -> NoiseFloor:
     """Estimate the lowest error that any model can reach on these features.
 
-    Unlike reference models are raced and stacked. The stack's error, less its variance (measured
-    between fits on disjoint halves) and the bias that more rows would still remove, is the floor.
+    Unlike reference models are cross-validated and stacked. The floor is the stack's error, less
+    what more rows would still remove, which shows in its fits on disjoint halves.
 
     Parameters
     ----------
@@ -134,7 +127,7 @@ def find_floor(
     return _from_draws(context, draws, outputs=tuple(each))
 
 
-def given_floor(context: Context, noise: Any, *_: Any) -> NoiseFloor:
+def given_floor(context: Context, noise: Any) -> NoiseFloor:
     """Check a floor that the user passed as ``noise=``."""
     if isinstance(noise, NoiseFloor):
         if noise.loss != context.loss.name:
@@ -173,28 +166,21 @@ def _readable(context: Context, spec: ModelSpec | None) -> Any:
     return reference_matrix(X, context.data.groups)
 
 
-def _single(context: Context, matrix: Any, folds: Sequence[Fold]) -> NoiseFloor | None:
-    if (finished := fit_references(context, matrix, folds)) is None:
-        return None
-    data, rows, resampler = context.data, finished.rows, context.resampler
-    floor = estimate_floor(
-        context.loss,
-        data.y[rows],
-        finished.whole,
-        finished.halves,
-        np.ones(len(rows)) if data.weights is None else data.weights[rows],
-        training_means(context, finished.folds),
-        lambda values: resampler.mean(rows[: len(values)], values),
-        resampler.normal,
-    )
+def _single(context: Context, matrix: Matrix, folds: Sequence[Fold]) -> NoiseFloor | None:
+    fits = fit_references(context, matrix, folds)
+    return fits and floor_of(Stacked(context, fits))
+
+
+def floor_of(stacked: Stacked) -> NoiseFloor:
+    """Return the floor that a stack of references shows."""
     return _from_draws(
-        context,
-        floor.noise,
-        best_error=Estimate.from_draws(floor.best_error),
-        references=dict(zip(finished.names, floor.weights.tolist(), strict=True)),
-        rows=rows,
-        ranking=ranking_score(context, rows, floor.predictions),
-        predictions=floor.predictions,
+        stacked.context,
+        stacked.reached.noise(stacked.context.resampler),
+        best_error=Estimate.from_draws(stacked.error),
+        references=dict(zip(stacked.fits.names, stacked.stack.weights.tolist(), strict=True)),
+        rows=stacked.fits.rows,
+        ranking=stacked.ranking,
+        predictions=stacked.predictions,
     )
 
 

@@ -1,23 +1,26 @@
 """Whether the rows show a signal, and whether they could have shown one."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from scipy.stats import rankdata
 
 from biasvar.estimate import Array
 from biasvar.fitting.context import Context
+from biasvar.losses import Loss
 from biasvar.resampling.splits import Fold
 
 SIGNIFICANT_RANKING = 2.6
 """Standard errors. Chance alone passes this about once in 200 tables."""
 
 
-def baseline_draws(context: Context, folds: Sequence[Fold]) -> Array:
+def baseline_draws(context: Context, folds: Sequence[Fold], loss: Loss | None = None) -> Array:
     """Return draws of the error of the best constant; in time order, one fitted on the past."""
     rows = np.concatenate([fold.test for fold in folds])
     pairs = [(rows, rows)] if context.data.time is None else [(f.train, f.test) for f in folds]
-    return context.resampler.mean(rows, np.hstack([context.constant_losses(*p) for p in pairs]))
+    scoring = replace(context, loss=loss or context.loss)
+    return context.resampler.mean(rows, np.hstack([scoring.constant_losses(*p) for p in pairs]))
 
 
 def effective_rows(context: Context, rows: Array) -> float:

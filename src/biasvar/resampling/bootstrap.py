@@ -5,13 +5,13 @@ entries are its value under random reweightings. All figures from one table shar
 so their differences are paired. Only losses are reweighted; no model is ever fitted on a resample.
 """
 
-from collections.abc import Callable
-from typing import TypeAlias
+from enum import IntEnum, auto
 
 import numpy as np
 from scipy.special import ndtri, stdtrit
 
-from biasvar.estimate import LEVEL, Array
+from biasvar.calibration import regression, two_sided
+from biasvar.estimate import LEVEL, Array, Z
 
 DRAWS = 1000
 MAX_BUCKETS = 200
@@ -20,8 +20,15 @@ FEWEST_SPANS = 40
 DEPENDENCE = 1.1
 """Cross-validated losses are not quite independent; this widening restores 90% coverage."""
 
-Normal: TypeAlias = Callable[[int], Array]
-"""Returns draws of a standard normal error, the same ones for the same number."""
+
+class Stream(IntEnum):
+    """The errors that reweighting cannot show. Each has standard normal draws of its own."""
+
+    VARIANCE = auto()
+    ERROR = auto()
+    EXCESS = auto()
+    SIGNAL = auto()
+    FITS = auto()
 
 
 class Resampler:
@@ -43,7 +50,7 @@ class Resampler:
         # Few buckets call for Student's wider interval; the weights' variance supplies it.
         tail = (1 + LEVEL) / 2
         freedom = max(count * validating - 1, 2)
-        widening = (stdtrit(freedom, tail) / ndtri(tail)) ** 2 * (freedom + 2) / freedom
+        widening = (stdtrit(freedom, tail) / Z) ** 2 * (freedom + 2) / freedom
         rng = np.random.default_rng([random_state, 3])
         if widening > 1.05:
             self._draws = rng.gamma(1 / widening / DEPENDENCE**2, size=(DRAWS + 1, count)) + 1e-12
@@ -65,11 +72,30 @@ class Resampler:
         total, weight = np.einsum("db,kb->kd", self._draws, sums)
         return np.asarray(total / weight)
 
-    def normal(self, purpose: int) -> Array:
+    def normal(self, stream: Stream) -> Array:
         """Return draws of a standard normal error that is independent of the rows."""
-        draws = np.random.default_rng([self._random_state, 4, purpose]).standard_normal(DRAWS + 1)
+        draws = np.random.default_rng([self._random_state, 4, stream]).standard_normal(DRAWS + 1)
         draws[0] = 0
         return draws
+
+
+def sampling_terms(draws: Array) -> dict[str, float]:
+    """Return a mean loss's relative standard error, and its square, which heavy tails raise."""
+    relative = float(min(np.std(draws) / (draws[0] + 1e-300), 1))
+    return {"sampling": relative, "sampling squared": relative**2}
+
+
+def with_unseen_tail(draws: Array) -> Array:
+    """Stretch draws of a mean loss to their calibrated width.
+
+    Most samples of a skewed loss miss its largest values, and then understate both the mean and
+    its error. Each draw keeps its rank, so figures stay paired.
+    """
+    terms = sampling_terms(draws)
+    if draws.min() <= 0 or terms["sampling"] < 1e-9:
+        return draws
+    logs = np.log(draws / draws[0])
+    return np.asarray(draws[0] * np.exp(two_sided(logs / logs.std(), *regression("error").widths(terms))))
 
 
 def make_buckets(units: Array, time: Array | None, random_state: int) -> Array:

@@ -1,0 +1,83 @@
+"""Each tuning case, reduced to what the regressions read and the truth that they aim at."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from benchmarks.calibrate.measurements import measured, samples
+from benchmarks.scorecard.problem import cached
+from biasvar.decomposition.extrapolation import BySize
+from biasvar.lab import TrueParts
+from biasvar.models.family import family_of, last_estimator
+from biasvar.noise.excess import Reached, Stacked
+from biasvar.noise.signal import effective_rows
+
+WORLD_WEIGHT, OTHER_LOSS_WEIGHT = 0.6, 0.3
+"""Real tables count for more than worlds, and the default losses for more than their variants."""
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """One sample under one loss. `noise` is the best prediction's loss on its validation rows."""
+
+    problem: str
+    kind: str
+    rows: int
+    loss: str
+    reached: Reached
+    noise: float
+    effective: float
+
+    @property
+    def weight(self):
+        weight = WORLD_WEIGHT if self.kind == "world" else 1
+        return weight * (OTHER_LOSS_WEIGHT if self.loss in ("absolute", "log") else 1)
+
+
+@dataclass(frozen=True, eq=False)
+class Case:
+    """One model on a sample. For a single fit, `sample` is of the first fold alone."""
+
+    sample: Sample
+    family: str
+    true: TrueParts
+    by_size: BySize | None = None
+    gain: float = np.nan
+    error: np.ndarray | None = None
+    train_error: float = np.nan
+    kind: str = ""
+
+
+def cases_of(make):
+    """Return a problem's cases with refits, and its cases with a single fit."""
+    return cached(f"cases/{make.args[-1]}", lambda: _cases(make()))
+
+
+def _cases(problem):
+    refitted, single = [], []
+    for rows, seed in samples(problem):
+        for chosen, context, references, measurements in measured(problem, rows, seed):
+            loss, first = context.loss.name, references.folds[0]
+            whole, halves = (p[..., : len(first.test), :] if context.data.n_classes else p[..., : len(first.test)] for p in (references.whole, references.halves))
+            one_fold = replace(references, folds=[first], whole=whole, halves=halves)
+            sample, alone = (_sample(problem, rows, chosen, context, r) for r in (references, one_fold))
+            for family, found in measurements.items():
+                true, gain = problem.truth[family, rows, loss], problem.gain(family, rows, loss)
+                if true.error <= 1e-9 or found.measured.exact:
+                    continue
+                refitted.append(Case(sample, family, true, found.measured, -np.expm1(-gain)))
+                level = found.folds[0].levels[1]
+                losses = context.loss.score(context.data.y[first.test], level.predictions[0])
+                error = context.resampler.mean(first.test, losses)
+                kind = family_of(last_estimator(problem.models[family])).kind
+                if error[0] > 0:
+                    fit = {"error": error, "train_error": float(np.mean(level.train_error))}
+                    single += [Case(alone, family, true, kind=k, **fit) for k in (kind, "")]
+    return refitted, single
+
+
+def _sample(problem, size, chosen, context, references):
+    loss, rows = context.loss.name, references.rows
+    noise = problem.best_losses(loss)[chosen][rows].mean()
+    reached, effective = Stacked(context, references).reached, effective_rows(context, rows)
+    return Sample(problem.name, problem.kind, size, loss, reached, noise, effective)
