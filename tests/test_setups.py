@@ -335,7 +335,7 @@ def test_a_remedy_for_a_quantile_model_keeps_its_coverage():
 
 @pytest.mark.parametrize("name", ["balanced and penalised", "undersampled and penalised"])
 def test_a_remedy_keeps_the_reweighting(name):
-    report = run(bv.improve, name)
+    report = run(bv.improve, name, keep_family=name.startswith("balanced"))
     X, y, *_ = table("rare", 3000)
     predicted = report.best_model.fit(X[:ROWS], y[:ROWS]).predict(X[ROWS:])
     assert "reweighted-classes" in [finding.code for finding in report.findings]

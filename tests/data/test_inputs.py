@@ -1,6 +1,7 @@
 """Data and models as people have them, through every function that takes data."""
 
 from decimal import Decimal
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -38,52 +39,55 @@ CALLS = {
 }
 
 
-@pytest.fixture(params=CALLS)
-def figures(request):
-    def call(*given, **options):
-        frame = CALLS[request.param](*given, n_jobs=1, **options).to_frame()
-        return frame.select_dtypes("number").to_numpy(float)
+def numbers(call, *given, **options):
+    frame = CALLS[call](*given, n_jobs=1, **options).to_frame()
+    return frame.select_dtypes("number").to_numpy(float)
 
-    return call
+
+@pytest.fixture(params=CALLS, scope="module")
+def figures(request):
+    return partial(numbers, request.param)
+
+
+@pytest.fixture(scope="module")
+def plain(figures):
+    return figures(Ridge(), X, y)
 
 
 def same(first, second):
     np.testing.assert_allclose(first, second, rtol=1e-5, atol=1e-9)
 
 
-def test_frames_reach_the_model_intact_and_rows_are_taken_by_position(figures):
+def test_frames_reach_the_model_intact_and_rows_are_taken_by_position(figures, plain):
     frame = pd.DataFrame(X, columns=list("abcd"), index=np.random.default_rng(0).permutation(120))
     by_name = make_pipeline(make_column_transformer(("passthrough", list("abcd"))), Ridge())
-    plain = figures(Ridge(), X, y)
     same(figures(by_name, frame, pd.Series(y, index=frame.index[::-1])), plain)
     same(figures(by_name, pl.from_pandas(frame), pl.Series(y)), plain)
 
 
 def test_the_spelling_of_labels_changes_nothing(figures):
+    words = pd.Categorical(np.where(y > 0.5, "yes", "no"))
+    same(*(figures(LogisticRegression(), X, labels) for labels in (words, words.codes)))
+
+
+def test_labels_may_be_booleans_signs_or_digits():
     positive = y > 0.5
-    plain = figures(LogisticRegression(), X, positive.astype(int))
-    words = np.where(positive, "yes", "no")
-    for labels in (
-        positive,
-        2 * positive - 1,
-        positive.astype(int).astype(str),
-        pd.Categorical(words),
-    ):
-        same(figures(LogisticRegression(), X, labels), plain)
+    plain = bv.decompose(LogisticRegression(), X, positive.astype(int)).to_frame()
+    for labels in (positive, 2 * positive - 1, positive.astype(int).astype(str)):
+        same(bv.decompose(LogisticRegression(), X, labels).to_frame(), plain)
 
 
-def test_a_target_in_a_column_and_rows_with_no_target(figures):
-    plain = figures(Ridge(), X, y)
-    same(figures(Ridge(), X, y[:, None]), plain)
+def test_a_target_in_a_column_and_rows_with_no_target(figures, plain):
     same(figures(Ridge(), np.vstack([X, X[:7]]), pd.DataFrame({"y": [*y, *[None] * 7]})), plain)
+    same(make_dataset(X, y[:, None]).y, y)
 
 
-def test_rows_of_weight_zero_are_as_good_as_absent(figures):
+def test_rows_of_weight_zero_are_as_good_as_absent(figures, plain):
     weights = np.r_[np.ones(120), np.zeros(30)]
     corrupted = figures(
         Ridge(), np.vstack([X, X[:30]]), np.r_[y, y[:30] + 50], sample_weight=weights
     )
-    same(corrupted, figures(Ridge(), X, y))
+    same(corrupted, plain)
 
 
 def test_weights_follow_their_rows_into_fitting_and_scoring():

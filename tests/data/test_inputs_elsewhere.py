@@ -65,9 +65,8 @@ def test_containers_and_missing_targets_change_nothing(figures):
 
 
 def test_the_spelling_of_labels_changes_nothing(figures):
-    plain = figures(LogisticRegression(), X, POSITIVE)
-    for labels in (2 * POSITIVE - 1, pd.Categorical(np.where(POSITIVE, "yes", "no"))):
-        same(figures(LogisticRegression(), X, labels), plain)
+    words = pd.Categorical(np.where(POSITIVE, "yes", "no"))
+    same(*(figures(LogisticRegression(), X, labels) for labels in (words, POSITIVE)))
 
 
 @pytest.mark.parametrize("figures", [improved, watched, stored])

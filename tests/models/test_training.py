@@ -224,10 +224,12 @@ def test_small_blocks_are_fitted_with_the_neighbours_and_folds_that_they_allow()
     imblearn = pytest.importorskip("imblearn")
     samplers = imblearn.over_sampling.SMOTE(), imblearn.combine.SMOTETomek()
     twelve = y.argsort().argsort() < 12
+    block = np.r_[np.flatnonzero(twelve)[:3], np.flatnonzero(~twelve)[:70]]
     for model in (
         *(imblearn.pipeline.make_pipeline(sampler, LogisticRegression()) for sampler in samplers),
         CalibratedClassifierCV(RidgeClassifier()),
     ):
-        assert not bv.decompose(model, X, twelve, n_jobs=1).failures
+        found = read(model, X, twelve, "probabilities", block, ROWS)["probabilities"][:, 1]
+        assert found[twelve].mean() > 2 * found[~twelve].mean()
     search = GridSearchCV(Ridge(), {}, cv=GroupKFold(5))
     assert not bv.decompose(search, X, y, groups=ROWS // 20, n_jobs=1).failures

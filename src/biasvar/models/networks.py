@@ -3,12 +3,6 @@
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from typing import Any
-
-
-def is_from(model: Any, *packages: str) -> bool:
-    """Say whether an object's class, or one of its bases, comes from one of the packages."""
-    return any(base.__module__.split(".")[0] in packages for base in type(model).__mro__)
 
 
 @contextmanager

@@ -133,10 +133,6 @@ class ModelSpec:
         return type(final_step(self.example)).__name__
 
     @property
-    def network(self) -> bool:
-        return self.target == "as given"
-
-    @property
     def task(self) -> Task | None:
         """The task that the model declares, if it declares one."""
         return _task(self.example)

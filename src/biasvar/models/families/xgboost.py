@@ -49,6 +49,7 @@ BOOSTING = Family(
         "random_state": ("seed", "random_state"),
         "n_jobs": ("nthread", "n_jobs"),
     },
+    quiet=lambda settings: {"verbosity": 1} if (settings.get("verbosity") or 0) > 1 else {},
     early_stopping=EarlyStopping(_stops_early, _evaluation),
     class_weights=positive_weight,
     reweighting=("scale_pos_weight",),
