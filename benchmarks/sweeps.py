@@ -57,7 +57,7 @@ if find_spec("catboost"):
 
     QUIET = {"verbose": 0, "thread_count": 1, "allow_writing_files": False}
     SWEEPS["CatBoost rounds"] = (
-        CatBoostRegressor(learning_rate=0.1, **QUIET),
+        CatBoostRegressor(learning_rate=0.1, random_seed=0, **QUIET),
         "iterations",
         range(5, 51, 5),
     )
