@@ -151,6 +151,17 @@ def test_a_step_that_works_in_place_sees_each_query_once():
     assert (found["labels"].argmax(axis=1) == found["probabilities"].argmax(axis=1)).all()
 
 
+def test_a_step_that_works_in_place_leaves_the_class_shift_measurable():
+    found = [
+        read(
+            make_pipeline(StandardScaler(copy=copy), LogisticRegression(class_weight="balanced")),
+            *(X, y > 9, "probabilities", ROWS[:200], ROWS[200:]),
+        )["probabilities"]
+        for copy in (True, False)
+    ]
+    np.testing.assert_allclose(*found)
+
+
 def rare_class(classes=2):
     rng = np.random.default_rng(0)
     X = rng.normal(size=(3000, 3))

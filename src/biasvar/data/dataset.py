@@ -256,7 +256,7 @@ def _fit_params(given: Any, rows: int) -> tuple[dict[str, Any], frozenset[str]]:
     by_row = {
         name: value if isinstance(value, list) else frames.indexable(value)
         for name, value in given.items()
-        if (isinstance(value, list | tuple) or getattr(value, "shape", ()))
+        if (isinstance(value, list | tuple) or len(getattr(value, "shape", ())) > 0)
         and frames.count_rows(value) == rows
         and not name.endswith(COLUMN_ARGUMENTS)
     }

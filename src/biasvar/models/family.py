@@ -219,8 +219,9 @@ def family_name(kind: type) -> str:
 
 def family_of(estimator: Any) -> Family:
     """Return the family of the nearest known class that one estimator is an instance of."""
-    family = _built_in(type(estimator))
-    for kind in type(estimator).__mro__ if REGISTERED else ():
+    own: type = type(estimator)
+    family = _built_in(own)
+    for kind in own.__mro__ if REGISTERED else ():
         if knobs := REGISTERED.get(kind) or REGISTERED.get(family_name(kind)):
             return replace(family, knobs=knobs)
         if (listed := _listed(kind)) and listed.knobs:
@@ -310,7 +311,7 @@ def last_estimator(model: Any) -> Any:
 def searched(model: Any) -> list[Settings]:
     """Return the grids of a search, or none if the model is not one."""
     names = ("param_grid", "param_distributions", "search_spaces")
-    grids = next(
+    grids: Any = next(
         (vars(model)[name] for name in names if name in getattr(model, "__dict__", ())), []
     )
     return [grids] if isinstance(grids, Mapping) else list(grids)
@@ -337,8 +338,7 @@ def objective_of(model: Any, overrides: Settings | None = None) -> Objective:
         if hasattr(model, "inverse_func"):  # only a quantile survives a change of the target
             found = {objective for objective in found if objective.quantile is not None}
     elif hasattr(type(model), "named_estimators"):
-        members = [member for member in model.estimators if member[1] != "drop"]
-        found = {_objective_within(*member, overrides) for member in members}
+        found = {_objective_within(n, m, overrides) for n, m in model.estimators if m != "drop"}
     else:
         family = family_of(model)
         changed = {family.usual_name(name): value for name, value in overrides.items()}

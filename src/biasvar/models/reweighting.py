@@ -83,9 +83,8 @@ def fit_and_read(
     model: Any, training: TrainingSet, queries: Sequence[Any], forms: Sequence[str]
 ) -> list[Forms]:
     """Fit a model, and return its predictions for each query with any shift taken out."""
-    (found,) = unshifted(_refit, model, training, queries, forms)
-    assert not isinstance(found, Exception)
-    return found
+    fit(model, training)
+    return read_fitted(model, training, queries, forms)
 
 
 def read_fitted(
@@ -211,7 +210,7 @@ def _matching_power(
 
 def _weights_for_fitting(training: TrainingSet) -> Array | None:
     """Weights among the fit arguments do not enter the loss, so they too shift the classes."""
-    given = by_short_name(training.params).get("sample_weight")
+    given: Any = by_short_name(training.params).get("sample_weight")
     return np.asarray(given, dtype=float) if np.ndim(given) == 1 else None
 
 
@@ -248,10 +247,3 @@ def _read(
     model: Any, training: TrainingSet, queries: Sequence[Any], forms: Sequence[str]
 ) -> list[list[Forms]]:
     return [[predict_forms(model, X, training, forms) for X in queries]]
-
-
-def _refit(
-    model: Any, training: TrainingSet, queries: Sequence[Any], forms: Sequence[str]
-) -> list[list[Forms]]:
-    fit(model, training)
-    return _read(model, training, queries, forms)

@@ -196,7 +196,13 @@ def fit_and_predict(model: Any, training: TrainingSet, queries: Sequence[Any]) -
 
 
 def fit(model: Any, training: TrainingSet, callbacks: Sequence[Any] = ()) -> None:
-    """Fit in place, since not every ``fit`` returns its model. `callbacks` join the user's."""
+    """Fit in place, since not every ``fit`` returns its model. `callbacks` join the user's.
+
+    The training set stays as it was, even if a step overwrites its input.
+    """
+    family = family_of(model)
+    if not (family.kind and family.thread_safe and getattr(model, "copy_X", True)):
+        training = _own_copy(training)
     if not stops_early(model, training.params):
         _call(model, "fit", training, training.arguments, callbacks)
         return
@@ -222,8 +228,8 @@ def through(
         arguments = routing.for_step(training.arguments, name)
         if hasattr(step, "fit_resample"):
             X, y = _call(step, "fit_resample", training, arguments)
-            unsampled = training.unsampled or training
-            training = replace(training, X=X, y=np.asarray(y), groups=None, unsampled=unsampled)
+            before = training.unsampled or training
+            training = replace(training, X=X, y=np.asarray(y), groups=None, unsampled=before)
             continue
         if hasattr(step, "fit_transform"):
             X = _call(step, "fit_transform", training, arguments)
@@ -254,6 +260,15 @@ def with_transformed_target(
         return replace(rows, y=y, evaluation=rows.evaluation and changed(rows.evaluation))
 
     return changed(training), transformer
+
+
+def _own_copy(training: TrainingSet) -> TrainingSet:
+    return replace(
+        training,
+        X=copied(training.X),
+        evaluation=training.evaluation and _own_copy(training.evaluation),
+        unsampled=training.unsampled and _own_copy(training.unsampled),
+    )
 
 
 def _call(
@@ -308,7 +323,7 @@ def _evaluation_arguments(model: Any, training: TrainingSet) -> dict[str, Any]:
     """Pass the evaluation set through copies of the steps that lead to the final estimator."""
     while inner := inner_model(model):
         if isinstance(model, Pipeline):
-            training = through(deepcopy(model.steps), deepcopy(training))[0]
+            training = through(deepcopy(model.steps), _own_copy(training))[0]
         elif isinstance(model, TransformedTargetRegressor):
             training = with_transformed_target(model, training)[0]
         model = inner[1]
