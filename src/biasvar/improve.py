@@ -4,9 +4,10 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any, Unpack
 
-from biasvar.assemble import breakdown_of
+from biasvar.assemble import report_of
 from biasvar.curves.complexity import curve_in
-from biasvar.diagnose import diagnose_in
+from biasvar.decomposition.verdict import judge
+from biasvar.diagnose import examine
 from biasvar.exceptions import BudgetError, FitError
 from biasvar.fitting.context import Options, open_context
 from biasvar.models.spec import ModelSpec
@@ -68,30 +69,25 @@ def improve(
     with open_context([spec], X, y, **options) as context:
         goal, runner = Goal.of(context, spec, limits), context.runner
         with runner.share(DIAGNOSIS_SHARE):
-            assessment, report = diagnose_in(
-                context, spec, noise=noise, test=test, loss_was_named=context.loss_was_named
-            )
+            assessment, checked = examine(context, spec, noise=noise, test=test)
         with runner.share(REMEDIES_SHARE):
-            search = find_remedies(assessment, report.verdict, report.findings, goal, keep_family)
+            verdict = judge(assessment).verdict
+            search = find_remedies(assessment, verdict, checked.findings, goal, keep_family)
         assessment = assessment.with_reached(search.lowest_error(assessment.parts.error))
-        report = replace(report, **vars(breakdown_of(assessment)))
-        curve, floor = None, assessment.floor and replace(assessment.floor, **vars(report.noise))
+        parts, curve = assessment.parts, None
+        floor = assessment.floor and replace(assessment.floor, value=float(parts.noise[0]))
         with suppress(BudgetError, FitError):
             curve = curve_in(context, spec, floor)
-        notes = search.notes
-        if runner.cut_short and not report.partial:
-            notes += ("Time ran out, so not every remedy was tried or measured.",)
-        remedies = search.within(report.bias.value, report.variance.value)
-        if remedies and report.learning_curve:
-            remedies += (more_data(report.learning_curve),)
-        return replace(
-            report,
-            remedies=remedies,
+        report = report_of(
+            assessment,
+            checked,
+            search.notes,
+            remedies=search.within(float(parts.bias[0]), float(parts.variance[0])),
             best_model=search.best_model,
             gain=search.gain,
             metric=(context.metric or context.loss).name,
             complexity_curve=curve,
-            provenance=replace(report.provenance, fits=runner.fits),
-            notes=report.notes + notes,
-            partial=runner.cut_short is not None,
         )
+        if not (report.remedies and report.learning_curve):
+            return report
+        return replace(report, remedies=(*report.remedies, more_data(report.learning_curve)))

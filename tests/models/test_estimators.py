@@ -67,5 +67,5 @@ def test_a_blend_of_one_changes_only_its_confidence():
 def test_a_reference_shifted_to_a_quantile_covers_that_share():
     world = lab.world("sine")
     fresh, truth = world.sample(5000, 1)
-    model = ReferenceRegressor("splines", quantile=0.9).fit(*world.sample(600))
-    assert np.mean(truth <= model.predict(fresh)) == pytest.approx(0.9, abs=0.03)
+    model = ReferenceRegressor("splines", quantile=0.9).fit(*world.sample(4000))
+    assert np.mean(truth <= model.predict(fresh)) == pytest.approx(0.9, abs=0.015)

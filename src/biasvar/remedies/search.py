@@ -67,8 +67,8 @@ def find_remedies(
     context = assessment.found.context
     original = Candidate(assessment.found.spec, weighted=context.data.fit_weights is not None)
 
-    def nothing(note: str) -> Search:
-        return Search((), original.model(), (note,))
+    def nothing(*notes: str) -> Search:
+        return Search((), original.model(), notes)
 
     if leaked_columns(findings):
         return nothing("No remedy was tried, since it would learn from the leak.")
@@ -91,8 +91,9 @@ def find_remedies(
     folds = [fold for fold, finished in zip(plan.final, done, strict=True) if finished]
     notes = _notes(fits, profile)
     if not folds or not (ranking := Ranking.of(fits, profile, [own, *finalists], folds)).choices:
-        why = NO_TIME if context.runner.cut_short else "No change to this model could be tried."
-        return Search((), original.model(), (why, *notes))
+        if context.runner.cut_short:
+            return nothing(NO_TIME)
+        return nothing("No change to this model could be tried.", *notes)
     parts = plan.parts[np.repeat(done, [len(fold.test) for fold in plan.final])]
     selection = Selection(ranking, parts, original)
     search = _conclude(selection, assessment, verdict, folds[0], plan.subsampled)
@@ -210,6 +211,8 @@ def _notes(fits: CandidateFits, profile: DataProfile) -> list[str]:
     notes = []
     if profile.irreplaceable and not profile.keep_family:
         notes.append(f"No other family was tried, since {profile.irreplaceable}.")
+    if fits.context.runner.cut_short:
+        notes.append("Not every remedy could be tried in the time.")
     if fits.failures:
         notes.append(
             f"These could not be fitted and were left out: {quoted(list(fits.failures), most=3)}. "
