@@ -11,11 +11,12 @@ from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
 from sklearn.linear_model import LogisticRegression, Ridge, RidgeClassifier
 from sklearn.model_selection import GridSearchCV, GroupKFold, KFold, cross_val_predict
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import StandardScaler, scale
 from sklearn.svm import SVR
 
 import biasvar as bv
 from biasvar.data.dataset import make_dataset
+from biasvar.models.offsets import offset_columns
 from biasvar.models.reweighting import fit_and_read, raw
 from biasvar.models.spec import ModelSpec
 from biasvar.models.training import evaluation_split, fit, training_set
@@ -244,3 +245,8 @@ def test_small_blocks_are_fitted_with_the_neighbours_and_folds_that_they_allow()
         assert found[twelve].mean() > 2 * found[~twelve].mean()
     search = GridSearchCV(Ridge(), {}, cv=GroupKFold(5))
     assert not bv.decompose(search, X, y, groups=ROWS // 20, n_jobs=1).failures
+
+
+def test_reference_models_can_read_an_offset_at_the_rows_that_were_kept():
+    data = make_dataset(X, np.r_[np.nan, y[1:]], fit_params={"model__init_score": 3 * ROWS})
+    np.testing.assert_allclose(offset_columns(data), [scale(ROWS[1:])], atol=1e-12)

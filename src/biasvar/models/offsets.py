@@ -9,10 +9,21 @@ from typing import Any
 import numpy as np
 from scipy.special import softmax
 
+from biasvar.data.dataset import Dataset
 from biasvar.estimate import Array
 from biasvar.losses import most_likely
 from biasvar.models.family import family_of, last_estimator, objective_of
+from biasvar.models.routing import by_short_name
 from biasvar.models.training import Forms, Path, TrainingSet
+
+ARGUMENTS = ("init_score", "base_margin", "baseline")
+
+
+def offset_columns(data: Dataset) -> list[Array]:
+    """Return any offset among the fit arguments, standardised, for reference models to read."""
+    given = by_short_name(data.params_of(np.arange(len(data))))
+    offsets = [np.asarray(given[n], dtype=float) for n in ARGUMENTS if given.get(n) is not None]
+    return [(one - one.mean()) / one.std() for one in offsets if one.ndim and np.ptp(one) > 0]
 
 
 def with_offsets(
