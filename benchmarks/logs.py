@@ -26,7 +26,7 @@ def simulated(evaluations, fall, rise, autocorrelation, rng):
     return Log(np.arange(evaluations), *([train, validation] * (1 + noise)))
 
 
-def main(runs=1000):
+def main(runs=2000):
     rng = np.random.default_rng(2)
     print(f"| Evaluations | Autocorrelation | {' | '.join(SHAPES)} |\n{'|---' * 6}|")
     for evaluations, autocorrelation in ROWS:

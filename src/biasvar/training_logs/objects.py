@@ -85,7 +85,7 @@ def _with_counter(holder: Any, attribute: str) -> Any:
     log = getattr(holder, attribute)
     if not isinstance(log, Mapping) or not log:
         return log
-    if _is_list(epochs := getattr(holder, "epoch", None)) and len(epochs):
+    if _is_list(epochs := getattr(holder, "epoch", ())) and len(epochs):
         return {"epoch": epochs, **log}
     if "learn" not in log or not hasattr(holder, "get_params"):
         return log
@@ -176,7 +176,7 @@ def _is_list(value: Any) -> bool:
 def _runs_in_lists(lists: dict[str, Any], name: str) -> list[Run]:
     """Spread lists of different lengths over one run."""
     for key, values in lists.items():
-        first = next(iter(values), None)
+        first = next(iter(values), ())
         if parse(key).key == "loss" and _is_list(first) and len(first) > 1:
             raise InputError(
                 f"{key!r} in {name} is a list of lists, which may be runs or epochs. Pass a list "

@@ -162,8 +162,8 @@ class _Chooser:
         for keys in (series, list(validated), list(trained)):
             keys = sorted(keys, key=lambda key: key not in paired)
             losses = [key for key in keys if known.is_loss(key)]
-            if total := [key for key in ("loss", "cost") if key in losses]:
-                return total[:1]
+            if total := sorted({"loss", "cost"}.intersection(losses)):
+                return total[-1:]
             if losses:
                 return [key for key in losses if key in paired] or losses
             lower = [key for key in keys if known.higher_is_better(key) is False]
@@ -195,9 +195,8 @@ class _Chooser:
             return self._evaluation_sets(keys[0]) if keys else []
         are_parts = all(_LOSS_PARTS.fullmatch(word) for key in keys for word in key.split())
         if are_parts and all(key in trained for key in keys):
-            return [
-                _Pair(*([side[k][0] for k in keys if k in side] for side in (trained, validated)))
-            ]
+            train = [trained[key][0] for key in keys]
+            return [_Pair(train, [validated[key][0] for key in keys if key in validated])]
         common = [word for word in keys[0].split() if all(word in key.split() for key in keys)]
         return [
             _Pair(

@@ -171,7 +171,7 @@ class Recorder:
             extras["classes"] = training.classes
         step = partial(model.partial_fit, take(training.X, rows), training.y[rows], **extras)
 
-        best, waited, kept = -np.inf, 0, []
+        best, waited, kept = -np.inf, 0, list[Forms]()
         for _ in range(self.steps.count):
             step()
             score = (

@@ -31,7 +31,7 @@ WILD_SWING = 0.25
 # one and a size. They were set on the curves of benchmarks/logs.py for false alarms of about 5%.
 CLEAR = 0.006
 LIKELY = 0.05
-LIKELY_RISE = 0.063
+LIKELY_RISE = 0.06
 
 
 class RunVerdict(StrEnum):
@@ -56,7 +56,9 @@ class Curve:
         The evaluations that are spikes.
     """
 
-    def __init__(self, losses: Array, ceiling: int | None = None) -> None:
+    def __init__(self, losses: Array, ceiling: int | None = None, is_root: bool = False) -> None:
+        # A rise of 1% in RMSE is one of 2% in the squared error.
+        self._least_rise = LEAST_CHANGE / 2 if is_root else LEAST_CHANGE
         finite = np.flatnonzero(np.isfinite(losses))
         scaled = rescaled(losses[finite], ceiling) if len(finite) else np.empty(0)
         is_spike = spikes(scaled)
@@ -90,7 +92,7 @@ class Curve:
     @cached_property
     def rise(self) -> float:
         """How far the curve has risen from its best; 0 unless that is more than noise explains."""
-        if len(self) < FEWEST_EVALUATIONS or self.above_best < LEAST_CHANGE:
+        if len(self) < FEWEST_EVALUATIONS or self.above_best < self._least_rise:
             return 0.0
         is_short = len(self) < SHORT_CURVE
         rose = is_short and self._climbs()
@@ -119,8 +121,8 @@ class Curve:
         # One or two steps count only after a fall with no noise in it.
         clean = from_best and (steps[: len(steps) - climb] <= 0).all()
         if climb == 1:
-            return clean and len(self) < FEWEST_FOR_NOISE and size > 2 * LARGE_CHANGE
-        return clean and size > 0.8 * LARGE_CHANGE
+            return bool(clean and len(self) < FEWEST_FOR_NOISE and size > 2 * LARGE_CHANGE)
+        return bool(clean and size > 0.8 * LARGE_CHANGE)
 
     def recent_fall(self) -> Change | None:
         """Return the last stretch if the curve still falls there."""
@@ -162,7 +164,7 @@ class Curve:
 def curves_of(log: Log) -> tuple[Curve, Curve]:
     """Return the curves of the training objective and of validation."""
     trained = Curve(log.train, log.ceiling) if log.objective is None else Curve(log.objective)
-    return trained, Curve(log.validation, log.ceiling)
+    return trained, Curve(log.validation, log.ceiling, "rms" in log.quantity.lower())
 
 
 def is_broken(log: Log, train: Curve, validation: Curve) -> bool:
