@@ -9,13 +9,13 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy.special import ndtri, stdtrit
+from scipy.special import stdtrit
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.metrics import get_scorer, get_scorer_names, r2_score, roc_auc_score
 from sklearn.utils.metaestimators import available_if
 
 from biasvar.data.dataset import Dataset
-from biasvar.estimate import LEVEL, Array
+from biasvar.estimate import LEVEL, Array, Z
 from biasvar.exceptions import InputError, describe, suggest
 from biasvar.losses import Output
 from biasvar.models.reweighting import raw
@@ -127,8 +127,7 @@ class Metric:
         if count < 2 or np.isnan(value):
             return np.full(DRAWS + 1, value)
         groups = buckets * count // (buckets.max() + 1)
-        tail = (1 + LEVEL) / 2
-        student = stdtrit(count - 1, tail) / ndtri(tail) * (count / (count - 1)) ** 0.5
+        student = stdtrit(count - 1, (1 + LEVEL) / 2) / Z * (count / (count - 1)) ** 0.5
         normal = np.random.default_rng([self.random_state, 31]).standard_normal((DRAWS, count))
         influence = self._influence(predictions, rows, groups, value, folds)
         return value + np.append(0.0, DEPENDENCE * student * normal @ influence)

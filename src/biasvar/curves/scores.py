@@ -11,24 +11,21 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import ndtri
 
 from biasvar.curves.forecast import Trend
 from biasvar.decomposition.measurement import Measurement
-from biasvar.estimate import LEVEL, Array, Estimate, figure
+from biasvar.estimate import Array, Estimate, Z, figure
 from biasvar.exceptions import InputError
 from biasvar.metrics import Metric
 from biasvar.models.knob import is_number
 from biasvar.models.training import Forms
 from biasvar.resampling.paired import widened
 
-Z = float(ndtri((1 + LEVEL) / 2))
 FURTHEST = 1000
 """The largest multiple of today's rows that a forecast will name as needed."""
 POWER_SPREAD = 3.0
 """The prior standard deviation of the power about 1. It is vague: with a weak signal, the shortfall
 of AUC moves several times as much as the Brier score."""
-
 STUCK = 0.01
 """An error rate that moves by less than this share is no guide: the model may rank a rare class
 ever better, and still never predict it."""
@@ -124,7 +121,12 @@ def score_curve(measurement: Measurement, trend: Trend) -> ScoreCurve | None:
     """Return the curve of the context's metric; None if there is none, or it cannot be scored."""
     if (metric := measurement.context.metric) is None:
         return None
-    draws = {count: validation_draws(measurement, count) for count in measurement.by_size}
+    # A size whose error leaves out some exploded fits has no score to match it.
+    draws = {
+        count: validation_draws(measurement, count)
+        for count, error in measurement.errors.items()
+        if math.isclose(error[0], measurement.draws(measurement.by_size[count][0])[0])
+    }
     if np.isnan(draws[1][0]):
         return None
     counts = sorted((count for count in draws if not np.isnan(draws[count][0])), reverse=True)
@@ -132,7 +134,7 @@ def score_curve(measurement: Measurement, trend: Trend) -> ScoreCurve | None:
     train = np.array([_train_score(measurement, metric, count) for count in counts])
     best = metric.bound(np.append(scores, train))
     points = [_bounded(draws[count], best) for count in counts]
-    errors = np.array([measurement.draws(measurement.by_size[count][0])[0] for count in counts])
+    errors = np.array([measurement.errors[count][0] for count in counts])
     power = _power(errors, best - scores)
     kept = (trend.error.value / errors[-1]) ** power.value if errors[-1] > 0 else 1.0
     sizes = np.array([round(measurement.size(count)) for count in counts])
