@@ -217,6 +217,8 @@ def _superseded(located: pd.Series) -> Array:
 
 def _standing(located: pd.Series) -> pd.Series:
     """Return the values that count, in order. A summary that quotes an earlier one is no resume."""
-    goes_back = located.index < np.maximum.accumulate(located.index.to_numpy())
-    located = located[~(goes_back & _is_repeat(located))] if goes_back.any() else located
+    places = located.index.to_numpy(float)
+    furthest = np.maximum.accumulate(places)
+    lone = (places < furthest) & (np.append(places[1:], np.inf) > furthest)
+    located = located[~(lone & _is_repeat(located))] if lone.any() else located
     return located[~_superseded(located)].sort_index(kind="stable")
