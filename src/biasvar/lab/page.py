@@ -6,8 +6,8 @@ from typing import Any
 
 from biasvar.estimate import Estimate
 from biasvar.lab.charts import curves, fits, plane
-from biasvar.lab.experiments.experiment import Experiment
-from biasvar.lab.experiments.tour import all_experiments
+from biasvar.lab.experiments.base import Experiment
+from biasvar.lab.experiments.course import all_experiments
 from biasvar.lab.stories import STORIES
 from biasvar.lab.truth import TrueParts
 from biasvar.losses import title_of

@@ -144,8 +144,8 @@ def count_classes(world: World) -> int:
 
 def parts_of(predictions: Array, world: World, X: Array, loss: Loss, rows: int) -> TrueParts:
     """Split the expected loss of predictions at `X` that come from independent training sets."""
-    targets, chances = world.outcomes(X, loss)
-    y, weights = targets.ravel(), chances.ravel()
+    targets, probabilities = world.outcomes(X, loss)
+    y, weights = targets.ravel(), probabilities.ravel()
     points = np.tile(np.arange(len(X)), len(targets))
 
     def expected(losses: Array) -> float:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from biasvar.estimate import Estimate, figure
-from biasvar.lab.experiments.experiment import Experiment
+from biasvar.lab.experiments.base import Experiment
 from biasvar.losses import title_of
 from biasvar.render.charts.bars import ROW_HEIGHT, stacked
 from biasvar.render.charts.curves import HEADROOM, PART_ROLES, piled

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from biasvar.estimate import figure
-from biasvar.lab.experiments.experiment import Experiment
+from biasvar.lab.experiments.base import Experiment
 from biasvar.render.charts.marks import DASHED, TIP, across, by_name, coloured, plot, upward
 from biasvar.render.theme import LIGHT
 

@@ -4,7 +4,7 @@ import altair as alt
 import numpy as np
 import pandas as pd
 
-from biasvar.lab.experiments.experiment import Experiment
+from biasvar.lab.experiments.base import Experiment
 from biasvar.render.charts.boards import board_chart
 from biasvar.render.charts.marks import coloured, plot
 from biasvar.render.theme import LIGHT

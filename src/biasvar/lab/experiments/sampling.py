@@ -1,4 +1,4 @@
-"""Fits a model to training sets that an experiment made, through the runner."""
+"""Draws the samples of an experiment, and fits models to them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -30,7 +30,7 @@ class Running(TypedDict, total=False):
 
 
 @dataclass(frozen=True)
-class Bench:
+class Sampler:
     """The seed and the cores of one experiment."""
 
     random_state: int = 0

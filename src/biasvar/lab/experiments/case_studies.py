@@ -1,16 +1,21 @@
-"""Fukushima: a straight line against a kinked one, far beyond the data."""
+"""Two classic arguments: the earthquakes off Fukushima, and no free lunch."""
 
 from dataclasses import dataclass
+from itertools import product
 from typing import Any, Self, Unpack
 
 import numpy as np
 import pandas as pd
+from sklearn.dummy import DummyClassifier
 from sklearn.linear_model import LinearRegression
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.tree import DecisionTreeClassifier
 
 from biasvar.estimate import LEVEL, Array, figure
 from biasvar.exceptions import InputError, suggest
-from biasvar.lab.experiments.bench import Bench, Running, Sample
-from biasvar.lab.experiments.experiment import Experiment, by_step
+from biasvar.lab.experiments.base import Experiment, by_step
+from biasvar.lab.experiments.sampling import Running, Sample, Sampler
+from biasvar.models.logistic import logistic
 
 STEP = 0.1
 SHOWN = 21
@@ -97,7 +102,7 @@ def fukushima(
                 f"No catalogue is called {catalogue!r}. {suggest(catalogue, CATALOGUES)}"
             )
         catalogue = CATALOGUES[catalogue]
-    bench, recorded = Bench(**options), np.array(catalogue.counts)
+    sampler, recorded = Sampler(**options), np.array(catalogue.counts)
     sizes = catalogue.lowest + STEP * np.arange(len(recorded))
     if not (sizes[0] < kink < min(sizes[-1], magnitude) and resamples >= 1):
         raise InputError(
@@ -105,7 +110,7 @@ def fukushima(
             "kink inside it, a magnitude above the kink, and 1 or more resamples."
         )
     each = -np.diff(recorded, append=0)
-    drawn = np.random.default_rng(bench.random_state).poisson(each, (resamples, len(each)))
+    drawn = np.random.default_rng(sampler.random_state).poisson(each, (resamples, len(each)))
     samples: list[Sample] = [
         (_columns(sizes[counts > 0], kink), np.log10(counts[counts > 0] / catalogue.years))
         for counts in (recorded, *(_at_or_above(events) for events in drawn if events.any()))
@@ -114,7 +119,7 @@ def fukushima(
     frames = []
     for name, used in MODELS.items():
         seen = [(X[:, used], y) for X, y in samples]
-        rates = 10 ** bench.predict(LinearRegression(), seen, knots[:, used])
+        rates = 10 ** sampler.predict(LinearRegression(), seen, knots[:, used])
         frames.append(
             by_step(pd.DataFrame({"model": name, "x": knots[:, 0], "y": r}) for r in rates)
         )
@@ -132,8 +137,11 @@ def fukushima(
             "periods": periods,
             "points": by_step(pd.DataFrame({"x": X[:, 0], "y": 10**y}) for X, y in samples[:SHOWN]),
         },
-        readings=tuple(_reading(at["years"], magnitude) for _, at in shown.groupby("step")),
-        conclusion=f"{catalogue.name}. {_reading(shown['years'][:2], magnitude)} {_range(periods)}",
+        readings=tuple(
+            _earthquakes_reading(at["years"], magnitude) for _, at in shown.groupby("step")
+        ),
+        conclusion=f"{catalogue.name}. {_earthquakes_reading(shown['years'][:2], magnitude)} "
+        + _range(periods),
     )
 
 
@@ -145,7 +153,7 @@ def _columns(magnitudes: Array, kink: float) -> Array:
     return np.column_stack([magnitudes, np.maximum(magnitudes - kink, 0).round(9)])
 
 
-def _reading(years: pd.Series, magnitude: float) -> str:
+def _earthquakes_reading(years: pd.Series, magnitude: float) -> str:
     straight, kinked = map(_years, years)
     return (
         f"Magnitude {magnitude:g} comes once in {straight} years by the straight line, and once in "
@@ -164,3 +172,80 @@ def _range(periods: pd.DataFrame) -> str:
 
 def _years(years: float) -> str:
     return f"{figure(years / 1e6)} million" if years >= 1e6 else figure(years)
+
+
+MOST_BITS = 4
+"""Five bits have four thousand million concepts."""
+
+
+def no_free_lunch(
+    models: dict[str, Any] | None = None,
+    *,
+    bits: int = 3,
+    seen: int = 5,
+    **options: Unpack[Running],
+) -> Experiment:
+    """Score each learner on every way to label the corners of a cube.
+
+    A learner sees the labels of `seen` corners and predicts the rest; shown only one class, it is
+    taken to predict that class. The dial admits ever rougher concepts, by the number of edges
+    whose ends differ. Its last setting admits them all.
+
+    References
+    ----------
+    D. Wolpert, Neural Computation 8 (7), 1996.
+
+    Examples
+    --------
+    >>> no_free_lunch(bits=2, seen=3).to_frame()["accuracy"][-4:].tolist()
+    [0.5, 0.5, 0.5, 0.5]
+    """
+    if not (1 <= bits <= MOST_BITS and 2 <= seen < 2**bits):
+        raise InputError(
+            f"bits is {bits} and seen is {seen}. Pass at most {MOST_BITS} bits, and let the "
+            "learner see at least 2 corners but not all."
+        )
+    sampler = Sampler(**options)
+    models = models or {
+        "Nearest neighbour": KNeighborsClassifier(1),
+        "Tree": DecisionTreeClassifier(),
+        "Logistic regression": logistic(C=100),
+        "Majority class": DummyClassifier(),
+    }
+    corners = np.random.default_rng(sampler.random_state).permutation(_binary(bits))
+    concepts, labellings = _binary(len(corners)), _binary(seen)
+    first, second = np.nonzero(np.triu(np.abs(corners[:, None] - corners).sum(axis=2) == 1))
+    roughness = (concepts[:, first] != concepts[:, second]).sum(axis=1)
+    scores = {}
+    for name, model in models.items():
+        # A learner knows only the labels it sees, so concepts that agree on those share a fit.
+        mixed = [(corners[:seen], labels) for labels in labellings[1:-1]]
+        predicted = sampler.predict(model, mixed, corners[seen:], "labels", 2).argmax(axis=2)
+        predicted = np.pad(predicted, ((1, 1), (0, 0)), constant_values=((0, 1), (0, 0)))
+        scores[name] = (
+            predicted.repeat(len(concepts) // len(labellings), axis=0) == concepts[:, seen:]
+        )
+    admitted = [roughness <= most for most in np.unique(roughness)]
+    accuracies = [
+        pd.Series({name: right[chosen].mean() for name, right in scores.items()}, name="accuracy")
+        for chosen in admitted
+    ]
+    return Experiment(
+        name="no_free_lunch",
+        dial="concepts admitted",
+        labels=tuple(f"{chosen.sum():,}" for chosen in admitted),
+        start=1,
+        loss="zero_one",
+        figures=by_step(each.rename_axis("model").reset_index() for each in accuracies),
+        readings=tuple(
+            f"Over the smoothest {chosen.sum():,} of {len(concepts):,} concepts, accuracy on "
+            f"unseen corners runs from {each.min():.1%} to {each.max():.1%}."
+            for chosen, each in zip(admitted, accuracies, strict=True)
+        ),
+        conclusion=f"Over all {len(concepts):,} concepts, the best learner scores "
+        f"{accuracies[-1].max():.1%} on unseen corners and the worst {accuracies[-1].min():.1%}.",
+    )
+
+
+def _binary(digits: int) -> Array:
+    return np.array(list(product((0, 1), repeat=digits)))
