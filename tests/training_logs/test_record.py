@@ -34,6 +34,11 @@ def test_models_with_epochs_are_watched_inside_their_pipelines():
     assert curve.validation[-1] > 1000**2 * 0.2
 
 
+def test_a_model_that_learns_all_in_its_first_epoch_has_not_stalled():
+    X, y = bv.lab.world("linear").sample(3000)
+    assert bv.training_curve(SGDRegressor(max_iter=10), X, y).verdict == "converged"
+
+
 def test_a_model_without_steps_is_refused():
     with pytest.raises(bv.InputError, match="step by step"):
         bv.training_curve(Ridge(), *bv.lab.world("linear").sample(100))

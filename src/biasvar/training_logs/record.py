@@ -32,6 +32,7 @@ from biasvar.models.training import (
 from biasvar.resampling.splits import generator, sample
 from biasvar.training_logs.metric_names import ceiling, counts_answers, parse
 from biasvar.training_logs.series import Log, Metric
+from biasvar.training_logs.verdict import MODEST_CHANGE
 from biasvar.words import counted
 
 LIMITS = ("max_epochs", "max_iter", "n_estimators", "iterations")
@@ -214,6 +215,7 @@ def record_log(model: Any, X: Any, y: Any, **options: Unpack[Options]) -> Log:
             f"Early stopping kept {counted(kept, steps.unit)}; the curves are level after that."
         )
         shown = np.minimum(np.arange(min(2 * kept + 2, steps.count)), kept - 1)
+    constant = np.average(context.constant_losses(fold.train, fold.test), weights=weights[1])
     metrics = {}
     if scorer is not None:
         key = parse(scorer.name).key
@@ -229,6 +231,7 @@ def record_log(model: Any, X: Any, y: Any, **options: Unpack[Options]) -> Log:
         context.loss.title,
         tuple(notes),
         stops_early=recording.stops_early or len(recording.train) < steps.count,
+        beats_constant=bool(recording.validation.min() < (1 - MODEST_CHANGE) * constant),
     )
 
 

@@ -49,6 +49,8 @@ class Log:
         Whether the model is known to use early stopping already.
     parts
         How many logged losses were added up.
+    beats_constant
+        Whether the model is known to have learned, perhaps all of it in the first epoch.
     """
 
     epochs: Array
@@ -63,6 +65,7 @@ class Log:
     objective: Array | None = None
     stops_early: bool = False
     parts: int = 1
+    beats_constant: bool = False
 
     @property
     def loss(self) -> str:

@@ -208,7 +208,8 @@ def judge_losses(log: Log) -> tuple[RunVerdict, str]:
             RunVerdict.IMPROVING,
             f"{said} is still {better}: {_smoothed(log, validation, recent)}.",
         )
-    if len(train) > 1 and train.fall < LARGE_CHANGE and abs(validation.fall) < MODEST_CHANGE:
+    unmoved = len(train) > 1 and train.fall < LARGE_CHANGE and abs(validation.fall) < MODEST_CHANGE
+    if unmoved and not log.beats_constant:
         return (
             RunVerdict.STALLED,
             f"It barely learned: validation {log.quantity} went {_span(log, validation, 0)}.",
