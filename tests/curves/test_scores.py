@@ -46,14 +46,14 @@ def test_rows_for_a_score_invert_the_forecast(auc_curve, rows):
 
 def test_forecasts_hold_the_true_score():
     world, model = lab.world("friedman"), tree.DecisionTreeRegressor(random_state=0)
-    (big, target), name = world.sample(6000, random_state=99), "neg_mean_absolute_error"
-    truth = metrics.get_scorer(name)(
-        clone(model).fit(big[:2000], target[:2000]), big[2000:], target[2000:]
-    )
-    samples = (world.sample(500, random_state=seed) for seed in range(6))
+    name, fresh = "neg_mean_absolute_error", world.sample(4000, random_state=99)
+    fits = (clone(model).fit(*world.sample(2000, random_state=seed)) for seed in range(50, 55))
+    truth = np.mean([metrics.get_scorer(name)(fitted, *fresh) for fitted in fits])
+    samples = (world.sample(500, random_state=seed) for seed in range(16))
     curves = [bv.learning_curve(model, *sample, metric=name, n_jobs=1) for sample in samples]
     forecasts = [curve.forecast_score(2000) for curve in curves]
-    assert sum(one.low < truth < one.high for one in forecasts) >= 5
+    # Intervals that cover 90% would do worse than this once in sixty times.
+    assert sum(one.low < truth < one.high for one in forecasts) >= 12
     today = np.mean([curve.scores.score.value for curve in curves])
     assert abs(np.mean([one.value for one in forecasts]) - truth) < 0.5 * abs(today - truth)
 

@@ -2,14 +2,13 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from copy import deepcopy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
 from sklearn.base import is_classifier
 
-from biasvar.data.frames import copied
 from biasvar.estimate import Array
 from biasvar.models.family import family_of, settings
 from biasvar.models.paths.base import Path, Problem
@@ -122,7 +121,7 @@ class Sweep:
             changed.set_params(**{param: deepcopy(value)})
             if hasattr(value, "fit"):
                 changed = ModelSpec.of(changed).build(self.seed)
-            found = fit_and_read(changed, _own_copy(prepared.training), prepared.queries, forms)
+            found = fit_and_read(changed, prepared.training, prepared.queries, forms)
             return self._finish(found, prepared)
         except Exception as error:
             return error
@@ -142,14 +141,4 @@ def _path_for(estimator: Any, param: str, values: Sequence[Any]) -> Path | None:
     path: Path | None = family.paths.get(family.usual_name(param))
     return (
         path if path and all(map(path.takes, values)) and path.holds(settings(estimator)) else None
-    )
-
-
-def _own_copy(training: TrainingSet) -> TrainingSet:
-    """A step with ``copy=False`` would spoil the features for the next value."""
-    return replace(
-        training,
-        X=copied(training.X),
-        evaluation=training.evaluation and _own_copy(training.evaluation),
-        unsampled=training.unsampled and _own_copy(training.unsampled),
     )
