@@ -9,6 +9,7 @@ import polars as pl
 import pytest
 from scipy import sparse
 from sklearn import config_context
+from sklearn.base import is_classifier
 from sklearn.compose import make_column_transformer
 from sklearn.datasets import load_iris
 from sklearn.ensemble import HistGradientBoostingRegressor, RandomForestRegressor
@@ -30,7 +31,9 @@ X, y = bv.lab.world("heteroscedastic").sample(120)
 CALLS = {
     "decompose": bv.decompose,
     "learning_curve": bv.learning_curve,
-    "diagnose": bv.diagnose,
+    "diagnose": lambda model, *data, **options: bv.diagnose(
+        model, *data, noise=0, loss="brier" if is_classifier(model) else "squared", **options
+    ),
     "noise_floor": lambda model, *data, **options: bv.noise_floor(*data, **options),
     "complexity_curve": lambda *given, **options: bv.complexity_curve(*given, **options),
     "compare": lambda model, *data, **options: bv.compare(

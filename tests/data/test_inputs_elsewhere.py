@@ -15,8 +15,9 @@ POSITIVE = (y > 0.5).astype(int)
 MISSES = np.random.default_rng(0).normal(size=(4, 200))
 
 
-def improved(model, X, y, **options):
-    report = bv.improve(model, X, y, n_jobs=1, **options)
+def improved(model, X, y, keep_family=True, **options):
+    given = {"noise": 0, "loss": _loss(model), "keep_family": keep_family}
+    report = bv.improve(model, X, y, n_jobs=1, **given, **options)
     return [report.error.value, len(report.remedies), *report.to_frame().iloc[:, 0]]
 
 
@@ -73,6 +74,16 @@ def test_the_spelling_of_labels_changes_nothing(figures):
 def test_rows_of_weight_zero_are_as_good_as_absent(figures):
     more = np.vstack([X, X[:20]]), np.r_[y, y[:20] + 50]
     same(figures(Ridge(), *more, sample_weight=np.arange(100) < 80), figures(Ridge(), X, y))
+
+
+def test_other_families_take_frames_and_words_too():
+    frame, words = pl.DataFrame(X, schema=list("abcd")), np.where(POSITIVE, "yes", "no")
+    same(
+        *(
+            improved(LogisticRegression(), *table, False)
+            for table in ((frame, words), (X, POSITIVE))
+        )
+    )
 
 
 def test_a_split_keeps_sparse_rows_and_texts_as_they_are():
