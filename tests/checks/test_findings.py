@@ -130,7 +130,7 @@ def test_small_groups_are_found_in_a_table_larger_than_the_sample(rng):
     y = rng.normal(size=3000)[person] + rng.normal(0, 0.1, len(person))
     found = check(KNeighborsRegressor(1), X, y)
     assert found["hidden-groups"].evidence["groups"] == 3000
-    assert "on a sample" in found["hidden-groups"].message
+    assert "sampled rows" in found["hidden-groups"].message
     assert "target-leak" not in found
 
 

@@ -46,7 +46,7 @@ def test_a_total_that_includes_the_target_leaks(rng, parts, idle, total):
     totals = np.nansum(counts * weights, axis=1)
     X = np.column_stack([totals, counts[:, 1:], rng.normal(size=(350, idle))])
     leak = leading(X, counts[:, 0])["target-leak"]
-    assert leak.voids
+    assert (leak.voids, leak.evidence["column"]) == (True, 0)
     assert sorted(leaked_columns([leak])) == list(range(parts + 1))
 
 

@@ -98,6 +98,8 @@ class Evidence:
         None if the model cannot be refitted.
     model
         The model to look at, fitted or not. None if only its predictions are known.
+    name
+        What to call the model where a result holds several.
     raw_predictions
         For a model that weights its classes, `predictions` before that shift was taken out.
     fits, warnings
@@ -112,6 +114,7 @@ class Evidence:
     folds: Sequence[Fold] = ()
     spec: ModelSpec | None = None
     model: Any = None
+    name: str = ""
     raw_predictions: Array | None = None
     verdict: Verdict | None = None
     parts: Parts | None = None

@@ -83,7 +83,7 @@ def hidden_groups(evidence: Evidence) -> Finding | None:
     return Finding(
         HIDDEN_GROUPS.code,
         f"{capital(seen)}. A random split puts each group on both sides. If new rows will come "
-        f"from new groups, {errors.in_words(len(evidence.data))}.",
+        f"from new groups, {errors.in_words(evidence)}.",
         f"Will the model predict for groups that it has not seen? If so, {step}. If they will be "
         f"the same groups, the figures here stand: pass {option('ignore', [HIDDEN_GROUPS.code])}.",
         {"column": column.name, "groups": count} | errors.figures("grouped_error", "random_error"),

@@ -14,7 +14,7 @@ from biasvar.checks.time import find_clock
 from biasvar.data.frames import count_columns
 from biasvar.estimate import Array
 from biasvar.finding import Finding
-from biasvar.words import capital, option
+from biasvar.words import by_interface, capital, option
 
 LEAK = {"regression": 0.015, "classification": 0.05}
 """The most that a leak leaves unexplained: noise of a tenth of the spread, or 1% wrong labels."""
@@ -57,15 +57,17 @@ def target_leak(evidence: Evidence) -> Finding | None:
         explained = f"{1 - leak.unexplained:.1%}" if leak.unexplained >= 0.0005 else "all"
         verb, which = ("each give", "the first") if several else ("gives", "it")
         seen = f"{names} {verb} {target} away: alone, {which} explains {explained} of it."
+    first = leak.columns[0].name
+    how = by_interface("", f", as with {option('drop', column=first)}")
     return Finding(
         TARGET_LEAK.code,
         f"{capital(seen)} If that is not known at the time of predicting, every figure here is "
         "too good.",
         f"Check when {names} {'are' if several else 'is'} recorded. Drop what is recorded with or "
-        "after the target, and diagnose again. If it will be known in time, pass "
+        f"after the target{how}, and diagnose again. If it will be known in time, pass "
         f"{option('ignore', [TARGET_LEAK.code])}.",
         {
-            "column": leak.columns[0].name,
+            "column": first,
             "columns": [column.name for column in leak.columns],
             "column_positions": [column.place for column in leak.columns],
             "explained": 1 - leak.unexplained,
@@ -117,7 +119,10 @@ def _formula(columns: list[Column], y: Array) -> tuple[list[Column], str] | None
     # Any other long formula, or one of all the columns, is a simulation without noise.
     most = min(MOST_FREE_TERMS, len(columns) - 1)
     if 0 < len(terms) <= most or _is_account(values[:, terms], weights, len(terms) < len(columns)):
-        return [numbers[term] for term in terms], "a weighted sum"
+        # A total is the one column that is added, and the one to drop.
+        return [
+            numbers[term] for term in terms[np.argsort(weights < 0, stable=True)]
+        ], "a weighted sum"
     if y.min() > 0 and len(positive := np.flatnonzero(values.min(axis=0) > 0)):
         terms = positive[exact_sum(np.log(values[:, positive]), np.log(y))[0]]
         if 0 < len(terms) <= most:

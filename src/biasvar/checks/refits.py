@@ -40,11 +40,14 @@ class Contrast:
         above = np.mean(self.strict[1:] > self.lenient[1:]) >= sure
         return bool(above and self.strict[0] > ratio * self.lenient[0])
 
-    def in_words(self, all_rows: int) -> str:
-        """Write "the error is X, not Y", and say so if that was measured on a sample."""
-        sample = f" (both on a sample of {self.rows:,} rows)" if self.rows < all_rows else ""
-        strict = Estimate.from_draws(self.strict)
-        return f"the error is {strict}, not {figure(self.lenient[0])}{sample}"
+    def in_words(self, evidence: Evidence) -> str:
+        """Write "the error is X, not Y". Both come from folds, so Y is not the report's figure."""
+        whose = f" of {evidence.name}" if evidence.name else ""
+        sample = f" of {self.rows:,} sampled rows" if self.rows < len(evidence.data) else ""
+        return (
+            f"the error{whose} is {Estimate.from_draws(self.strict)}, not "
+            f"{figure(self.lenient[0])} as in the usual folds{sample}"
+        )
 
     def figures(self, strict_name: str, lenient_name: str) -> dict[str, Any]:
         """Return both errors as a finding's evidence."""

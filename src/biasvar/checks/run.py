@@ -95,10 +95,13 @@ def check_codes(codes: Iterable[str]) -> None:
 
 
 def leading_findings(
-    context: Context, spec: ModelSpec, rows: Array, predictions: Array
+    context: Context, spec: ModelSpec, rows: Array, predictions: Array, name: str = ""
 ) -> tuple[Finding, ...]:
-    """Return what puts a validation error in doubt, given held-out predictions for `rows`."""
-    evidence = Evidence(context, rows, predictions, spec=spec)
+    """Return what puts a validation error in doubt, given held-out predictions for `rows`.
+
+    `name` is what a message calls the model, such as "'tree'" or "the best setting".
+    """
+    evidence = Evidence(context, rows, predictions, spec=spec, name=name)
     findings = run_checks(evidence, [check for check in CHECKS if check.leading])[0]
     return tuple(finding for finding in findings if finding.leads)
 

@@ -60,7 +60,7 @@ def hidden_time(evidence: Evidence) -> Finding | None:
         HIDDEN_TIME.code,
         f"{capital(clock.title)} looks like a clock, and a random split lets the model train on "
         "rows later than those it predicts. If new rows will come after these, "
-        f"{errors.in_words(len(evidence.data))}.",
+        f"{errors.in_words(evidence)}.",
         f"Will the model predict the future? If so, pass {clock.as_option('time')}. If it will "
         "fill gaps within this period, the figures here stand: pass "
         f"{option('ignore', [HIDDEN_TIME.code])}.",
