@@ -81,7 +81,9 @@ def compare(
             noise=Estimate.from_draws(assessments[ranked[0]].parts.noise),
             metric=context.metric.title if context.metric else "",
             scores={name: scores[name] for name in ranked if scores},
-            findings=leading_findings(context, best.spec, best.rows, best.predictions),
+            findings=leading_findings(
+                context, best.spec, best.rows, best.predictions, name=repr(ranked[0])
+            ),
             notes=_notes(measured, floor) + dropped_note(context),
             partial=context.runner.cut_short is not None,
         )

@@ -262,10 +262,11 @@ def _findings(curve: ComplexityCurve, scores: SweepScores) -> tuple[Finding, ...
     build = partial(_with_setting, sweeper.spec, sweeper.param, scores.values[curve.best_index])
     best = ModelSpec.of(build() if hasattr(sweeper.spec.model, "fit") else build)
     forms, rows, _ = scores.held_out(curve.best_index)
-    findings = leading_findings(context, best, rows, forms[context.loss.output])
+    check = partial(leading_findings, name="the best setting")
+    findings = check(context, best, rows, forms[context.loss.output])
     # Finding the columns that a pipeline drops costs a fit, and matters only if one is accused.
     if findings and (context := with_dropped_columns(context, best)).dropped:
-        return leading_findings(context, best, rows, forms[context.loss.output])
+        return check(context, best, rows, forms[context.loss.output])
     return findings
 
 
