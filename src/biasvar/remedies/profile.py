@@ -13,7 +13,7 @@ from sklearn.pipeline import Pipeline
 from biasvar.curves.sweep import final_shape
 from biasvar.data.dataset import Dataset
 from biasvar.data.frames import column_keys, columns, drop_columns, is_table
-from biasvar.decomposition.parts import Assessment
+from biasvar.decomposition.measurement import Measurement
 from biasvar.estimate import Array
 from biasvar.fitting.context import Context
 from biasvar.losses import Objective
@@ -196,13 +196,13 @@ def profile_of(
     return replace(profile, irreplaceable=_irreplaceable(profile, context, spec))
 
 
-def with_diagnosis(profile: DataProfile, assessment: Assessment, verdict: Verdict) -> DataProfile:
+def with_diagnosis(profile: DataProfile, measurement: Measurement, verdict: Verdict) -> DataProfile:
     """Add what the diagnosis found. A metric may gain on either side of the loss's optimum."""
-    context = assessment.found.context
+    context = measurement.context
     return replace(
         profile,
         against=AGAINST.get(verdict, "both") if context.metric is None else "both",
-        converged=not any("Convergence" in text for text in assessment.found.blocks.log.warnings),
+        converged=not any("Convergence" in text for text in measurement.blocks.log.warnings),
         drifting=context.data.time is not None and verdict == Verdict.UNDERFIT,
     )
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from biasvar.curves.learning import LearningCurve
+from biasvar.decomposition.measurement import Measurement
 from biasvar.decomposition.parts import Assessment
 from biasvar.estimate import Array, Estimate
 from biasvar.exceptions import BudgetError
@@ -64,8 +65,10 @@ def find_remedies(
     keep_family: bool,
 ) -> Search:
     """Screen the changes that suit the diagnosis, test the shortlist and choose among it."""
-    context = assessment.found.context
-    original = Candidate(assessment.found.spec, weighted=context.data.fit_weights is not None)
+    measurement = assessment.found
+    assert isinstance(measurement, Measurement)
+    context = measurement.context
+    original = Candidate(measurement.spec, weighted=context.data.fit_weights is not None)
 
     def nothing(*notes: str) -> Search:
         return Search((), original.model(), notes)
@@ -80,7 +83,7 @@ def find_remedies(
         profile = profile_of(context, original.origin, goal, *rows)
     except BudgetError:
         return nothing(NO_TIME)
-    profile = replace(with_diagnosis(profile, assessment, verdict), keep_family=keep_family)
+    profile = replace(with_diagnosis(profile, measurement, verdict), keep_family=keep_family)
     hints = (assessment.floor and assessment.floor.references) or {}
     finalists = shortlist(screen(fits, plan, own, profile, hints), plan)
     with context.runner.share(FINAL_SHARE):
