@@ -78,8 +78,9 @@ def fit_floor(cases):
 
 
 def _single_fit(case):
-    error, noise = with_unseen_tail(case.error), case.sample.reached.noise(NORMALS)
-    return error, noise, inferred_terms(error, noise, case.train_error, case.kind)
+    error, floor = with_unseen_tail(case.error), case.sample.reached.noise(NORMALS)
+    terms = inferred_terms(error, floor, case.difficulty, case.train_error, case.kind)
+    return error, floor * case.difficulty, terms
 
 
 def fit_inference(cases):
@@ -98,7 +99,7 @@ def parts_of(case):
     else:
         error, floor = carried.whole_error(case.by_size, NORMALS), case.sample.reached.noise(NORMALS)
         variance = error * carried.variance_share(case.by_size, NORMALS)
-    baseline = with_unseen_tail(case.sample.reached.baseline)
+    baseline = with_unseen_tail(case.sample.reached.baseline if case.by_size else case.baseline)
     return Parts.of(error, reconciled(floor, error, variance, baseline), variance, baseline)
 
 

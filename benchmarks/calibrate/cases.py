@@ -7,10 +7,12 @@ import numpy as np
 from benchmarks.calibrate.measurements import measured, samples
 from benchmarks.scorecard.problem import cached
 from biasvar.decomposition.extrapolation import BySize
+from biasvar.decomposition.inferred import difficulty
 from biasvar.lab import TrueParts
 from biasvar.models.family import family_of, last_estimator
+from biasvar.models.references.matrix import reference_matrix
 from biasvar.noise.excess import Reached, Stacked
-from biasvar.noise.signal import effective_rows
+from biasvar.noise.signal import baseline_draws, effective_rows
 
 WORLD_WEIGHT, OTHER_LOSS_WEIGHT = 0.6, 0.3
 """Real tables count for more than worlds, and the default losses for more than their variants."""
@@ -36,7 +38,7 @@ class Sample:
 
 @dataclass(frozen=True, eq=False)
 class Case:
-    """One model on a sample. For a single fit, `sample` is of the first fold alone."""
+    """One model on a sample. A single fit is that of the first fold, and has the last fields."""
 
     sample: Sample
     family: str
@@ -44,6 +46,8 @@ class Case:
     by_size: BySize | None = None
     gain: float = np.nan
     error: np.ndarray | None = None
+    difficulty: np.ndarray | None = None
+    baseline: np.ndarray | None = None
     train_error: float = np.nan
     kind: str = ""
 
@@ -57,10 +61,10 @@ def _cases(problem):
     refitted, single = [], []
     for rows, seed in samples(problem):
         for chosen, context, references, measurements in measured(problem, rows, seed):
+            sample, stacked = _sample(problem, rows, chosen, context, references)
             loss, first = context.loss.name, references.folds[0]
-            whole, halves = (p[..., : len(first.test), :] if context.data.n_classes else p[..., : len(first.test)] for p in (references.whole, references.halves))
-            one_fold = replace(references, folds=[first], whole=whole, halves=halves)
-            sample, alone = (_sample(problem, rows, chosen, context, r) for r in (references, one_fold))
+            shift = difficulty(context, first.test, references.rows, stacked.predictions)
+            baseline = baseline_draws(context, [first])
             for family, found in measurements.items():
                 true, gain = problem.truth[family, rows, loss], problem.gain(family, rows, loss)
                 if true.error <= 1e-9 or found.measured.exact:
@@ -71,13 +75,14 @@ def _cases(problem):
                 error = context.resampler.mean(first.test, losses)
                 kind = family_of(last_estimator(problem.models[family])).kind
                 if error[0] > 0:
-                    fit = {"error": error, "train_error": float(np.mean(level.train_error))}
-                    single += [Case(alone, family, true, kind=k, **fit) for k in (kind, "")]
+                    fit = {"error": error, "difficulty": shift, "baseline": baseline, "train_error": float(np.mean(level.train_error))}
+                    single += [Case(sample, family, true, kind=k, **fit) for k in (kind, "")]
     return refitted, single
 
 
 def _sample(problem, size, chosen, context, references):
     loss, rows = context.loss.name, references.rows
     noise = problem.best_losses(loss)[chosen][rows].mean()
-    reached, effective = Stacked(context, references).reached, effective_rows(context, rows)
-    return Sample(problem.name, problem.kind, size, loss, reached, noise, effective)
+    columns = reference_matrix(problem.rows_of(chosen), context.data.groups).values.shape[1]
+    stacked, effective = Stacked(context, references, columns), effective_rows(context, rows)
+    return Sample(problem.name, problem.kind, size, loss, stacked.reached, noise, effective), stacked

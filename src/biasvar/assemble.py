@@ -130,7 +130,7 @@ def _reference_gain(assessment: Assessment) -> Estimate | None:
         context.resampler.mean(rows, context.loss.score(context.data.y[rows], predictions))
         for predictions in (
             found.predictions[own],
-            most_likely(stacked) if context.loss.output == "labels" else stacked,
+            context.loss.as_scored(stacked),
         )
     )
     return Estimate.from_draws(1 - after / before) if np.all(before > 0) else None

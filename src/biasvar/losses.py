@@ -81,6 +81,10 @@ class Loss(ABC):
     def score(self, y: Array, prediction: Array) -> Array:
         """Return the loss of each row, shape (rows,)."""
 
+    def as_scored(self, predictions: Array) -> Array:
+        """Return values or class probabilities in the form that this loss scores."""
+        return most_likely(predictions) if self.output == "labels" else predictions
+
     def centre(self, predictions: Array) -> Array:
         """Return the central prediction of several fits, which lie along the first axis."""
         return predictions.mean(axis=0)

@@ -62,6 +62,11 @@ class HeldOut(ABC):
     def baseline(self) -> Array:
         return with_unseen_tail(self.constant_error)
 
+    @property
+    def difficulty(self) -> Array | float:
+        """The noise on `rows` as a multiple of that on the rows that gave the floor."""
+        return 1.0
+
     def draws(self, values: Array) -> Array:
         """Return draws of the mean of one value for each of `rows`."""
         return self.context.resampler.mean(self.rows, values)

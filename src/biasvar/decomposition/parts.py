@@ -59,7 +59,7 @@ class Assessment:
         error, variance, baseline = found.error, found.variance, found.baseline
         if floor is not None and floor.given:
             return Parts.of(error, np.minimum(floor.draws, error), variance, baseline)
-        noise = error - variance if floor is None else reconciled(floor.draws, error, variance, baseline)
+        noise = error - variance if floor is None else reconciled(floor.draws * found.difficulty, error, variance, baseline)
         return Parts.of(error, np.minimum(noise, self.reached), variance, baseline)
 
     @property

@@ -7,7 +7,6 @@ import numpy as np
 from scipy.special import expit, ndtr
 
 from biasvar.calibration import Terms, regression
-from biasvar.data.frames import count_columns
 from biasvar.estimate import Array
 from biasvar.fitting.context import Context
 from biasvar.losses import LOSSES, Loss, most_likely
@@ -49,10 +48,11 @@ class Reached:
 
 @dataclass(frozen=True, eq=False)
 class Stacked:
-    """The references' out-of-fold predictions, combined."""
+    """The references' out-of-fold predictions, combined. They read `columns` columns."""
 
     context: Context
     fits: ReferenceFits
+    columns: int
 
     @cached_property
     def stack(self) -> Stack:
@@ -81,26 +81,27 @@ class Stacked:
         """Terms for the share of the stack's error that is not noise.
 
         That share is large where the error still falls with the rows and the halves still differ.
-        It is larger for the same fall where trees carry the stack or the columns are many, since
-        such curves flatten slowly.
+        It is larger for the same fall where the columns are many, where trees carry the stack, or
+        where no one reference does, since such curves flatten slowly.
         """
         fall, variance = self._from_halves(self._smooth)
         weights = dict(zip(self.fits.names, self.stack.weights, strict=True))
-        trees = sum(weights.get(name, 0) for name in TREES) / (sum(weights.values()) or 1)
+        total = sum(weights.values()) or 1
+        trees = sum(weights.get(name, 0) for name in TREES) / total
         explained = float(np.clip(self._lead[0] / (self._baseline[0] or 1), 0, 1))
-        width = np.log(np.clip(count_columns(self.context.data.X), 1, 200)) / 5
+        unsettled = np.sqrt(variance) * explained
         centre = {
             "fall": fall,
-            "fall by width": fall * width,
+            "fall by width": fall * np.log(min(self.columns, 200)) / 5,
             "variance by trees": variance * trees,
-            "root variance by explained": np.sqrt(variance) * explained,
+            "unsettled signal by mixture": unsettled * (1 - max(weights.values()) / total),
         }
         if self.context.loss.output == "labels":
-            centre["disagreement"] = self._from_halves(self.context.loss)[1]
+            label_fall, disagreement = self._from_halves(self.context.loss)
+            centre |= {"fall in labels": label_fall, "disagreement squared": disagreement**2}
         spread = {
             "variance": variance,
-            "root variance by explained": centre["root variance by explained"],
-            "root variance by trees": np.sqrt(variance) * trees,
+            "unsettled signal": unsettled,
             "sampling": float(min(np.std(self.error) / (self.error[0] or 1), 0.5)),
         }
         return Terms(centre, spread)
@@ -153,8 +154,7 @@ class Stacked:
         return crossed
 
     def _losses(self, loss: Loss, predictions: Array) -> Array:
-        scored = most_likely(predictions) if loss.output == "labels" else predictions
-        return loss.score(self._y[: len(predictions)], scored)
+        return loss.score(self._y[: len(predictions)], loss.as_scored(predictions))
 
     def _error(self, loss: Loss) -> Array:
         # The error is too low with weights chosen on the same rows, and about as much too high
