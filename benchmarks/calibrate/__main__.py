@@ -21,7 +21,7 @@ from benchmarks.scorecard.scoring import acceptable
 from biasvar import calibration
 from biasvar.decomposition import extrapolation as carried
 from biasvar.decomposition.inferred import inferred_terms, inferred_variance
-from biasvar.decomposition.parts import Parts, reconciled
+from biasvar.decomposition.parts import Parts, reconciled, with_chance_bias
 from biasvar.decomposition.verdict import LEAST_CHANCE, chances_of, confidence_terms, likeliest
 from biasvar.resampling.bootstrap import Resampler, with_unseen_tail
 
@@ -57,7 +57,9 @@ def fit_extrapolation(cases, folder):
     save("variance", fit, (variance_row(case, carried.variance_terms) for case in others))
     save("label variance", fit, (variance_row(c, carried.label_variance_terms) for c in labels))
 
-    gains = [(case.by_size, case.gain, case.sample.weight) for case in cases if np.isfinite(case.gain)]
+    gains = [
+        (case.by_size, case.gain, case.sample.weight) for case in cases if np.isfinite(case.gain)
+    ]
     published = list(curves.points(folder, held_out=False))
     weight = CURVES_WEIGHT * sum(row[2] for row in gains) / len(published)
     gains += [(one, 1 - later / one.error[0, 0], weight) for one, later in published]
@@ -97,10 +99,17 @@ def parts_of(case):
         error, floor, terms = _single_fit(case)
         variance = inferred_variance(error, floor, terms, NORMALS)
     else:
-        error, floor = carried.whole_error(case.by_size, NORMALS), case.sample.reached.noise(NORMALS)
+        error, floor = (
+            carried.whole_error(case.by_size, NORMALS),
+            case.sample.reached.noise(NORMALS),
+        )
         variance = error * carried.variance_share(case.by_size, NORMALS)
     baseline = with_unseen_tail(case.sample.reached.baseline if case.by_size else case.baseline)
-    return Parts.of(error, reconciled(floor, error, variance, baseline), variance, baseline)
+    noise = reconciled(floor, error, variance, baseline)
+    if case.sample.reached.labels:
+        best = case.sample.reached.error * (1 if case.by_size else case.difficulty)
+        noise = with_chance_bias(noise, error, variance, np.minimum(baseline, best))
+    return Parts.of(error, noise, variance, baseline)
 
 
 def fit_confidence(name, cases):

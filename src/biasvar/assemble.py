@@ -16,8 +16,7 @@ from biasvar.decomposition.parts import Assessment
 from biasvar.decomposition.verdict import judge
 from biasvar.estimate import Estimate
 from biasvar.fitting.context import Context
-from biasvar.losses import most_likely
-from biasvar.metrics import familiar_figures
+from biasvar.metrics import FAMILIAR, familiar_figures
 from biasvar.noise.floor import NoiseFloor
 from biasvar.report import Report
 from biasvar.rule import Verdict
@@ -63,8 +62,7 @@ def general_report(
 ) -> Report:
     """Return a report with all that needs no refitting, and the given `fields`."""
     found, floor = assessment.found, assessment.floor
-    context, data, rows = found.context, found.context.data, found.rows
-    squared = float(found.error[0]) if context.loss.quadratic and data.classes is None else None
+    context = found.context
     fields.setdefault("metric", context.metric.name if context.metric else "")
     return _judged(
         Report,
@@ -72,9 +70,7 @@ def general_report(
         checked.doubt,
         loss=context.loss.name,
         train_error=found.train_error(),
-        familiar=familiar_figures(
-            data.y[rows], found.predictions, data.weights_of(rows), context.loss.output, squared
-        ),
+        familiar=_familiar(assessment, fields.get("score")),
         provenance=_provenance(assessment, model),
         reference_gain=_reference_gain(assessment),
         noise_given=floor is not None and floor.given,
@@ -118,6 +114,25 @@ def _judged(kind: type[B], assessment: Assessment, doubt: str = "", **fields: An
     )
 
 
+def _familiar(assessment: Assessment, score: Estimate | None) -> dict[str, float]:
+    """Return the figures that practitioners know, in agreement with the error and the score."""
+    found = assessment.found
+    context, rows, error = found.context, found.rows, float(found.error[0])
+    figures = familiar_figures(
+        context.data.y[rows],
+        found.predictions,
+        context.data.weights_of(rows),
+        context.loss.output,
+        error if context.loss.quadratic else None,
+        np.repeat(np.arange(len(found.splits)), [len(fold.test) for fold in found.splits]),
+    )
+    if context.loss.output == "labels":
+        figures["accuracy"] = 1 - error
+    if score and context.metric and (name := FAMILIAR.get(context.metric.name)):
+        figures[name] = score.value
+    return figures
+
+
 def _reference_gain(assessment: Assessment) -> Estimate | None:
     """Return the share of the model's held-out loss that the references remove on the same rows."""
     found, floor = assessment.found, assessment.floor
@@ -133,7 +148,13 @@ def _reference_gain(assessment: Assessment) -> Estimate | None:
             context.loss.as_scored(stacked),
         )
     )
-    return Estimate.from_draws(1 - after / before) if np.all(before > 0) else None
+    if before.min() <= 0:
+        return None
+    # These are fits on the folds; at the whole table no more can be gained than is avoidable.
+    parts = assessment.parts
+    return Estimate.from_draws(
+        np.minimum(1 - after / before, 1 - parts.noise / (parts.error + 1e-300))
+    )
 
 
 def _provenance(assessment: Assessment, model: str) -> Provenance:

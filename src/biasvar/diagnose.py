@@ -83,13 +83,6 @@ def examine(
     )
 
 
-def diagnose_in(
-    context: Context, spec: ModelSpec, *, noise: Any, test: Any, loss_was_named: bool
-) -> tuple[Assessment, Report]:
-    assessment, checked = examine(context, spec, noise=noise, test=test)
-    return assessment, report_of(assessment, checked)
-
-
 def assess(context: Context, spec: ModelSpec, noise: Any) -> Assessment:
     """Measure the model's error and variance, and the noise floor unless it is given."""
     if noise is not None:

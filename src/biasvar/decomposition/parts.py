@@ -59,7 +59,15 @@ class Assessment:
         error, variance, baseline = found.error, found.variance, found.baseline
         if floor is not None and floor.given:
             return Parts.of(error, np.minimum(floor.draws, error), variance, baseline)
-        noise = error - variance if floor is None else reconciled(floor.draws * found.difficulty, error, variance, baseline)
+        noise = (
+            error - variance
+            if floor is None
+            else reconciled(floor.draws * found.difficulty, error, variance, baseline)
+        )
+        if floor is not None and found.context.loss.output == "labels":
+            noise = with_chance_bias(
+                noise, error, variance, np.minimum(baseline, floor.best_draws * found.difficulty)
+            )
         return Parts.of(error, np.minimum(noise, self.reached), variance, baseline)
 
     @property
@@ -123,3 +131,14 @@ def reconciled(floor: Array, error: Array, variance: Array, baseline: Array) -> 
     if floor[0] - error[0] > np.std(floor - error):
         yielding[:] = 1
     return np.asarray(np.maximum(noise - yielding * np.maximum(variance + noise - error, 0), 0))
+
+
+def with_chance_bias(noise: Array, error: Array, variance: Array, highest: Array) -> Array:
+    """Return the noise once it has taken the part of the bias that is likely to be chance.
+
+    The bias is a remainder, so it collects the other parts' sampling error, and under 0-1 loss
+    that is often most of it. A remainder b with standard error s keeps b² / (b² + s²) of itself.
+    """
+    bias = np.maximum(error - variance - noise, 0) / (error + 1e-300)
+    chance = bias * np.var(bias) / (bias**2 + np.var(bias) + 1e-300) * error
+    return np.asarray(noise + np.clip(highest - noise, 0, chance))

@@ -15,11 +15,15 @@ from biasvar.exceptions import BudgetError, FitError, InputError
 from biasvar.fitting.context import Context, Options, open_context
 from biasvar.fitting.worker import Job
 from biasvar.losses import title_of
-from biasvar.models.references.matrix import Matrix, needs_own_preprocessing, preprocess, reference_matrix
+from biasvar.models.references.matrix import (
+    Matrix,
+    needs_own_preprocessing,
+    preprocess,
+    reference_matrix,
+)
 from biasvar.models.spec import ModelSpec
 from biasvar.noise.excess import Stacked
-from biasvar.noise.references import fit_references, training_means
-from biasvar.noise.signal import ranking_score
+from biasvar.noise.references import fit_references
 from biasvar.resampling.bootstrap import DRAWS
 from biasvar.resampling.splits import Fold
 from biasvar.words import option
@@ -33,7 +37,7 @@ class NoiseFloor(Estimate, Result):
 
     Attributes
     ----------
-    best_error
+    best_error, best_draws
         The error that the stack of reference models reached. None for a floor given as a number.
     references
         The weight of each reference in that stack.
@@ -54,6 +58,7 @@ class NoiseFloor(Estimate, Result):
     outputs: tuple["NoiseFloor", ...] = ()
     fingerprint: str = ""
     ranking: float = 0.0
+    best_draws: Array | float = np.inf
 
     __str__ = Result.__repr__
     __repr__ = Result.__repr__
@@ -139,7 +144,14 @@ def given_floor(context: Context, noise: Any) -> NoiseFloor:
             return noise
         # Measured on other rows, so its errors are independent of this context's.
         unpaired = np.append(noise.draws[0], noise.draws[:0:-1])
-        return replace(noise, draws=unpaired, rows=None, predictions=None, outputs=())
+        return replace(
+            noise,
+            draws=unpaired,
+            best_draws=np.ravel(noise.best_draws)[0],
+            rows=None,
+            predictions=None,
+            outputs=(),
+        )
     noise = noise.value if isinstance(noise, Estimate) else noise
     if not (isinstance(noise, Real) and 0 <= float(noise) < np.inf):
         raise InputError(f"noise is {noise!r}. Pass a loss of 0 or more, or a noise_floor result.")
@@ -178,6 +190,7 @@ def floor_of(stacked: Stacked) -> NoiseFloor:
         stacked.reached.noise(stacked.context.resampler),
         best_error=Estimate.from_draws(stacked.error),
         references=dict(zip(stacked.fits.names, stacked.stack.weights.tolist(), strict=True)),
+        best_draws=stacked.error,
         rows=stacked.fits.rows,
         ranking=stacked.ranking,
         predictions=stacked.predictions,

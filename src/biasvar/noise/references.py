@@ -9,6 +9,7 @@ from scipy import sparse
 from biasvar.estimate import Array
 from biasvar.fitting.context import Context
 from biasvar.fitting.predictions import Predictions, Request, fit_predict
+from biasvar.models.offsets import offset_columns
 from biasvar.models.references.matrix import Matrix
 from biasvar.models.references.portfolio import Member, portfolio
 from biasvar.models.spec import ModelSpec
@@ -55,6 +56,8 @@ def training_means(context: Context, folds: Sequence[Fold]) -> Array:
 def fit_references(context: Context, matrix: Matrix, folds: Sequence[Fold]) -> ReferenceFits | None:
     """Fit the whole portfolio on the first folds, then only the members that the stack uses."""
     data, X = context.data, matrix.values
+    if data.fit_params and not sparse.issparse(X):
+        X = np.column_stack([X, *offset_columns(data)])
     if timed := data.time is not None and not sparse.issparse(X):
         X = np.column_stack([X, (data.time - np.mean(data.time)) / np.std(data.time)])
     context = replace(context, data=replace(data, X=X))
@@ -121,7 +124,9 @@ def _only_form(fits: Predictions[tuple[str, Block]], name: str, block: Block) ->
 def _joined(
     fits: Predictions[tuple[str, Block]], names: Sequence[str], blocks: Sequence[Block]
 ) -> Array:
-    return np.array([np.concatenate([_only_form(fits, n, block) for block in blocks]) for n in names])
+    return np.array(
+        [np.concatenate([_only_form(fits, n, block) for block in blocks]) for n in names]
+    )
 
 
 def _halves_of(

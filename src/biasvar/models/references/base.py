@@ -73,6 +73,7 @@ def screen(X: Any, targets: Array, most: int) -> Array | None:
     """
     if X.shape[1] <= most:
         return None
+    targets = targets / (np.abs(targets).max() or 1)
     squares = X.multiply(X) if sparse.issparse(X) else X * X
     strength = _squared_correlation(X, squares, targets)
     if not sparse.issparse(X):
