@@ -16,7 +16,7 @@ from biasvar.data.fitted_inputs import (
     stacked,
 )
 from biasvar.data.target import target_frame
-from biasvar.decomposition.inferred import SingleFit
+from biasvar.decomposition.inferred import SingleFit, floor_folds
 from biasvar.decomposition.parts import Assessment
 from biasvar.decomposition.verdict import judge
 from biasvar.estimate import Array, Estimate
@@ -215,7 +215,10 @@ def _report(
 
 def _assess(fit: SingleFit, noise: Any, preprocessing: ModelSpec | None) -> Assessment:
     context = fit.context
-    floor = find_floor(context, preprocessing) if noise is None else given_floor(context, noise)
+    if noise is None:
+        floor = find_floor(context, preprocessing, floor_folds(context, fit.fold))
+    else:
+        floor = given_floor(context, noise)
     assessment = Assessment(replace(fit, floor=floor), floor)
     assessment.check_given_floor()
     return assessment
