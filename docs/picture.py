@@ -13,9 +13,9 @@ from playwright.sync_api import sync_playwright
 
 from biasvar.cli import main
 
-SHOWN = ("Where the error comes from", "Simpler or more complex")
+SHOWN = ("where-the-error-comes-from", "simpler-or-more-complex")
 KEEP_SECTIONS = """(sections, shown) => sections
-    .filter(section => !shown.includes(section.querySelector('h2').textContent))
+    .filter(section => !shown.includes(section.id))
     .forEach(section => section.remove())"""
 
 if __name__ == "__main__":

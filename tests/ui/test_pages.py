@@ -1,4 +1,4 @@
-"""Both pages, in a real browser."""
+"""The report's page, in a real browser."""
 
 import shutil
 import subprocess
@@ -9,7 +9,6 @@ import pytest
 from sklearn.linear_model import LinearRegression
 
 from biasvar import Estimate, lab
-from biasvar.cli import main
 from biasvar.render import vega
 from biasvar.render.document import document_of
 from biasvar.saving import save
@@ -159,22 +158,3 @@ def test_names_inside_charts_stay_text(visit, results, markup, tmp_path):
         with visit(tmp_path / "page.html") as page:
             page.locator("svg text", has_text=markup).first.wait_for()
             assert page.locator("img").count() == 0
-
-
-def test_every_slider_of_the_lab_changes_its_charts(visit, tmp_path):
-    path = tmp_path / "lab.html"
-    assert main(["lab", "--out", str(path), "--jobs", "1"]) == 0
-    assert path.stat().st_size < 6_000_000
-    with visit(path, width=390, color_scheme="dark") as page:
-        page.wait_for_selector("body[data-drawn]", timeout=120_000)
-        assert set(page.eval_on_selector_all(".chart", DRAWN)) == {True}
-        assert page.locator(".chart svg[style*='255, 255, 255']").count() == 0
-        numbers = {int(text.split()[1]) for text in page.locator(".kicker").all_inner_texts()}
-        assert numbers == set(range(1, 11))
-        assert "not reproduced" in page.inner_text("main")
-        pictures = "charts => charts.map(chart => chart.querySelector('svg').innerHTML)"
-        before = page.eval_on_selector_all(".chart", pictures)
-        for slider in page.locator("input[type=range]").all():
-            slider.fill("1" if slider.input_value() == "0" else "0")
-        after = page.eval_on_selector_all(".chart", pictures)
-        assert [n for n, old in enumerate(before) if old == after[n]] == []

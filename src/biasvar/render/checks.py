@@ -71,7 +71,7 @@ def findings_section(findings: Sequence[Finding], not_run: dict[str, str]) -> Se
         "Findings",
         guide="Other causes can imitate a good or a bad fit. Each finding comes with its evidence "
         "and a next step.",
-        cards=cards or [Card("All clear", nothing)],
+        cards=cards or [Card("No others" if findings else "All clear", nothing)],
         details=[Table(["Check", "Why"], skipped, 2, "Checks that did not run")] * bool(skipped),
         page_only=not cards,
     )
