@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,7 +13,7 @@ from biasvar.exceptions import InputError
 from biasvar.fitting.context import Context
 from biasvar.fitting.parallel import Runner
 from biasvar.fitting.predictions import Request, fit_predict
-from biasvar.lab.worlds import ClassificationWorld, World
+from biasvar.lab.worlds import World
 from biasvar.losses import Loss, Output, get_loss
 from biasvar.models.spec import ModelSpec
 from biasvar.resampling.splits import generator
@@ -49,6 +49,13 @@ class TrueParts(Result):
     def to_frame(self) -> pd.DataFrame:
         names = ["error", "noise", "bias", "variance", "baseline"]
         return pd.DataFrame({"value": [getattr(self, name) for name in names]}, index=names)
+
+
+class Fits(NamedTuple):
+    """Predictions for new rows, shape (fits, rows[, classes]), and for each training set."""
+
+    new: Array
+    training: list[Array]
 
 
 def true_parts(
@@ -101,10 +108,10 @@ def refit(
     """Return predictions at `X` from fresh training sets, shape (fits, len(X)[, classes])."""
     training, y = world.sample(rows * fits, generator(random_state, 11))
     samples = list(zip(np.split(training, fits), np.split(y, fits), strict=True))
-    return predict_from(model, samples, X, output, count_classes(world), n_jobs, random_state)
+    return fit_samples(model, samples, X, output, count_classes(world), n_jobs, random_state).new
 
 
-def predict_from(
+def fit_samples(
     model: Any,
     samples: Sequence[tuple[Array, Array]],
     X: Array,
@@ -112,8 +119,9 @@ def predict_from(
     classes: int,
     n_jobs: int | None,
     random_state: int,
-) -> Array:
-    """Fit each sample and predict `X`. The shape is (samples, len(X)[, classes])."""
+    scored: bool = False,
+) -> Fits:
+    """Fit each sample, and predict `X` and, if `scored`, the sample itself."""
     features, targets = zip(*samples, strict=True)
     data = Dataset.trusted(
         np.vstack([*features, X]),
@@ -123,7 +131,9 @@ def predict_from(
     *trains, test = np.split(np.arange(len(data)), np.cumsum([len(y) for y in targets]))
     spec = ModelSpec.of(model)
     requests = {
-        number: Request(spec, rows, test, seed=random_state + number, forms=(output,))
+        number: Request(
+            spec, rows, test, rows if scored else None, random_state + number, (output,)
+        )
         for number, rows in enumerate(trains)
     }
     loss = get_loss(spec.default_loss(data.task))
@@ -132,20 +142,26 @@ def predict_from(
         found = fit_predict(context, requests, "Fresh training sets")
     if found.errors:
         found.log.raise_failure()
-    return np.stack([prediction.validation[output] for prediction in found.values()])
+    return Fits(
+        np.stack([fit.validation[output] for fit in found.values()]),
+        [fit.training[output] for fit in found.values() if scored],
+    )
 
 
 def count_classes(world: World) -> int:
     """Return the number of classes, or 0 in regression."""
-    if not isinstance(world, ClassificationWorld):
-        return 0
-    return int(world.chances(world.sample(1)[0]).shape[1])
+    return 0 if world.task == "regression" else probabilities(world, world.sample(1)[0]).shape[1]
+
+
+def probabilities(world: World, X: Array) -> Array:
+    """Return the true class probabilities, shape (rows, classes)."""
+    return world.best_prediction(X, get_loss("brier"))
 
 
 def parts_of(predictions: Array, world: World, X: Array, loss: Loss, rows: int) -> TrueParts:
     """Split the expected loss of predictions at `X` that come from independent training sets."""
-    targets, probabilities = world.outcomes(X, loss)
-    y, weights = targets.ravel(), probabilities.ravel()
+    targets, shares = world.outcomes(X, loss)
+    y, weights = targets.ravel(), shares.ravel()
     points = np.tile(np.arange(len(X)), len(targets))
 
     def expected(losses: Array) -> float:

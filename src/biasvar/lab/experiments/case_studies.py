@@ -1,26 +1,33 @@
 """Two classic arguments: the earthquakes off Fukushima, and no free lunch."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from itertools import product
 from typing import Any, Self, Unpack
 
 import numpy as np
 import pandas as pd
 from sklearn.dummy import DummyClassifier
-from sklearn.linear_model import LinearRegression
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.tree import DecisionTreeClassifier
 
 from biasvar.estimate import LEVEL, Array, figure
 from biasvar.exceptions import InputError, suggest
-from biasvar.lab.experiments.base import Experiment, by_step
-from biasvar.lab.experiments.sampling import Running, Sample, Sampler
+from biasvar.lab.experiments.base import Control, Counts, Experiment, Tables, described, sweep
+from biasvar.lab.experiments.estimators import Polynomial
+from biasvar.lab.experiments.sampling import Running, Sampler
 from biasvar.models.logistic import logistic
 
 STEP = 0.1
-SHOWN = 21
-MODELS = {"Straight line": [0], "Kinked line": [0, 1]}
+RESAMPLES_SHOWN = 20
+PLANT_LIFE = 40
+LINES = {"Straight line": [0], "Kinked line": [0, 1]}
 """The columns that each model sees, of the magnitude and its excess over the kink."""
+MOST_BITS = 4
+"""Five bits have four thousand million concepts."""
+PROJECTION = np.array([[1, 0], [0, 1], [0.45, 0.4], [1.8, 0.15]])
+"""Where each bit moves a corner in the drawing of a cube."""
 
 
 @dataclass(frozen=True)
@@ -75,7 +82,7 @@ CATALOGUES = {
 
 
 def fukushima(
-    catalogue: Catalogue | str = "jma",
+    catalogue: Catalogue | str | Sequence[Catalogue | str] = "jma",
     *,
     kink: float = 7.3,
     magnitude: float = 9.0,
@@ -87,62 +94,100 @@ def fukushima(
     Both models are least squares on log10 of the yearly rate: the straight Gutenberg-Richter
     line, and a continuous line that may bend at `kink`. A resample draws the number of events of
     each magnitude from a Poisson law about the recorded one. The first setting is the record.
-
-    The often-quoted figures for Fukushima, 300 and 13,000 years, come from a 400-year record.
-    Neither built-in catalogue, "jma" or "usgs", reproduces them.
+    The built-in catalogues are "jma" and "usgs"; a list of catalogues gets a slider.
 
     Examples
     --------
     >>> fukushima(resamples=5).to_frame().loc["as recorded", "years"].round(-2).tolist()
     [1300.0, 29100.0]
     """
-    if isinstance(catalogue, str):
-        if catalogue not in CATALOGUES:
-            raise InputError(
-                f"No catalogue is called {catalogue!r}. {suggest(catalogue, CATALOGUES)}"
-            )
-        catalogue = CATALOGUES[catalogue]
-    sampler, recorded = Sampler(**options), np.array(catalogue.counts)
+    sampler = Sampler(**options)
+    given = [catalogue] if isinstance(catalogue, Catalogue | str) else catalogue
+    records = [_catalogue(one) for one in given]
+    forecasts = [_forecast(one, kink, magnitude, resamples, sampler) for one in records]
+
+    def measure(sample: int, record: int) -> Tables:
+        lines, points = forecasts[record]
+        ends = lines[lines["x"] == magnitude]
+        periods = ends[["sample", "model"]].assign(years=1 / ends["y"])
+        counts = points[sample]
+        above = counts.loc[counts["x"] > kink + STEP / 2, "count"].to_numpy().max(initial=0)
+        own = periods.loc[periods["sample"] == sample, ["model", "years"]]
+        tables = {
+            "figures": own.assign(events=counts["count"].max(), above_kink=above),
+            "lines": lines[lines["sample"] == sample],
+            "points": counts,
+        }
+        if sample == 0:
+            tables["periods"] = periods
+        if records[record] in CATALOGUES.values() and magnitude >= 9:
+            tables["events"] = {"x": [9.0], "words": ["11 March 2011"]}
+        return tables
+
+    def read(at: pd.DataFrame) -> str:
+        straight, kinked = (f"{in_years(years)} ({_risk(years)})" for years in at["years"])
+        return (
+            f"Magnitude {magnitude:g} comes once in {straight} by the straight line, and once in "
+            f"{kinked} by the kinked one. Earthquakes beyond the kink: {at['above_kink'].max():,} "
+            f"of {at['events'].max():,}."
+        )
+
+    shown = range(min(resamples, RESAMPLES_SHOWN) + 1)
+    controls = [
+        Control("sample", shown, lambda n: f"resample {n}" if n else "as recorded"),
+        Control("catalogue", range(len(records)), lambda n: records[n].name.partition(",")[0]),
+    ]
+    found = sweep("fukushima", controls, measure)
+    ranges = (
+        f"{record.name}: nine resamples in ten give {_ranges(lines, magnitude)}."
+        for record, (lines, _) in zip(records, forecasts, strict=True)
+    )
+    return described(found, read, " ".join(ranges))
+
+
+def in_years(years: float) -> str:
+    return "over a billion years" if years >= 1e9 else f"{figure(years)} years"
+
+
+def _risk(years: float) -> str:
+    risk = -np.expm1(-PLANT_LIFE / years)
+    return f"a risk of {f'{risk:.1%}' if risk >= 0.001 else 'under 0.1%'} in {PLANT_LIFE} years"
+
+
+def _catalogue(given: Catalogue | str) -> Catalogue:
+    if isinstance(given, str) and given not in CATALOGUES:
+        raise InputError(f"No catalogue is called {given!r}. {suggest(given, CATALOGUES)}")
+    return CATALOGUES[given] if isinstance(given, str) else given
+
+
+def _forecast(
+    catalogue: Catalogue, kink: float, magnitude: float, resamples: int, sampler: Sampler
+) -> tuple[pd.DataFrame, list[pd.DataFrame]]:
+    """Return both lines for the record and each resample, and the points that they fit."""
+    recorded = np.array(catalogue.counts)
     sizes = catalogue.lowest + STEP * np.arange(len(recorded))
     if not (sizes[0] < kink < min(sizes[-1], magnitude) and resamples >= 1):
         raise InputError(
             f"kink is {kink:g}, and the catalogue runs from {sizes[0]:g} to {sizes[-1]:g}. Pass a "
             "kink inside it, a magnitude above the kink, and 1 or more resamples."
         )
-    each = -np.diff(recorded, append=0)
-    drawn = np.random.default_rng(sampler.random_state).poisson(each, (resamples, len(each)))
-    samples: list[Sample] = [
-        (_columns(sizes[counts > 0], kink), np.log10(counts[counts > 0] / catalogue.years))
-        for counts in (recorded, *(_at_or_above(events) for events in drawn if events.any()))
+    rng, each, drawn = np.random.default_rng(sampler.random_state), -np.diff([*recorded, 0]), []
+    while len(drawn) < resamples:
+        if (events := rng.poisson(each)).any():
+            drawn.append(_at_or_above(events))
+    points = [
+        pd.DataFrame({"x": sizes, "y": counts / catalogue.years, "count": counts})[counts > 0]
+        for counts in (recorded, *drawn)
     ]
-    knots = _columns(np.array([sizes[0], kink, magnitude]), kink)
-    frames = []
-    for name, used in MODELS.items():
-        seen = [(X[:, used], y) for X, y in samples]
-        rates = 10 ** sampler.predict(LinearRegression(), seen, knots[:, used])
-        frames.append(
-            by_step(pd.DataFrame({"model": name, "x": knots[:, 0], "y": r}) for r in rates)
-        )
-    lines = pd.concat(frames).sort_values("step", kind="stable", ignore_index=True)
-    ends = lines[lines["x"] == magnitude]
-    periods = ends[["step", "model"]].assign(years=1 / ends["y"]).reset_index(drop=True)
-    shown = periods[periods["step"] < SHOWN]
-    return Experiment(
-        name="fukushima",
-        dial="catalogue",
-        labels=("as recorded", *(f"resample {n}" for n in range(1, min(SHOWN, len(samples))))),
-        figures=shown,
-        details={
-            "lines": lines[lines["step"] < SHOWN],
-            "periods": periods,
-            "points": by_step(pd.DataFrame({"x": X[:, 0], "y": 10**y}) for X, y in samples[:SHOWN]),
-        },
-        readings=tuple(
-            _earthquakes_reading(at["years"], magnitude) for _, at in shown.groupby("step")
-        ),
-        conclusion=f"{catalogue.name}. {_earthquakes_reading(shown['years'][:2], magnitude)} "
-        + _range(periods),
-    )
+    knots, lines = np.array([sizes[0], kink, magnitude]), []
+    for name, used in LINES.items():
+        samples = [
+            (_columns(one["x"], kink)[:, used], np.log10(one["y"].to_numpy())) for one in points
+        ]
+        rates = 10 ** sampler.fit(Polynomial(), samples, _columns(knots, kink)[:, used]).new
+        numbers, x = np.arange(len(rates)).repeat(len(knots)), np.tile(knots, len(rates))
+        lines.append(pd.DataFrame({"model": name, "sample": numbers, "x": x, "y": rates.ravel()}))
+    return pd.concat(lines), points
 
 
 def _at_or_above(events: Array) -> Array:
@@ -153,43 +198,28 @@ def _columns(magnitudes: Array, kink: float) -> Array:
     return np.column_stack([magnitudes, np.maximum(magnitudes - kink, 0).round(9)])
 
 
-def _earthquakes_reading(years: pd.Series, magnitude: float) -> str:
-    straight, kinked = map(_years, years)
-    return (
-        f"Magnitude {magnitude:g} comes once in {straight} years by the straight line, and once in "
-        f"{kinked} by the kinked one."
-    )
-
-
-def _range(periods: pd.DataFrame) -> str:
-    by_model = periods[periods["step"] > 0].groupby("model", sort=False)["years"]
-    low, high = by_model.quantile((1 - LEVEL) / 2), by_model.quantile((1 + LEVEL) / 2)
-    straight, kinked = (
-        f"{_years(low[name])} years to {_years(high[name])} years" for name in MODELS
-    )
-    return f"Nine resamples in ten give {straight} for the first, and {kinked} for the second."
-
-
-def _years(years: float) -> str:
-    return f"{figure(years / 1e6)} million" if years >= 1e6 else figure(years)
-
-
-MOST_BITS = 4
-"""Five bits have four thousand million concepts."""
+def _ranges(lines: pd.DataFrame, magnitude: float) -> str:
+    ends = lines[(lines["x"] == magnitude) & (lines["sample"] > 0)]
+    ranges = []
+    for name, rates in ends.groupby("model", sort=False)["y"]:
+        low, high = np.quantile(1 / rates, [(1 - LEVEL) / 2, (1 + LEVEL) / 2])
+        ranges.append(f"{figure(low)} to {in_years(high)} by the {name.lower()}")
+    return ", and ".join(ranges)
 
 
 def no_free_lunch(
     models: dict[str, Any] | None = None,
     *,
     bits: int = 3,
-    seen: int = 5,
+    seen: Counts = 5,
     **options: Unpack[Running],
 ) -> Experiment:
-    """Score each learner on every way to label the corners of a cube.
+    """Score each learner on every concept: every way to label the corners of a cube.
 
     A learner sees the labels of `seen` corners and predicts the rest; shown only one class, it is
-    taken to predict that class. The dial admits ever rougher concepts, by the number of edges
-    whose ends differ. Its last setting admits them all.
+    taken to predict that class. The first slider admits ever rougher concepts, by the number of
+    edges whose ends differ. Its last setting admits them all. `details` has one of the roughest
+    concepts admitted, and its twin, which differs on every hidden corner.
 
     References
     ----------
@@ -200,7 +230,7 @@ def no_free_lunch(
     >>> no_free_lunch(bits=2, seen=3).to_frame()["accuracy"][-4:].tolist()
     [0.5, 0.5, 0.5, 0.5]
     """
-    if not (1 <= bits <= MOST_BITS and 2 <= seen < 2**bits):
+    if not (1 <= bits <= MOST_BITS and all(2 <= count < 2**bits for count in np.ravel(seen))):
         raise InputError(
             f"bits is {bits} and seen is {seen}. Pass at most {MOST_BITS} bits, and let the "
             "learner see at least 2 corners but not all."
@@ -213,38 +243,56 @@ def no_free_lunch(
         "Majority class": DummyClassifier(),
     }
     corners = np.random.default_rng(sampler.random_state).permutation(_binary(bits))
-    concepts, labellings = _binary(len(corners)), _binary(seen)
+    concepts, places = _binary(len(corners)), corners @ PROJECTION[:bits]
     first, second = np.nonzero(np.triu(np.abs(corners[:, None] - corners).sum(axis=2) == 1))
     roughness = (concepts[:, first] != concepts[:, second]).sum(axis=1)
-    scores = {}
-    for name, model in models.items():
+    edges = pd.DataFrame(np.hstack([places[first], places[second]]), columns=["x", "y", "x2", "y2"])
+
+    @cache
+    def right(name: str, seen: int) -> Array:
         # A learner knows only the labels it sees, so concepts that agree on those share a fit.
-        mixed = [(corners[:seen], labels) for labels in labellings[1:-1]]
-        predicted = sampler.predict(model, mixed, corners[seen:], "labels", 2).argmax(axis=2)
+        mixed = [(corners[:seen], labels) for labels in _binary(seen)[1:-1]]
+        predicted = sampler.fit(models[name], mixed, corners[seen:], "labels", 2).new.argmax(axis=2)
         predicted = np.pad(predicted, ((1, 1), (0, 0)), constant_values=((0, 1), (0, 0)))
-        scores[name] = (
-            predicted.repeat(len(concepts) // len(labellings), axis=0) == concepts[:, seen:]
-        )
-    admitted = [roughness <= most for most in np.unique(roughness)]
-    accuracies = [
-        pd.Series({name: right[chosen].mean() for name, right in scores.items()}, name="accuracy")
-        for chosen in admitted
+        return predicted.repeat(len(concepts) // len(predicted), axis=0) == concepts[:, seen:]
+
+    def measure(most: int, seen: int) -> Tables:
+        admitted, example = roughness <= most, np.flatnonzero(roughness == most)[-1]
+        # A concept's number is its labels in binary, with the hidden corners last.
+        pair = example, example ^ (2 ** (len(corners) - seen) - 1)
+        marks = np.where(right(next(iter(models)), seen)[list(pair)], "right", "wrong")
+        cubes = [
+            pd.DataFrame(places, columns=["x", "y"]).assign(
+                twin=n,
+                label=concepts[one],
+                admitted=admitted[one],
+                answer=[*["seen"] * seen, *marks[n]],
+            )
+            for n, one in enumerate(pair)
+        ]
+        figures = [
+            {"model": name, "accuracy": right(name, seen)[admitted].mean()} for name in models
+        ]
+        return {"figures": figures, "corners": pd.concat(cubes), "edges": edges}
+
+    def read(at: pd.DataFrame) -> str:
+        scores = ", ".join(f"{row.model} {row.accuracy:.0%}" for row in at.itertuples())
+        count = found.labels[at["step"].max()]
+        which = "all" if count == found.labels[-1] else "the smoothest"
+        return f"Share of hidden corners guessed right, over {which} {count} concepts: {scores}."
+
+    controls = [
+        Control("concepts admitted", np.unique(roughness), lambda n: f"{(roughness <= n).sum():,}"),
+        Control("corners seen", seen),
     ]
-    return Experiment(
-        name="no_free_lunch",
-        dial="concepts admitted",
-        labels=tuple(f"{chosen.sum():,}" for chosen in admitted),
-        start=1,
-        loss="zero_one",
-        figures=by_step(each.rename_axis("model").reset_index() for each in accuracies),
-        readings=tuple(
-            f"Over the smoothest {chosen.sum():,} of {len(concepts):,} concepts, accuracy on "
-            f"unseen corners runs from {each.min():.1%} to {each.max():.1%}."
-            for chosen, each in zip(admitted, accuracies, strict=True)
-        ),
-        conclusion=f"Over all {len(concepts):,} concepts, the best learner scores "
-        f"{accuracies[-1].max():.1%} on unseen corners and the worst {accuracies[-1].min():.1%}.",
+    found = sweep("no_free_lunch", controls, measure)
+    last = len(found.labels) - 1
+    overall = found.figures.loc[found.figures["step"] == last, "accuracy"]
+    conclusion = (
+        f"Over all {len(concepts):,} concepts, the best learner scores {overall.max():.1%} on "
+        f"hidden corners and the worst {overall.min():.1%}."
     )
+    return described(found, read, conclusion, loss="zero_one", start=last)
 
 
 def _binary(digits: int) -> Array:

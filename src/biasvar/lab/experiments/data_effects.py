@@ -8,7 +8,6 @@ from typing import Any, Unpack
 import numpy as np
 import pandas as pd
 from scipy.special import expit
-from sklearn.linear_model import LinearRegression, Ridge
 from sklearn.model_selection import KFold, ShuffleSplit
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
@@ -17,12 +16,91 @@ from sklearn.preprocessing import FunctionTransformer
 from biasvar.estimate import Array, figure
 from biasvar.exceptions import InputError
 from biasvar.lab import simulations
-from biasvar.lab.experiments.base import Case, Experiment, by_step, labels_of, refit_each
-from biasvar.lab.experiments.model_complexity import polynomial
-from biasvar.lab.experiments.sampling import Running, Sample, Sampler, loss_for, require, some
-from biasvar.lab.truth import count_classes
+from biasvar.lab.experiments.base import (
+    Case,
+    Control,
+    Counts,
+    Experiment,
+    Levels,
+    Tables,
+    along_first,
+    described,
+    refit_each,
+    rounded,
+    sweep,
+)
+from biasvar.lab.experiments.estimators import Polynomial
+from biasvar.lab.experiments.sampling import (
+    Running,
+    Sampler,
+    default_loss,
+    require,
+    with_noise,
+    with_parameters,
+)
+from biasvar.lab.truth import count_classes, probabilities
 from biasvar.lab.worlds import ClassificationWorld, RegressionWorld, World
-from biasvar.models.spec import ModelSpec
+from biasvar.resampling.splits import generator
+
+SCHEMES = {
+    "One 80/20 split": partial(ShuffleSplit, 1, test_size=0.2),
+    "Mean of 5 splits": partial(ShuffleSplit, 5, test_size=0.2),
+    "5-fold": partial(KFold, 5, shuffle=True),
+    "10-fold": partial(KFold, 10, shuffle=True),
+}
+FRESH_ROWS = 20_000
+
+
+def learning_curves(
+    models: dict[str, Any] | None = None,
+    world: World | None = None,
+    *,
+    sizes: Sequence[int] = (20, 30, 50, 100, 200, 500, 1000),
+    noise: Levels = None,
+    fits: int = 30,
+    **options: Unpack[Running],
+) -> Experiment:
+    """Measure each model's training and test error on ever larger training sets.
+
+    The default models are a straight line and a polynomial of degree 9, on a sine.
+
+    Examples
+    --------
+    >>> curves = learning_curves(sizes=[500], fits=5).to_frame().set_index("model")
+    >>> curves[["train", "test", "noise"]].round(1).to_numpy().tolist()
+    [[0.3, 0.3, 0.1], [0.1, 0.1, 0.1]]
+    """
+    sampler, world = Sampler(**options), world or simulations.world("sine")
+    models = models or {"Stiff model": Polynomial(1), "Flexible model": Polynomial(9)}
+    losses = {name: default_loss(model, world) for name, model in models.items()}
+
+    def measure(rows: int, noise: float | None) -> Tables:
+        noisy, figures = with_noise(world, noise), []
+        samples = sampler.samples(noisy, rows, fits)
+        for name, model in models.items():
+            parts, (_, own) = sampler.measure(model, noisy, samples, scored=True)
+            y, fitted = np.concatenate([y for _, y in samples]), np.concatenate(own)
+            errors = {"train": losses[name].score(y, fitted).mean(), "test": parts.error}
+            figures.append({"model": name, **errors, "noise": parts.noise})
+        return {"figures": figures}
+
+    def read(at: pd.DataFrame) -> str:
+        write = partial(rounded, scale=at["test"].min())
+        each = (
+            f"{row.model}: training error {write(row.train)}, test error {write(row.test)}."
+            for row in at.itertuples()
+        )
+        return f"{' '.join(each)} The noise alone costs {write(at['noise'].min())}."
+
+    controls = [Control("training rows", sizes), Control("noise", noise)]
+    found = sweep("learning_curves", controls, measure)
+    figures, setting = along_first(found)
+    changes = "; ".join(
+        f"{name}, {figure(errors.iloc[0])} to {figure(errors.iloc[-1])}"
+        for name, errors in figures.groupby("model", sort=False)["test"]
+    )
+    conclusion = f"Test errors from {sizes[0]:,} to {sizes[-1]:,} rows{setting}: {changes}."
+    return described(found, read, conclusion, loss=next(iter(losses.values())).name)
 
 
 def more_rows(
@@ -40,13 +118,10 @@ def more_rows(
     >>> more_rows(sizes=[30, 300], fits=10).to_frame()["variance"].idxmin()
     '300'
     """
-    model, world = (
-        polynomial(5, Ridge(1e-3)) if model is None else model,
-        world or simulations.world("sine"),
-    )
-    cases = [Case(model, world, rows) for rows in sizes]
+    model = Polynomial(5, 1e-3) if model is None else model
+    case = partial(Case, model, world or simulations.world("sine"))
     return refit_each(
-        "more_rows", "training size", labels_of(sizes), cases, fits, Sampler(**options)
+        "more_rows", [Control("training size", sizes)], case, fits, Sampler(**options)
     )
 
 
@@ -55,7 +130,7 @@ def label_noise(
     world: World | None = None,
     *,
     shares: Sequence[float] = (0, 0.05, 0.1, 0.2, 0.3, 0.4),
-    rows: int = 100,
+    rows: Counts = 100,
     fits: int = 30,
     **options: Unpack[Running],
 ) -> Experiment:
@@ -73,9 +148,16 @@ def label_noise(
     if not all(0 <= share <= 1 for share in shares):
         raise InputError(f"shares is {list(shares)}. Pass shares of the rows, from 0 to 1.")
     model = KNeighborsClassifier(7) if model is None else model
-    cases = [Case(model, _mislabelled(world, share), rows) for share in shares]
-    labels = [f"{share:.0%}" for share in shares]
-    return refit_each("label_noise", "label noise", labels, cases, fits, Sampler(**options))
+
+    def case(share: float, rows: int) -> Case:
+        def mislabelled(X: Array) -> Array:
+            true = probabilities(world, X)
+            return (1 - share) * true + share * (1 - true) / (true.shape[1] - 1)
+
+        return Case(model, ClassificationWorld(world.inputs, mislabelled), rows)
+
+    controls = [Control("label noise", shares, "{:.0%}".format), Control("training rows", rows)]
+    return refit_each("label_noise", controls, case, fits, Sampler(**options))
 
 
 def useless_features(
@@ -83,23 +165,35 @@ def useless_features(
     world: World | None = None,
     *,
     counts: Sequence[int] = (0, 2, 5, 10, 15, 20, 25, 30),
-    rows: int = 40,
+    penalties: Levels = None,
+    rows: Counts = 40,
     fits: int = 40,
     **options: Unpack[Running],
 ) -> Experiment:
-    """Add columns of pure chance. The default is least squares on a straight line.
+    """Add random columns. The default is least squares on a straight line.
+
+    `penalties` are values for the model's ``alpha``. Where the fits are drawn, the added columns
+    take random values, as they do in new rows. At their medians they would hide the variance.
 
     Examples
     --------
     >>> useless_features(counts=[0, 20], fits=10).to_frame()["variance"].idxmax()
     '20'
     """
+    sampler, model = Sampler(**options), Polynomial() if model is None else model
     world = world or RegressionWorld(simulations.world("sine").inputs, lambda X: X[:, 0], 0.5)
-    model = LinearRegression() if model is None else model
-    cases = [Case(model, _padded(world, count), rows) for count in counts]
-    dial, sampler = "the count of useless features", Sampler(**options)
-    found = refit_each("useless_features", dial, labels_of(counts), cases, fits, sampler)
-    return replace(found, dial="useless features")
+
+    def case(count: int, penalty: float | None, rows: int) -> Case:
+        grid = _with_random_columns(sampler.grid(world), count, generator(sampler.random_state, 14))
+        penalised = model if penalty is None else with_parameters(model, alpha=penalty)
+        return Case(penalised, _padded(world, count), rows, grid)
+
+    controls = [
+        Control("useless features", counts),
+        Control("penalty", penalties),
+        Control("training rows", rows),
+    ]
+    return refit_each("useless_features", controls, case, fits, sampler)
 
 
 def engineered_feature(
@@ -120,54 +214,14 @@ def engineered_feature(
     >>> engineered_feature(fits=10).to_frame()["bias"].idxmin()
     'added'
     """
-    model = LinearRegression() if model is None else ModelSpec.of(model).fresh()
+    model = Polynomial() if model is None else with_parameters(model)
     world = world or simulations.world("sine")
-    widened = make_pipeline(FunctionTransformer(partial(_with_column, feature or _cube)), model)
-    cases = [Case(model, world, rows), Case(widened, world, rows)]
-    labels, sampler = ("absent", "added"), Sampler(**options)
-    found = refit_each("engineered_feature", "the new feature", labels, cases, fits, sampler)
-    before, after = found.figures["error"]
-    change = (
-        f"{'lowers' if after <= before else 'raises'} the error by {abs(after / before - 1):.0%}"
-    )
-    return replace(found, conclusion=f"The one new column {change}.")
-
-
-def _cube(X: Array) -> Array:
-    return X[:, 0] ** 3
-
-
-def _with_column(feature: Callable[[Array], Array], X: Array) -> Array:
-    return np.column_stack([X, feature(X)])
-
-
-def _mislabelled(world: Any, share: float) -> World:
-    def probabilities(X: Array) -> Array:
-        shares = world.chances(X)
-        return (1 - share) * shares + share * (1 - shares) / (shares.shape[1] - 1)
-
-    return ClassificationWorld(world.inputs, probabilities)
-
-
-def _padded(world: Any, count: int) -> World:
-    def inputs(rng: np.random.Generator, rows: int) -> Array:
-        return np.column_stack([world.inputs(rng, rows), rng.standard_normal((rows, count))])
-
-    def blind(function: Any) -> Any:
-        return (lambda X: function(X[:, : X.shape[1] - count])) if callable(function) else function
-
-    if isinstance(world, ClassificationWorld):
-        return ClassificationWorld(inputs, blind(world.probabilities))
-    return RegressionWorld(inputs, blind(world.function), blind(world.noise), world.tails)
-
-
-SCHEMES = {
-    "One 80/20 split": partial(ShuffleSplit, 1, test_size=0.2),
-    "Mean of 5 splits": partial(ShuffleSplit, 5, test_size=0.2),
-    "5-fold": partial(KFold, 5, shuffle=True),
-    "10-fold": partial(KFold, 10, shuffle=True),
-}
-FRESH_ROWS = 20_000
+    widened = make_pipeline(FunctionTransformer(partial(_with_column, feature)), model)
+    cases = {"absent": Case(model, world, rows), "added": Case(widened, world, rows)}
+    controls, sampler = [Control("the new feature", cases)], Sampler(**options)
+    found = refit_each("engineered_feature", controls, cases.__getitem__, fits, sampler)
+    before, after = map(figure, found.figures["error"])
+    return replace(found, conclusion=f"The new column takes the error from {before} to {after}.")
 
 
 def cross_validation(
@@ -175,63 +229,83 @@ def cross_validation(
     world: World | None = None,
     *,
     sizes: Sequence[int] = (50, 100, 200, 400),
+    tables: int = 1,
     repeats: int = 20,
     **options: Unpack[Running],
 ) -> Experiment:
-    """Estimate a model's error on one table many times, changing only the seed of the split.
+    """Estimate a model's error on a table many times, changing only the seed of the split.
 
     `figures` has the range and standard deviation of each scheme's estimates, beside `truth`:
-    the error on fresh rows of the model fitted to the whole table.
+    the error on fresh rows of the model fitted to the whole table. There are `tables` of each size.
 
     Examples
     --------
-    >>> luck = cross_validation(sizes=[100], repeats=6).to_frame().set_index("scheme")
-    >>> luck["deviation"].idxmax()
+    >>> estimates = cross_validation(sizes=[100], repeats=6).to_frame().set_index("scheme")
+    >>> estimates["deviation"].idxmax()
     'One 80/20 split'
     """
+    if repeats < 2:
+        raise InputError(f"repeats is {repeats}, which shows no spread. Pass 2 or more.")
     sampler, world = Sampler(**options), world or simulations.world("sine")
     model = KNeighborsRegressor() if model is None else model
-    loss, classes = loss_for(model, world), count_classes(world)
+    loss = default_loss(model, world)
+    fit = partial(sampler.fit, model, output=loss.output, classes=count_classes(world))
     X_fresh, y_fresh = sampler.test_sample(world, FRESH_ROWS)
 
-    def estimate(table: Sample, splitter: Any) -> float:
-        X, y = table
-        trains, tests = zip(*splitter.split(X), strict=True)
-        found = sampler.predict(model, [(X[t], y[t]) for t in trains], X, loss.output, classes)
-        return float(np.mean([loss.score(y[t], found[n, t]).mean() for n, t in enumerate(tests)]))
-
-    frames = []
-    for rows in some(sizes):
-        (table,) = sampler.samples(world, rows, 1)
-        (fresh,) = sampler.predict(model, [table], X_fresh, loss.output, classes)
-        found = [
-            {
-                "scheme": name,
-                "error": estimate(table, scheme(random_state=sampler.random_state + n)),
-            }
+    def measure(rows: int, table: int) -> Tables:
+        X, y = sampler.samples(world, rows, table)[-1]
+        truth = loss.score(y_fresh, fit([(X, y)], X_fresh).new[0]).mean()
+        splits = [
+            (name, n, train, test)
             for name, scheme in SCHEMES.items()
-            for n in some(range(repeats))
+            for n in range(repeats)
+            for train, test in scheme(random_state=sampler.random_state + n).split(X)
         ]
-        frames.append(pd.DataFrame(found).assign(truth=loss.score(y_fresh, fresh).mean()))
-    estimates = by_step(frames)
-    grouped = estimates.groupby(["step", "scheme", "truth"], sort=False, as_index=False)["error"]
-    figures = grouped.agg(lowest="min", highest="max", deviation="std")
-    readings = tuple(_splits_reading(at_step) for _, at_step in figures.groupby("step"))
-    return Experiment(
-        name="cross_validation",
-        dial="rows in the table",
-        labels=labels_of(sizes),
-        loss=loss.name,
-        figures=figures,
-        details={"estimates": estimates},
-        readings=readings,
-        conclusion=f"Even at {sizes[-1]:,} rows, {readings[-1][0].lower()}{readings[-1][1:]}",
+        fitted = fit([(X[train], y[train]) for *_, train, _ in splits], X).new
+        errors = pd.DataFrame(
+            {"scheme": name, "seed": n, "error": loss.score(y[test], predicted[test]).mean()}
+            for (name, n, _, test), predicted in zip(splits, fitted, strict=True)
+        )
+        estimates = errors.groupby(["scheme", "seed"], sort=False, as_index=False).mean()
+        estimates = estimates.assign(truth=truth)
+        grouped = estimates.groupby(["scheme", "truth"], sort=False, as_index=False)["error"]
+        figures = grouped.agg(lowest="min", highest="max", deviation="std")
+        return {"figures": figures, "estimates": estimates}
+
+    def read(at: pd.DataFrame) -> str:
+        one, *_, ten = at.itertuples()
+        write = partial(rounded, scale=one.highest)
+        return (
+            f"The true error is {write(one.truth)}. One split gave anything from "
+            f"{write(one.lowest)} to {write(one.highest)}, and 10-fold from {write(ten.lowest)} to "
+            f"{write(ten.highest)}."
+        )
+
+    controls = [Control("rows in the table", sizes), Control("table", range(1, tables + 1))]
+    found = sweep("cross_validation", controls, measure)
+    one, *_, ten = found.figures.groupby("scheme", sort=False)["deviation"].mean()
+    conclusion = (
+        f"From one shuffle to the next, the estimate from one split typically moves by "
+        f"{rounded(one, one)}, and that from 10 folds by {rounded(ten, one)}."
     )
+    return described(found, read, conclusion, loss=loss.name)
 
 
-def _splits_reading(schemes: pd.DataFrame) -> str:
-    one, *_, folded = schemes.itertuples()
-    return (
-        f"One split gave anything from {figure(one.lowest)} to {figure(one.highest)}, and 10-fold "
-        f"{figure(folded.lowest)} to {figure(folded.highest)}. The truth is {figure(one.truth)}."
-    )
+def _with_column(feature: Callable[[Array], Array] | None, X: Array) -> Array:
+    return np.column_stack([X, feature(X) if feature else X[:, 0] ** 3])
+
+
+def _with_random_columns(X: Array, count: int, rng: np.random.Generator) -> Array:
+    return np.column_stack([X, rng.standard_normal((len(X), count))])
+
+
+def _padded(world: Any, count: int) -> World:
+    def inputs(rng: np.random.Generator, rows: int) -> Array:
+        return _with_random_columns(world.inputs(rng, rows), count, rng)
+
+    def blind(function: Any) -> Any:
+        return (lambda X: function(X[:, : X.shape[1] - count])) if callable(function) else function
+
+    if isinstance(world, ClassificationWorld):
+        return ClassificationWorld(inputs, blind(world.probabilities))
+    return RegressionWorld(inputs, blind(world.function), blind(world.noise), world.tails)

@@ -2,157 +2,50 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, Self, Unpack
+from functools import cache, partial
+from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.ensemble import BaggingRegressor, GradientBoostingRegressor, RandomForestRegressor
 from sklearn.kernel_approximation import RBFSampler
-from sklearn.linear_model import LinearRegression, Ridge
-from sklearn.pipeline import Pipeline, make_pipeline
-from sklearn.preprocessing import PolynomialFeatures
+from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeRegressor
 
-from biasvar.estimate import Array, figure
+from biasvar.estimate import figure
 from biasvar.lab import simulations
-from biasvar.lab.experiments.base import Case, Experiment, by_step, labels_of, parts_row, refit_each
-from biasvar.lab.experiments.sampling import Running, Sampler, require, settings_of, some
+from biasvar.lab.experiments.base import (
+    NEAR_BEST,
+    Case,
+    Control,
+    Counts,
+    Experiment,
+    Levels,
+    Tables,
+    along_first,
+    by_step,
+    described,
+    parts_row,
+    refit_each,
+    rounded,
+    sweep,
+)
+from biasvar.lab.experiments.estimators import Lowess, Polynomial
+from biasvar.lab.experiments.sampling import (
+    Running,
+    Sampler,
+    default_loss,
+    require,
+    with_noise,
+    with_parameters,
+)
+from biasvar.lab.truth import TrueParts
 from biasvar.lab.worlds import World
 from biasvar.losses import get_loss
 from biasvar.models.spec import ModelSpec
 
-
-def trade_off(
-    model: Any,
-    world: World,
-    param: str,
-    values: Sequence[Any],
-    *,
-    rows: int = 30,
-    fits: int = 50,
-    **options: Unpack[Running],
-) -> Experiment:
-    """Refit a model on fresh training sets at each value of a parameter.
-
-    `figures` has the true error, noise, bias and variance. `details` has some of the fits, their
-    mean and the truth, along the first feature with any others at their medians.
-
-    Examples
-    --------
-    >>> from sklearn.neighbors import KNeighborsRegressor
-    >>> from biasvar.lab import world
-    >>> parts = trade_off(KNeighborsRegressor(), world("sine"), "n_neighbors", [25, 1]).to_frame()
-    >>> parts["bias"].idxmax(), parts["variance"].idxmax()
-    ('25', '1')
-    """
-    cases = [Case(each, world, rows) for each in settings_of(model, param, values)]
-    return refit_each("trade_off", param, labels_of(values), cases, fits, Sampler(**options))
-
-
-def polynomial_degree(
-    world: World | None = None,
-    *,
-    degrees: Sequence[int] = range(1, 10),
-    rows: int = 40,
-    fits: int = 60,
-    **options: Unpack[Running],
-) -> Experiment:
-    """Run `trade_off` on the degree of a least-squares polynomial. The default world is a sine.
-
-    Examples
-    --------
-    >>> polynomial_degree(degrees=[1, 3, 9], fits=10).to_frame()["error"].idxmin()
-    '3'
-    """
-    world = world or simulations.world("sine")
-    found = trade_off(polynomial(1), world, "degree", degrees, rows=rows, fits=fits, **options)
-    return replace(found, name="polynomial_degree")
-
-
-def ridge_strength(
-    world: World | None = None,
-    *,
-    alphas: Sequence[float] = (1e-4, 1e-3, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 100.0),
-    degree: int = 9,
-    rows: int = 25,
-    fits: int = 50,
-    **options: Unpack[Running],
-) -> Experiment:
-    """Run `trade_off` on the ridge penalty of a polynomial of high degree.
-
-    Examples
-    --------
-    >>> ridge_strength(alphas=[0.001, 10], fits=10).to_frame()["bias"].idxmax()
-    '10'
-    """
-    model, world = polynomial(degree, Ridge()), world or simulations.world("sine")
-    found = trade_off(model, world, "alpha", alphas, rows=rows, fits=fits, **options)
-    return replace(found, name="ridge_strength")
-
-
-def double_descent(
-    model: Any = None,
-    world: World | None = None,
-    *,
-    param: str = "n_components",
-    values: Sequence[Any] = (2, 5, 10, 15, 20, 28, 34, 38, 44, 55, 80, 150, 400, 1000),
-    rows: int = 40,
-    fits: int = 30,
-    **options: Unpack[Running],
-) -> Experiment:
-    """Grow a model past the point where it fits every training row exactly.
-
-    The default is least squares on random Fourier features, which takes the exact fit of least
-    norm once there are many. Its error peaks near one feature a row, and then falls again.
-
-    References
-    ----------
-    M. Belkin, D. Hsu, S. Ma and S. Mandal, PNAS 116 (32), 2019.
-
-    Examples
-    --------
-    >>> double_descent(values=[10, 38, 400], fits=5).to_frame()["error"].idxmax()
-    '38'
-    """
-    dial = "random features" if model is None else param
-    if model is None:
-        model = make_pipeline(RBFSampler(gamma=0.1), LinearRegression())
-    world = world or simulations.world("friedman")
-    found = trade_off(model, world, param, values, rows=rows, fits=fits, **options)
-    errors = found.figures["error"]
-    peak = int(errors.argmax())
-    conclusion = (
-        f"With {rows} training rows, the error is highest, {figure(errors[peak])}, at "
-        f"{found.labels[peak]} {dial}. The best before that is {figure(errors[: peak + 1].min())}, "
-        f"and the best after it is {figure(errors[peak:].min())}."
-    )
-    return replace(found, name="double_descent", dial=dial, start=peak, conclusion=conclusion)
-
-
-def polynomial(degree: int, model: Any = None) -> Pipeline:
-    features = PolynomialFeatures(degree, include_bias=False)
-    return make_pipeline(features, LinearRegression() if model is None else model)
-
-
 SPANS = (1.0, 0.8, 0.65, 0.5, 0.4, 0.3, 0.22, 0.16, 0.12, 0.08, 0.055, 0.035)
 FINE_GRID = 240
-
-
-class Lowess(RegressorMixin, BaseEstimator):
-    """Cleveland's local lines on the first feature. Each sees a share `span` of the rows."""
-
-    def __init__(self, span: float = 0.3) -> None:
-        self.span = span
-
-    def fit(self, X: Array, y: Array) -> Self:
-        from statsmodels.nonparametric.smoothers_lowess import lowess
-
-        self.curve_ = lowess(y, X[:, 0], frac=self.span, it=0)
-        return self
-
-    def predict(self, X: Array) -> Array:
-        return np.interp(X[:, 0], *self.curve_.T)
 
 
 def smoothing(
@@ -161,7 +54,8 @@ def smoothing(
     *,
     param: str = "span",
     values: Sequence[Any] = SPANS,
-    rows: int = 90,
+    rows: Counts = 90,
+    noise: Levels = None,
     **options: Unpack[Running],
 ) -> Experiment:
     """Fit one sample at each value of a parameter. The default is LOWESS on a noisy sine.
@@ -174,95 +68,182 @@ def smoothing(
     {'train': '0.04', 'test': '0.3'}
     """
     sampler, loss = Sampler(**options), get_loss("absolute")
+    model = Lowess() if model is None else model
     world = require(world or simulations.world("sine"), "regression")
-    ((X, y),), (X_test, y_test) = sampler.samples(world, rows, 1), sampler.test_sample(world)
-    grid = sampler.cut(world, points=FINE_GRID)
-    errors, curves = [], []
-    for each in settings_of(Lowess() if model is None else model, param, values):
-        (predicted,) = sampler.predict(each, [(X, y)], np.vstack([X, X_test, grid]))
-        train, test, curve = np.split(predicted, [len(X), len(X) + len(X_test)])
-        errors.append((loss.score(y, train).mean(), loss.score(y_test, test).mean()))
-        curves.append(pd.DataFrame({"x": grid[:, 0], "y": curve}))
-    figures = pd.DataFrame(errors, columns=["train", "test"]).rename_axis("step").reset_index()
-    labels, best = labels_of(values), int(figures["test"].argmin())
-    return Experiment(
-        name="smoothing",
-        dial=param,
-        labels=labels,
-        start=min(2, len(labels) - 1),
-        loss=loss.name,
-        figures=figures,
-        details={
-            "curves": by_step(curves),
-            "points": pd.DataFrame({"x": X[:, 0], "y": y}),
-            "truth": pd.DataFrame({"x": grid[:, 0], "y": world.best_prediction(grid, loss)}),
-        },
-        readings=tuple(
-            f"The fit misses its training rows by {figure(train)} on average, and fresh rows by "
-            f"{figure(test)}."
-            for train, test in errors
-        ),
-        conclusion=f"The test error is lowest at {param} {labels[best]}. Judged by its training "
-        f"error, you would have chosen {labels[int(figures['train'].argmin())]}.",
+    grid = sampler.grid(world, points=FINE_GRID)
+
+    def measure(value: Any, rows: int, noise: float | None) -> Tables:
+        noisy, changed = with_noise(world, noise), with_parameters(model, **{param: value})
+        ((X, y),), (X_test, y_test) = sampler.samples(noisy, rows, 1), sampler.test_sample(noisy)
+        (new,), (train,) = sampler.fit(changed, [(X, y)], np.vstack([X_test, grid]), scored=True)
+        test, curve = np.split(new, [len(X_test)])
+        errors = {"train": loss.score(y, train).mean(), "test": loss.score(y_test, test).mean()}
+        return {
+            "figures": [errors],
+            "curves": {"x": grid[:, 0], "y": curve},
+            "points": {"x": X[:, 0], "y": y},
+            "truth": {"x": grid[:, 0], "y": world.best_prediction(grid, loss)},
+        }
+
+    def read(at: pd.DataFrame) -> str:
+        step, others = divmod(at.index[0], tests.shape[1])
+        train, test, best = trains[step, others], tests[step, others], tests[:, others].argmin()
+        if test <= NEAR_BEST * tests[best, others]:
+            verdict = f"No other {param} does much better on test rows: a good fit."
+        elif train > trains[best, others]:
+            verdict = f"Another {param} does better on both: this one underfits."
+        else:
+            verdict = (
+                f"Another {param} does worse in training but better in the test: this overfits."
+            )
+        return (
+            f"On average the fit misses its training rows by {rounded(train, test)}, and test rows "
+            f"by {rounded(test, test)}. {verdict}"
+        )
+
+    controls = [Control(param, values), Control("training rows", rows), Control("noise", noise)]
+    found = sweep("smoothing", controls, measure)
+    trains, tests = by_step(found, "train"), by_step(found, "test")
+    figures, setting = along_first(found)
+    by_test, by_train = (found.labels[figures[name].argmin()] for name in ("test", "train"))
+    conclusion = (
+        f"The test error is lowest at {param} {by_test}{setting}. Judged by its training error, "
+        f"you would have chosen {by_train}."
     )
+    return described(found, read, conclusion, loss=loss.name, start=min(2, len(values) - 1))
 
 
-def moved_point(
-    models: dict[str, Any] | None = None,
-    world: World | None = None,
+def trade_off(
+    model: Any,
+    world: World,
+    param: str,
+    values: Sequence[Any],
     *,
-    shifts: Sequence[float] = (-2, -1.5, -1, -0.5, 0, 0.5, 1, 1.5, 2),
-    rows: int = 9,
+    rows: Counts = 30,
+    noise: Levels = None,
+    fits: int = 50,
     **options: Unpack[Running],
 ) -> Experiment:
-    """Move one training point's target, and see how far each model's fit follows.
+    """Refit a model on fresh training sets at each value of a parameter.
 
-    The default models are polynomials of degrees 1, 2 and 5. `figures` has `movement`, the root
-    mean square distance from the fit to the unmoved points.
+    `figures` has the true error, noise, bias and variance. `details` has some of the fits, their
+    mean and the truth, along the first feature with any others at their medians.
+
+    Parameters
+    ----------
+    rows, noise
+        The training size, and a standard deviation to replace a regression world's. A list of
+        either gets a slider of its own.
 
     Examples
     --------
-    >>> moved = moved_point(shifts=[1]).to_frame()
-    >>> moved.sort_values("movement")["model"].tolist()
-    ['Degree 1', 'Degree 2', 'Degree 5']
+    >>> from sklearn.neighbors import KNeighborsRegressor
+    >>> from biasvar.lab import world
+    >>> parts = trade_off(KNeighborsRegressor(), world("sine"), "n_neighbors", [25, 1]).to_frame()
+    >>> parts["bias"].idxmax(), parts["variance"].idxmax()
+    ('25', '1')
     """
-    sampler, world = Sampler(**options), require(world or simulations.world("sine"), "regression")
-    models = models or {f"Degree {degree}": polynomial(degree) for degree in (1, 2, 5)}
-    X, grid = sampler.cut(world, points=rows), sampler.cut(world)
-    y = world.targets(X, np.random.default_rng(sampler.random_state))
-    moved = np.arange(rows) == rows // 2
-    samples = [(X, y + shift * moved) for shift in (0, *some(shifts))]
-    figures, curves = [], []
-    for name, model in models.items():
-        before, *after = sampler.predict(model, samples, grid)
-        for step, curve in enumerate(after):
-            movement = np.sqrt(np.mean((curve - before) ** 2))
-            figures.append({"step": step, "model": name, "movement": movement})
-            lines = {"x": grid[:, 0], "y": curve, "before": before}
-            curves.append(pd.DataFrame({"step": step, "model": name, **lines}))
-    table = pd.DataFrame(figures).sort_values("step", kind="stable", ignore_index=True)
-    totals = table.groupby("model")["movement"].sum()
-    return Experiment(
-        name="moved_point",
-        dial="shift of one point",
-        labels=tuple(f"{shift:+g}" for shift in shifts),
-        start=len(shifts) - 1,
-        figures=table,
-        details={
-            "curves": pd.concat(curves, ignore_index=True),
-            "points": by_step(
-                pd.DataFrame({"x": X[:, 0], "y": shifted, "moved": moved.astype(int)})
-                for _, shifted in samples[1:]
-            ),
-        },
-        readings=tuple(
-            "The fits move by "
-            + ", ".join(f"{row.movement:.2f} ({row.model})" for row in at_step.itertuples())
-            + "."
-            for _, at_step in table.groupby("step")
-        ),
-        conclusion=f"{totals.idxmax()} follows the point furthest and {totals.idxmin()} least.",
+
+    def case(value: Any, rows: int, noise: float | None) -> Case:
+        return Case(with_parameters(model, **{param: value}), with_noise(world, noise), rows)
+
+    controls = [Control(param, values), Control("training rows", rows), Control("noise", noise)]
+    return refit_each("trade_off", controls, case, fits, Sampler(**options), complexity=True)
+
+
+def polynomial_degree(
+    world: World | None = None,
+    *,
+    degrees: Sequence[int] = range(1, 10),
+    rows: Counts = 40,
+    noise: Levels = None,
+    fits: int = 60,
+    **options: Unpack[Running],
+) -> Experiment:
+    """Run `trade_off` on the degree of a least-squares polynomial. The default world is a sine.
+
+    Examples
+    --------
+    >>> polynomial_degree(degrees=[1, 3, 9], fits=10).to_frame()["error"].idxmin()
+    '3'
+    """
+    world = world or simulations.world("sine")
+    found = trade_off(
+        Polynomial(), world, "degree", degrees, rows=rows, noise=noise, fits=fits, **options
     )
+    return replace(found, name="polynomial_degree")
+
+
+def ridge_strength(
+    world: World | None = None,
+    *,
+    alphas: Sequence[float] = (1e-4, 1e-3, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 100.0),
+    degree: int = 9,
+    rows: Counts = 25,
+    noise: Levels = None,
+    fits: int = 50,
+    **options: Unpack[Running],
+) -> Experiment:
+    """Run `trade_off` on the ridge penalty of a polynomial of high degree.
+
+    Examples
+    --------
+    >>> ridge_strength(alphas=[0.001, 10], fits=10).to_frame()["bias"].idxmax()
+    '10'
+    """
+    model, world = Polynomial(degree), world or simulations.world("sine")
+    found = trade_off(model, world, "alpha", alphas, rows=rows, noise=noise, fits=fits, **options)
+    return replace(found, name="ridge_strength")
+
+
+def double_descent(
+    model: Any = None,
+    world: World | None = None,
+    *,
+    param: str = "n_components",
+    values: Sequence[Any] = (2, 5, 10, 15, 20, 28, 34, 38, 44, 55, 80, 150, 400, 1000),
+    penalties: Levels = None,
+    rows: Counts = 40,
+    fits: int = 30,
+    **options: Unpack[Running],
+) -> Experiment:
+    """Grow a model past the point where it fits every training row exactly.
+
+    The default is least squares on random Fourier features, which takes the exact fit of least
+    norm once there are many. Its error peaks near one feature a row, and then falls again.
+    `penalties` are values for the model's ``alpha``.
+
+    References
+    ----------
+    M. Belkin, D. Hsu, S. Ma and S. Mandal, PNAS 116 (32), 2019.
+
+    Examples
+    --------
+    >>> double_descent(values=[10, 38, 400], fits=5).to_frame()["error"].idxmax()
+    '38'
+    """
+    dial = "random features" if model is None else param
+    model = make_pipeline(RBFSampler(gamma=0.1), Polynomial()) if model is None else model
+    world = world or simulations.world("friedman")
+
+    def case(value: Any, penalty: float | None, rows: int) -> Case:
+        changes = {param: value} | ({} if penalty is None else {"alpha": penalty})
+        return Case(with_parameters(model, **changes), world, rows)
+
+    controls = [
+        Control(dial, values),
+        Control("penalty", penalties),
+        Control("training rows", rows),
+    ]
+    found = refit_each("double_descent", controls, case, fits, Sampler(**options))
+    figures, setting = along_first(found)
+    errors, peak = figures["error"], int(figures["error"].argmax())
+    conclusion = (
+        f"The error peaks at {figure(errors[peak])} with {found.labels[peak]} {dial}{setting}. "
+        f"The best before that is {figure(errors[: peak + 1].min())}, and the best after it is "
+        f"{figure(errors[peak:].min())}."
+    )
+    return replace(found, start=peak, conclusion=conclusion)
 
 
 def ensembles(
@@ -270,11 +251,12 @@ def ensembles(
     world: World | None = None,
     *,
     sizes: Sequence[int] = (1, 2, 4, 8, 16, 32, 64),
+    depths: Counts | None = None,
     rows: int = 150,
     fits: int = 20,
     **options: Unpack[Running],
 ) -> Experiment:
-    """Measure the true parts at each ``n_estimators``. A model without one is measured once.
+    """Measure the true parts at each ``n_estimators``, and at each ``max_depth`` in `depths`.
 
     Examples
     --------
@@ -285,35 +267,35 @@ def ensembles(
     sampler, world = Sampler(**options), world or simulations.world("friedman")
     models = models or {
         "One tree": DecisionTreeRegressor(),
-        "Bagging": BaggingRegressor(),
+        "Bagging": BaggingRegressor(DecisionTreeRegressor()),
         "Random forest": RandomForestRegressor(max_features=0.4),
         "Boosting": GradientBoostingRegressor(learning_rate=0.2, max_depth=2),
     }
-    samples, figures = sampler.samples(world, rows, fits), []
-    for name, model in models.items():
-        if _grows(model):
-            grown = settings_of(model, "n_estimators", sizes)
-            parts = [sampler.measure(each, world, samples)[0] for each in grown]
-        else:
-            parts = [sampler.measure(model, world, samples)[0]] * len(some(sizes))
-        figures += [{"step": n, "model": name} | parts_row(one) for n, one in enumerate(parts)]
-    table = pd.DataFrame(figures).sort_values("step", kind="stable", ignore_index=True)
-    steps = [at_step.set_index("model") for _, at_step in table.groupby("step")]
-    errors = ", ".join(f"{name} {figure(error)}" for name, error in steps[-1]["error"].items())
-    return Experiment(
-        name="ensembles",
-        dial="trees",
-        labels=labels_of(sizes),
-        start=len(sizes) // 2,
-        loss=parts[0].loss,
-        figures=table,
-        readings=tuple(
-            f"Lowest error: {at['error'].idxmin()}. Most bias: {at['bias'].idxmax()}. "
-            f"Most variance: {at['variance'].idxmax()}."
-            for at in steps
-        ),
-        conclusion=f"At {sizes[-1]} trees the errors are: {errors}.",
-    )
+    samples = sampler.samples(world, rows, fits)
+
+    @cache
+    def parts(name: str, size: int | None, depth: int | None) -> TrueParts:
+        given = {"n_estimators": size, "max_depth": depth}
+        changes = {key: value for key, value in given.items() if value is not None}
+        return sampler.measure(with_parameters(models[name], **changes), world, samples)[0]
+
+    def measure(size: int, depth: int | None) -> Tables:
+        each = {name: parts(name, size if _grows(m) else None, depth) for name, m in models.items()}
+        return {"figures": [{"model": name} | parts_row(one) for name, one in each.items()]}
+
+    def read(at: pd.DataFrame) -> str:
+        write = partial(rounded, scale=at["error"].max())
+        return " ".join(
+            f"{row.model}: bias {write(row.bias)}, variance {write(row.variance)}."
+            for row in at.itertuples()
+        )
+
+    found = sweep("ensembles", [Control("trees", sizes), Control("tree depth", depths)], measure)
+    lowest = found.figures.groupby("model", sort=False)["error"].min()
+    errors = ", ".join(f"{name} {figure(error)}" for name, error in lowest.items())
+    loss = default_loss(next(iter(models.values())), world)
+    conclusion = f"At each model's best setting, the errors are: {errors}."
+    return described(found, read, conclusion, loss=loss.name, start=len(sizes) // 2)
 
 
 def _grows(model: Any) -> bool:

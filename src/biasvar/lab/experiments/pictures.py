@@ -1,25 +1,41 @@
 """Experiments that draw bias and variance in a plane."""
 
 from collections.abc import Sequence
+from functools import cache
 from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
 from scipy.special import expit
 from sklearn.ensemble import BaggingRegressor
-from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.neighbors import KNeighborsRegressor
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import PolynomialFeatures
 from sklearn.tree import DecisionTreeClassifier
 
 from biasvar.estimate import Array
 from biasvar.exceptions import InputError
 from biasvar.lab import simulations
-from biasvar.lab.experiments.base import Experiment, by_step, labels_of
-from biasvar.lab.experiments.model_complexity import polynomial
-from biasvar.lab.experiments.sampling import Running, Sampler, require, some
-from biasvar.lab.truth import count_classes
+from biasvar.lab.experiments.base import (
+    Control,
+    Counts,
+    Experiment,
+    Levels,
+    Tables,
+    along_first,
+    described,
+    sweep,
+)
+from biasvar.lab.experiments.estimators import Polynomial
+from biasvar.lab.experiments.sampling import Running, Sampler, default_loss, require, with_noise
+from biasvar.lab.truth import count_classes, probabilities
 from biasvar.lab.worlds import ClassificationWorld, World
-from biasvar.losses import get_loss
+from biasvar.losses import get_loss, most_likely
+from biasvar.models.logistic import logistic
+
+CELLS = 56
+SAMPLES_KEPT = 10
+BOUNDARIES_KEPT = 4
 
 
 def dartboards(
@@ -28,6 +44,7 @@ def dartboards(
     *,
     at: Array | None = None,
     sizes: Sequence[int] = (25, 50, 100, 200, 400),
+    noise: Levels = None,
     fits: int = 25,
     **options: Unpack[Running],
 ) -> Experiment:
@@ -46,113 +63,190 @@ def dartboards(
     """
     sampler, world = Sampler(**options), require(world or simulations.world("sine"), "regression")
     models = models or {
-        "Cubic": polynomial(3),
+        "Cubic": Polynomial(3),
         "Nearest neighbour": KNeighborsRegressor(1),
-        "Straight line": LinearRegression(),
-        "Line through 8 rows": BaggingRegressor(
-            LinearRegression(), n_estimators=1, max_samples=8, bootstrap=False
-        ),
+        "Straight line": Polynomial(1),
+        "Line through 8 rows": BaggingRegressor(Polynomial(1), 1, max_samples=8, bootstrap=False),
     }
-    at = sampler.cut(world, points=5)[[1, 3]] if at is None else np.asarray(at, dtype=float)
+    at = sampler.grid(world, points=5)[[1, 3]] if at is None else np.asarray(at, dtype=float)
     if at.ndim != 2 or len(at) != 2:
         raise InputError(f"at has shape {at.shape}. Pass two rows of features.")
     truth = world.best_prediction(at, get_loss("squared"))
-    figures, darts = [], []
-    for step, rows in enumerate(some(sizes)):
-        samples = sampler.samples(world, rows, fits)
+
+    def measure(rows: int, noise: float | None) -> Tables:
+        samples, figures, darts = sampler.samples(with_noise(world, noise), rows, fits), [], []
         for name, model in models.items():
-            misses = sampler.predict(model, samples, at) - truth
-            (x, y), place = misses.mean(axis=0), {"step": step, "model": name}
-            spread = {"bias": (x**2 + y**2) / 2, "variance": misses.var(axis=0).mean()}
-            figures.append(place | spread | {"x": x, "y": y})
-            darts.append(pd.DataFrame(place | {"x": misses[:, 0], "y": misses[:, 1]}))
-    table = pd.DataFrame(figures)
-    readings = tuple(
-        _darts_reading(boards.set_index("model")) for _, boards in table.groupby("step")
+            misses = sampler.fit(model, samples, at).new - truth
+            x, y = misses.mean(axis=0)
+            parts = {"bias": (x**2 + y**2) / 2, "variance": misses.var(axis=0).mean()}
+            figures.append({"model": name, **parts, "x": x, "y": y})
+            darts += [{"model": name, "x": across, "y": up} for across, up in misses]
+        return {"figures": figures, "darts": darts}
+
+    def read(boards: pd.DataFrame) -> str:
+        return " ".join(
+            f"{row.model}: bias {row.bias:.3f}, variance {row.variance:.3f}."
+            for row in boards.itertuples()
+        )
+
+    found = sweep("dartboards", [Control("training rows", sizes), Control("noise", noise)], measure)
+    figures, setting = along_first(found)
+    first, last = figures.groupby("model").first(), figures.groupby("model").last()
+    name = (last["variance"] / first["variance"]).fillna(1).idxmin()
+    bias, variance = (f"{first[p][name]:.3f} to {last[p][name]:.3f}" for p in ("bias", "variance"))
+    conclusion = (
+        f"From {sizes[0]:,} to {sizes[-1]:,} rows{setting}, {name} tightens most: its variance "
+        f"goes from {variance}, and its bias from {bias}."
     )
-    first, last = (table[table["step"] == end].set_index("model") for end in (0, len(sizes) - 1))
-    tightened = (last["variance"] / first["variance"]).idxmin()
-    before, after = first.loc[tightened], last.loc[tightened]
-    return Experiment(
-        name="dartboards",
-        dial="training rows",
-        labels=labels_of(sizes),
-        start=min(1, len(sizes) - 1),
-        figures=table,
-        details={"darts": pd.concat(darts, ignore_index=True)},
-        readings=readings,
-        conclusion=f"From {sizes[0]:,} to {sizes[-1]:,} rows, {tightened} tightens most: its "
-        f"variance goes from {before.variance:.3f} to {after.variance:.3f}, and its bias from "
-        f"{before.bias:.3f} to {after.bias:.3f}.",
-    )
+    return described(found, read, conclusion, start=min(1, len(sizes) - 1))
 
 
-def _darts_reading(boards: pd.DataFrame) -> str:
-    return (
-        f"Closest on average: {(boards['bias'] + boards['variance']).idxmin()}. Furthest off "
-        f"centre: {boards['bias'].idxmax()}. Most scattered: {boards['variance'].idxmax()}."
-    )
+def moved_point(
+    models: dict[str, Any] | None = None,
+    world: World | None = None,
+    *,
+    shifts: Sequence[float] = (-2, -1.5, -1, -0.5, 0, 0.5, 1, 1.5, 2),
+    rows: int = 9,
+    **options: Unpack[Running],
+) -> Experiment:
+    """Move one training point's target, and see how far each model's fit follows.
 
+    The default models are polynomials of degrees 1, 2 and 5. `figures` has `movement`, the root
+    mean square distance from the fit to the unmoved points.
 
-CELLS = 70
-SAMPLES_KEPT = 10
-KINDS = ("bias", "variance")
+    Examples
+    --------
+    >>> moved = moved_point(shifts=[1]).to_frame()
+    >>> moved.sort_values("movement")["model"].tolist()
+    ['Degree 1', 'Degree 2', 'Degree 5']
+    """
+    sampler, world = Sampler(**options), require(world or simulations.world("sine"), "regression")
+    models = models or {f"Degree {degree}": Polynomial(degree) for degree in (1, 2, 5)}
+    X, grid = sampler.grid(world, points=rows), sampler.grid(world)
+    y = world.targets(X, np.random.default_rng(sampler.random_state))
+    moved = (np.arange(rows) == rows // 2).astype(int)
+
+    def measure(shift: float) -> Tables:
+        figures, curves = [], []
+        for name, model in models.items():
+            before, after = sampler.fit(model, [(X, y), (X, y + shift * moved)], grid).new
+            figures.append({"model": name, "movement": np.sqrt(np.mean((after - before) ** 2))})
+            lines = {"model": name, "x": grid[:, 0], "y": after, "before": before}
+            curves.append(pd.DataFrame(lines))
+        points = {"x": X[:, 0], "y": y + shift * moved, "moved": moved}
+        return {"figures": figures, "curves": pd.concat(curves), "points": points}
+
+    def read(at: pd.DataFrame) -> str:
+        return " ".join(f"{row.model} moves by {row.movement:.2f}." for row in at.itertuples())
+
+    found = sweep("moved_point", [Control("shift of one point", shifts, "{:+g}".format)], measure)
+    totals = found.figures.groupby("model")["movement"].sum()
+    conclusion = f"{totals.idxmax()} follows the point furthest and {totals.idxmin()} least."
+    return described(found, read, conclusion, start=len(shifts) - 1)
 
 
 def decision_boundaries(
     models: dict[str, Any] | None = None,
     world: World | None = None,
     *,
+    depths: Counts | None = None,
+    degrees: Counts | None = None,
+    penalties: Levels = None,
     rows: int = 120,
     fits: int = 41,
     **options: Unpack[Running],
 ) -> Experiment:
-    """Map each classifier's mistakes in the plane of the first two features.
+    """Draw each classifier's boundary, and the true one, in the plane of the first two features.
 
-    A mistake is a cell where a fit differs from the best possible class. It is a bias mistake if
-    the vote of all the fits is wrong there too, and otherwise a variance mistake. `figures` has
-    each kind's share of the plane. The defaults are a linear model, a tree and a wavy boundary.
+    The default models are a logistic regression and a tree. `depths` gives the tree a slider, and
+    `degrees` and `penalties` give the logistic regression one each. With none of those, the slider
+    redraws the sample.
+
+    `figures` has the error rates on `train` and `test` rows, averaged over the fits, and the shares
+    of the plane where the fit shown differs from the best class. That is `bias` where the vote of
+    all the fits is wrong too, and `variance` elsewhere.
 
     Examples
     --------
     >>> mistakes = decision_boundaries(fits=9).to_frame().groupby("model").mean()
-    >>> mistakes.idxmax().to_dict()
+    >>> mistakes[["bias", "variance"]].idxmax().to_dict()
     {'bias': 'Linear model', 'variance': 'Tree'}
     """
-    sampler, loss = Sampler(**options), get_loss("zero_one")
-    world = require(world or _wavy_plane(), "classification")
-    models = models or {"Linear model": LogisticRegression(), "Tree": DecisionTreeClassifier()}
-    grid, samples = sampler.cut(world, 2, CELLS), sampler.samples(world, rows, fits)
-    best = world.best_prediction(grid, loss).argmax(axis=1)
-    maps = []
-    for name, model in models.items():
-        predicted = sampler.predict(model, samples, grid, loss.output, count_classes(world))
-        usually_wrong = loss.centre(predicted).argmax(axis=1) != best
-        labels = predicted[:SAMPLES_KEPT].argmax(axis=2)
-        kinds = np.where(labels == best, "", np.where(usually_wrong, *KINDS))
-        place = {"model": name, "x": grid[:, 0], "y": grid[:, 1]}
-        maps.append(
-            by_step(
-                pd.DataFrame(place | {"label": label, "mistake": kind})
-                for label, kind in zip(labels, kinds, strict=True)
-            )
+    sampler, world = Sampler(**options), require(world or _wavy_plane(), "classification")
+    given = {"logistic degree": degrees, "logistic penalty": penalties, "tree depth": depths}
+    controls = [Control(name, values) for name, values in given.items() if values is not None]
+    if models and controls:
+        raise InputError(
+            "depths, degrees and penalties belong to the default models. Leave them out, and pass "
+            "a model for each setting."
         )
-    cells = pd.concat(maps, ignore_index=True)
-    marked = cells.assign(**{kind: cells["mistake"] == kind for kind in KINDS})
-    figures = marked.groupby(["step", "model"], sort=False)[list(KINDS)].mean().reset_index()
-    readings = tuple(_boundaries_reading(at_step) for _, at_step in figures.groupby("step"))
-    points = [pd.DataFrame({"x": X[:, 0], "y": X[:, 1], "label": y}) for X, y in samples]
-    means = figures.groupby("model", sort=False, as_index=False).mean()
-    return Experiment(
-        name="decision_boundaries",
-        dial="sample",
-        labels=tuple(str(step + 1) for step in range(len(readings))),
-        loss=loss.name,
-        figures=figures,
-        details={"cells": cells, "points": by_step(points[:SAMPLES_KEPT])},
-        readings=readings,
-        conclusion=f"Over these samples, as shares of the plane. {_boundaries_reading(means)}",
+    controls = controls or [Control("sample", range(1, min(fits, SAMPLES_KEPT) + 1))]
+    grid, samples = sampler.grid(world, 2, CELLS), sampler.samples(world, rows, fits)
+    X_test, y_test = sampler.test_sample(world, 2000)
+    true, asked = probabilities(world, grid), np.vstack([grid, X_test])
+    floor = np.mean(probabilities(world, X_test).argmax(axis=1) != y_test)
+
+    @cache
+    def fit(name: str, *settings: Any) -> tuple[Array, Array, list[Array]]:
+        model = models[name] if models else _classifier(name, *settings)
+        output = default_loss(model, world).output
+        new, own = sampler.fit(model, samples, asked, output, count_classes(world), scored=True)
+        return new[:, : len(grid)], new[:, len(grid) :], own
+
+    @cache
+    def picture(n: int, name: str, *settings: Any) -> Tables:
+        plane, tested, own = fit(name, *settings)
+        labels, best = plane[n].argmax(axis=1), true.argmax(axis=1)
+        wrong, vote = labels != best, most_likely(plane).mean(axis=0).argmax(axis=1)
+        figures = {
+            "bias": np.mean(wrong & (vote != best)),
+            "variance": np.mean(wrong & (vote == best)),
+            "train": np.mean(np.argmax(own, axis=2) != [y for _, y in samples]),
+            "test": np.mean(tested.argmax(axis=2) != y_test),
+        }
+        drawn = np.roll(plane, -n, axis=0)[:BOUNDARIES_KEPT]
+        lines = [_boundary(grid, each).assign(fit=k) for k, each in enumerate(drawn)]
+        tables = {
+            "figures": [figures],
+            "boundaries": pd.concat(lines),
+            "regions": _runs(grid, labels),
+        }
+        return {key: pd.DataFrame(table).assign(model=name) for key, table in tables.items()}
+
+    def measure(*values: Any) -> Tables:
+        at = {control.name: value for control, value in zip(controls, values, strict=True)}
+        linear = "Linear model" if degrees is None else "Logistic regression"
+        settings = (
+            dict.fromkeys(models, ())
+            if models
+            else {
+                linear: (at.get("logistic degree", 1), at.get("logistic penalty", 1.0)),
+                "Tree": (at.get("tree depth"),),
+            }
+        )
+        n = at.get("sample", 1) - 1
+        each, (X, y) = [picture(n, name, *own) for name, own in settings.items()], samples[n]
+        tables = {key: pd.concat(one[key] for one in each) for key in each[0]}
+        points = {"x": X[:, 0], "y": X[:, 1], "label": y}
+        return tables | {"points": points, "truth": _boundary(grid, true)}
+
+    def read(at: pd.DataFrame) -> str:
+        words = (
+            "{model}: {bias:.0%} of the plane is wrong from bias and {variance:.0%} from variance."
+            if found.dial == "sample"
+            else "{model}: on average, wrong on {train:.0%} of training rows and {test:.0%} of "
+            "test rows."
+        )
+        return " ".join(words.format(**row) for row in at.to_dict("records"))
+
+    found = sweep("decision_boundaries", controls, measure)
+    lowest = found.figures.groupby("model", sort=False)["test"].min()
+    errors = ", ".join(f"{name} {error:.0%}" for name, error in lowest.items())
+    conclusion = (
+        f"The lowest test errors here are: {errors}. The classes overlap, so even the true "
+        f"boundary is wrong on {floor:.0%}."
     )
+    return described(found, read, conclusion, loss="zero_one")
 
 
 def _wavy_plane() -> World:
@@ -162,8 +256,35 @@ def _wavy_plane() -> World:
     )
 
 
-def _boundaries_reading(shares: pd.DataFrame) -> str:
-    return " ".join(
-        f"{row.model}: {row.bias:.0%} bias mistakes and {row.variance:.0%} variance mistakes."
-        for row in shares.itertuples()
-    )
+def _classifier(name: str, *settings: Any) -> Any:
+    if name == "Tree":
+        return DecisionTreeClassifier(max_depth=settings[0])
+    degree, penalty = settings
+    if not penalty > 0:
+        raise InputError(f"A penalty is {penalty}. Pass penalties above 0.")
+    terms = PolynomialFeatures(degree, include_bias=False)
+    return make_pipeline(terms, logistic(1 / penalty, solver="newton-cholesky"))
+
+
+def _boundary(grid: Array, scores: Array) -> pd.DataFrame:
+    """Return the segments along which the likeliest class changes, by marching squares."""
+    index = np.arange(len(grid)).reshape(CELLS, CELLS)
+    starts = np.stack([index[:-1, :-1], index[:-1, 1:], index[1:, 1:], index[1:, :-1]], axis=2)
+    ends, labels = np.roll(starts, -1, axis=2), scores.argmax(axis=1)
+    crossed = labels[starts] != labels[ends]
+    # Where three classes meet, a square has an odd crossing that cannot be paired.
+    crossed &= crossed.cumsum(axis=2) <= crossed.sum(axis=2, keepdims=True) // 2 * 2
+    a, b = starts[crossed], ends[crossed]
+    lead = scores[a, labels[a]] - scores[a, labels[b]]
+    lag = scores[b, labels[b]] - scores[b, labels[a]]
+    points = grid[a, :2] + (lead / (lead + lag))[:, None] * (grid[b, :2] - grid[a, :2])
+    return pd.DataFrame(points.reshape(-1, 4), columns=["x", "y", "x2", "y2"])
+
+
+def _runs(grid: Array, labels: Array) -> pd.DataFrame:
+    """Join the like cells of each row of the grid into one rectangle."""
+    first = np.flatnonzero((np.diff(labels, prepend=-1) != 0) | (np.arange(len(grid)) % CELLS == 0))
+    last = np.append(first[1:], len(grid)) - 1
+    half = (grid[CELLS + 1, :2] - grid[0, :2]) / 2
+    corners = np.hstack([grid[first, :2] - half, grid[last, :2] + half])
+    return pd.DataFrame(corners, columns=["x", "y", "x2", "y2"]).assign(label=labels[first])

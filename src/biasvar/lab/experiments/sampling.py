@@ -1,7 +1,7 @@
 """Draws the samples of an experiment, and fits models to them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeAlias, TypedDict
 
 import numpy as np
@@ -9,7 +9,7 @@ import numpy as np
 from biasvar.estimate import Array
 from biasvar.exceptions import InputError
 from biasvar.fitting.context import check_options
-from biasvar.lab.truth import TrueParts, count_classes, parts_of, predict_from
+from biasvar.lab.truth import Fits, TrueParts, count_classes, fit_samples, parts_of
 from biasvar.lab.worlds import World
 from biasvar.losses import Loss, Output, get_loss
 from biasvar.models.named_models import set_parameters
@@ -19,7 +19,7 @@ from biasvar.resampling.splits import generator
 Sample: TypeAlias = tuple[Array, Array]
 
 TEST_ROWS = 600
-GRID = 61
+GRID = 51
 
 
 class Running(TypedDict, total=False):
@@ -48,29 +48,37 @@ class Sampler:
     def test_sample(self, world: World, rows: int = TEST_ROWS) -> Sample:
         return world.sample(rows, generator(self.random_state, 13))
 
-    def predict(
+    def fit(
         self,
         model: Any,
         samples: Sequence[Sample],
         X: Array,
         output: Output = "values",
         classes: int = 0,
-    ) -> Array:
-        """Fit each sample and predict `X`. The shape is (samples, len(X)[, classes])."""
-        return predict_from(model, samples, X, output, classes, self.n_jobs, self.random_state)
+        scored: bool = False,
+    ) -> Fits:
+        """Run `fit_samples` with this seed and these cores."""
+        running = self.n_jobs, self.random_state
+        return fit_samples(model, samples, X, output, classes, *running, scored)
 
     def measure(
-        self, model: Any, world: World, samples: Sequence[Sample], shown: Array | None = None
-    ) -> tuple[TrueParts, Array]:
+        self,
+        model: Any,
+        world: World,
+        samples: Sequence[Sample],
+        shown: Array | None = None,
+        scored: bool = False,
+    ) -> tuple[TrueParts, Fits]:
         """Return the true parts of a model's error, and each fit's predictions at `shown`."""
         if len(samples) < 2:
             raise InputError("One fit has no variance to measure. Pass fits=2 or more.")
-        loss, (X, _) = loss_for(model, world), self.test_sample(world)
+        loss, (X, _) = default_loss(model, world), self.test_sample(world)
         asked = X if shown is None else np.vstack([X, shown])
-        found = self.predict(model, samples, asked, loss.output, count_classes(world))
-        return parts_of(found[:, : len(X)], world, X, loss, len(samples[0][1])), found[:, len(X) :]
+        fits = self.fit(model, samples, asked, loss.output, count_classes(world), scored)
+        tested, drawn = np.split(fits.new, [len(X)], axis=1)
+        return parts_of(tested, world, X, loss, len(samples[0][1])), Fits(drawn, fits.training)
 
-    def cut(self, world: World, columns: int = 1, points: int = GRID) -> Array:
+    def grid(self, world: World, columns: int = 1, points: int = GRID) -> Array:
         """Return a grid over the first features, with any others held at their medians."""
         X, _ = self.test_sample(world)
         if X.shape[1] < columns:
@@ -81,7 +89,7 @@ class Sampler:
         return grid
 
 
-def loss_for(model: Any, world: World) -> Loss:
+def default_loss(model: Any, world: World) -> Loss:
     """Return the default loss of a model in a world, if they suit each other."""
     spec = ModelSpec.of(model)
     if spec.task not in (None, world.task):
@@ -98,15 +106,18 @@ def require(world: World, task: str) -> World:
     return world
 
 
-def settings_of(model: Any, param: str, values: Sequence[Any]) -> list[Any]:
-    """Return a copy of a model for each value of a parameter."""
-    models = [ModelSpec.of(model).fresh() for _ in some(values)]
-    for copy, value in zip(models, values, strict=True):
-        set_parameters(copy, {param: value})
-    return models
+def with_noise(world: World, noise: float | None) -> World:
+    """Give a regression world noise of that standard deviation. None leaves any world as it is."""
+    if noise is None:
+        return world
+    if not 0 <= noise < np.inf:
+        raise InputError(f"noise is {noise}. Pass a standard deviation of 0 or more.")
+    regression: Any = require(world, "regression")
+    return replace(regression, noise=noise)
 
 
-def some(settings: Sequence[Any]) -> Sequence[Any]:
-    if not len(settings):
-        raise InputError("There are no settings to try. Pass at least one.")
-    return settings
+def with_parameters(model: Any, **params: Any) -> Any:
+    """Return an unfitted copy of a model with some parameters changed."""
+    copy = ModelSpec.of(model).fresh()
+    set_parameters(copy, params)
+    return copy
