@@ -210,13 +210,12 @@ COURSE = (
         "of earthquakes. It overfits, and makes the risk in a plant's 40 years look negligible.",
         "Both models are least-squares lines through the pink dots. A resample is a record that "
         "could as well have occurred. "
-        "The second catalogue covers the same sea floor, but its few largest "
+        "The US catalogue covers the same sea floor, but its few largest "
         "earthquakes lie above the line, so the kink bends the other way and the order reverses. "
         "That is variance: change a few rows, and the flexible model changes its story. The counts "
         "are from the Japan Meteorological Agency (by way of the R package ETAS) and the US "
         "Geological Survey.",
-        "Step through the resamples, and watch which line swings. Then switch to the second "
-        "catalogue.",
+        "Step through the resamples, and watch which line swings. Then change the source.",
         partial(case_studies.fukushima, ("jma", "usgs")),
         (0, 0),
     ),

@@ -37,7 +37,7 @@ class Sliders:
     @property
     def first_reading(self) -> str:
         shape = [len(slider.labels) for slider in self.each]
-        return self.readings[np.ravel_multi_index([slider.start for slider in self.each], shape)]
+        return self.readings[int(np.ravel_multi_index([one.start for one in self.each], shape))]
 
     def attach(self, chart: Any) -> Any:
         """Give an Altair chart that stands alone its handles, and a title that follows them."""

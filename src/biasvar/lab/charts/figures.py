@@ -1,6 +1,7 @@
 """Charts of an experiment's figures, with the first slider's setting marked."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import altair as alt
@@ -245,10 +246,10 @@ def _best_and_ends(
     lowest = frame.drop_duplicates(others) if others else frame[:1]
     best = following(experiment, lowest[["x", "y", *others]]).encode(_dial(experiment), y)
     left, right = ("stiff", "wiggly") if stiff_first else ("wiggly", "stiff")
-    end, below = plot({"one": [1]}), {"y": alt.ExprRef("height + 34"), "fontWeight": "bold"}
+    end = partial(plot({"one": [1]}).mark_text, y=HEIGHT + 34, fontWeight="bold")
     ends = [
-        end.mark_text(text=f"← {left}", x=0, align="left", **below),
-        end.mark_text(text=f"{right} →", x="width", align="right", **below),
+        end(text=f"← {left}", x=0, align="left"),
+        end(text=f"{right} →", x="width", align="right"),
     ]
     return [
         best.mark_point(filled=False, size=380, color=green, strokeWidth=2.5, aria=False),

@@ -115,7 +115,7 @@ def boundaries(experiment: Experiment, model: str) -> alt.LayerChart:
     stroke = alt.Stroke(
         "series:N", scale=scale, legend={"symbolType": "stroke", "orient": "bottom"}
     )
-    fill, shape = _classes(max(points["label"].max(), regions["label"].max()) + 1)
+    colour, shape = _classes(max(points["label"].max(), regions["label"].max()) + 1)
 
     def line(segments: pd.DataFrame, series: str, **style: Any) -> alt.Chart:
         drawn = _series(experiment, segments.drop(columns="fit", errors="ignore"), series)
@@ -123,9 +123,9 @@ def boundaries(experiment: Experiment, model: str) -> alt.LayerChart:
 
     dots = following(experiment, points).mark_point(size=38, aria=False, clip=True)
     layers = [
-        following(experiment, regions).mark_rect(opacity=0.16, aria=False).encode(fill, **box),
+        following(experiment, regions).mark_rect(opacity=0.16, aria=False).encode(colour, **box),
         line(lines[lines["fit"] > 0], "From other samples", strokeWidth=1, opacity=0.5),
-        dots.encode(x, y, fill, shape),
+        dots.encode(x, y, colour, shape),
         line(truth, "True boundary", strokeWidth=3.5, strokeCap="round"),
         line(lines[lines["fit"] == 0], "Fitted boundary", strokeWidth=2.5, strokeCap="round"),
     ]
@@ -166,7 +166,7 @@ def cubes(experiment: Experiment) -> alt.LayerChart:
     edges = pd.concat([edges, edges.assign(x=edges.x + apart, x2=edges.x2 + apart)])
     x = alt.X("x:Q", axis=None, scale={"domain": [0, width + apart], "nice": False, "padding": 24})
     y = alt.Y("y:Q", axis=None, scale={"domain": [-0.2, height + 0.45], "nice": False})
-    fill, shape = _classes(2)
+    colour, shape = _classes(2)
     hidden = following(experiment, corners[corners["answer"] != "seen"]).encode(x, y)
     titles = corners.drop_duplicates([*experiment.sliders, "twin"])
     words = np.where(titles["twin"], "Its twin", "A concept")
@@ -176,7 +176,7 @@ def cubes(experiment: Experiment) -> alt.LayerChart:
         following(experiment, edges)
         .mark_rule(color=LIGHT["noise"])
         .encode(x, y, x2="x2:Q", y2="y2:Q"),
-        following(experiment, corners).mark_point(size=520, aria=False).encode(x, y, fill, shape),
+        following(experiment, corners).mark_point(size=520, aria=False).encode(x, y, colour, shape),
         hidden.mark_point(size=200, fill=LIGHT["paper"], aria=False).encode(shape),
         hidden.mark_text(dy=22, fontWeight="bold").encode(text="answer:N"),
         following(experiment, titles)
@@ -186,12 +186,12 @@ def cubes(experiment: Experiment) -> alt.LayerChart:
     return alt.LayerChart(layer=layers, height=HEIGHT + 30)
 
 
-def _classes(count: int) -> tuple[alt.Fill, alt.Shape]:
+def _classes(count: int) -> tuple[alt.Color, alt.Shape]:
     """Tell classes apart by colour and by shape, with one key for both."""
     key: Any = {"labelExpr": "'Class ' + datum.value", "title": None, "symbolStrokeWidth": 0}
     domain = list(range(count))
     return (
-        alt.Fill("label:N", scale={"domain": domain, "range": CLASS_COLOURS}, legend=key),
+        alt.Color("label:N", scale={"domain": domain, "range": CLASS_COLOURS}, legend=key),
         alt.Shape("label:N", scale={"domain": domain, "range": CLASS_SHAPES}, legend=key),
     )
 

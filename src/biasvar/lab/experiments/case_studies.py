@@ -134,8 +134,8 @@ def fukushima(
 
     shown = range(min(resamples, RESAMPLES_SHOWN) + 1)
     controls = [
-        Control("sample", shown, lambda n: f"resample {n}" if n else "as recorded"),
-        Control("catalogue", range(len(records)), lambda n: records[n].name.partition(",")[0]),
+        Control("catalogue", shown, lambda n: f"resample {n}" if n else "as recorded"),
+        Control("source", range(len(records)), lambda n: records[n].name.partition(",")[0]),
     ]
     found = sweep("fukushima", controls, measure)
     ranges = (
@@ -171,7 +171,8 @@ def _forecast(
             f"kink is {kink:g}, and the catalogue runs from {sizes[0]:g} to {sizes[-1]:g}. Pass a "
             "kink inside it, a magnitude above the kink, and 1 or more resamples."
         )
-    rng, each, drawn = np.random.default_rng(sampler.random_state), -np.diff([*recorded, 0]), []
+    rng, each = np.random.default_rng(sampler.random_state), -np.diff([*recorded, 0])
+    drawn: list[Array] = []
     while len(drawn) < resamples:
         if (events := rng.poisson(each)).any():
             drawn.append(_at_or_above(events))
