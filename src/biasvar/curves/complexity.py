@@ -33,8 +33,9 @@ STILL_FALLING, BRIEFLY_STILL_FALLING = 0.002, 0.01
 """The share of the error that the last step to an edge must remove for more steps to be tried."""
 BRIEF_ROWS, BRIEF_VARIANCE_ROWS = 3000, 400
 """The validation rows from which a report's curve takes its errors, and its variance."""
-BRIEF_QUARTERS_UP_TO = 5000
-"""On a larger table, a report's curve takes its variance from halves alone."""
+BRIEF_LARGE_TABLE = 5000
+"""On a larger table, a report's curve takes its variance from halves alone, and is widened only
+while a step halves the error."""
 NEGLIGIBLE = 0.001
 """Settings whose errors differ by less than this share tie, however sure the difference is."""
 TAILS = ((1 - LEVEL) / 2, (1 + LEVEL) / 2)
@@ -144,11 +145,13 @@ def _sweep(
     folds = context.folds(only_needed=True)
     folds = folds[: covering(folds, BRIEF_ROWS)] if brief else folds
     split = covering(folds, BRIEF_VARIANCE_ROWS) if brief else len(folds)
-    smaller = {2: 2} if brief and len(context.data) > BRIEF_QUARTERS_UP_TO else {2: 2, 4: 4}
+    large = brief and len(context.data) > BRIEF_LARGE_TABLE
+    smaller = {2: 2} if large else {2: 2, 4: 4}
     sweeper = Sweeper(context, spec, dial.path, folds, split if decompose else 0, smaller)
     dial = param_grid.counting_shares(dial, sweeper)
     if values is None:
         falling = BRIEFLY_STILL_FALLING if brief else STILL_FALLING
+        falling = 1.0 if large else falling
         shown = param_grid.explore(sweeper, dial, lambda: SweepScores(sweeper).costs(), falling)
     else:
         sweeper.run(values)

@@ -131,6 +131,7 @@ def _conclude(
 
     gains = {group: selection.gain(group) for group in shown}
     seen, held_out = gains[winner], selection.held_out_gain()
+    held_out = held_out and held_out.supported_by(seen)
     kept = _kept_at_full_size(seen, before, after)
     extrapolated = _is_extrapolated(ranking.profile)
     chosen = held_out is not None and _helps(held_out) and _helps(seen)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
+from scipy.special import ndtri
 
 from biasvar.estimate import Array, Estimate
 from biasvar.models.training import Forms
@@ -17,6 +18,8 @@ from biasvar.resampling.paired import paired_difference, widened
 CLOSE = 0.03
 """A model that is easier to ship may have this much more error than the best, if that is not
 measurable."""
+SIMULTANEOUS = ndtri(0.05 / 20) / ndtri(0.05)
+"""Stretches a 90% interval so that its lower end holds for twenty changes at once (Bonferroni)."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,6 +78,20 @@ class Gain:
     @property
     def measurable(self) -> bool:
         return _above_zero(self.optimised)
+
+    def supported_by(self, seen: "Gain") -> "Gain":
+        """Raise a held-out gain to what the gain on all the rows proves, however it was chosen.
+
+        A few wild rows among those held out could otherwise hide a large gain.
+        """
+
+        def raised(held_out: Array, overall: Array) -> Array:
+            gain = Estimate.from_draws(overall)
+            least = gain.value - SIMULTANEOUS * (gain.value - gain.low)
+            return np.maximum(held_out, least) if least > 0 and held_out[0] > 0 else held_out
+
+        rise = None if self.metric is None else raised(self.metric, seen.optimised)
+        return Gain(raised(self.share, seen.share), rise)
 
     def discounted(self, seen: "Gain", held_out: "Gain") -> "Gain":
         """Take off, in proportion, what the winner's gain lost on rows that did not choose it."""
