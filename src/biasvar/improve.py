@@ -74,7 +74,8 @@ def improve(
             verdict = judge(assessment).verdict
             search = find_remedies(assessment, verdict, checked.findings, goal, keep_family)
         assessment = assessment.with_reached(search.lowest_error(assessment.parts.error))
-        parts, curve = assessment.parts, None
+        parts, judgement, curve = assessment.parts, judge(assessment), None
+        checked = checked.revised(parts, judgement.verdict, judgement.confidence)
         floor = assessment.floor and replace(assessment.floor, value=float(parts.noise[0]))
         with suppress(BudgetError, FitError):
             curve = curve_in(context, spec, floor)
