@@ -179,7 +179,7 @@ COURSE = (
             },
             sizes=(1, 3, 10, 40),
             depths=(1, 3, 8),
-            fits=10,
+            fits=8,
         ),
         (2, 2),
     ),
@@ -249,8 +249,8 @@ COURSE = (
         "The cubes show one of the roughest concepts admitted, and its twin. Filled corners are "
         "seen, and hollow ones are hidden and marked with how nearest neighbour guessed. Smooth "
         "concepts, whose neighbouring corners mostly agree, are admitted first.",
-        "Slide left to admit only smooth concepts. The twins drop out, and the learners beat the "
-        "coin. Back at 256, does seeing more corners help?",
+        "Slide left to admit only smooth concepts. Most twins drop out, and the learners beat "
+        "the coin. Back at 256, does seeing more corners help?",
         partial(case_studies.no_free_lunch, seen=(3, 4, 5)),
         (-1, 2),
     ),

@@ -12,7 +12,7 @@ def chart(result: Any) -> alt.LayerChart | alt.VConcatChart:
     """Draw any result, as its page does.
 
     A result with several charts, such as a report, has them one below another. An experiment of
-    the lab has its slider.
+    the lab has its sliders.
 
     Returns
     -------

@@ -10,7 +10,7 @@ from importlib import import_module
 from typing import Any, TypeAlias
 
 from biasvar.exceptions import InputError
-from biasvar.render.sliders import Slider
+from biasvar.render.sliders import Sliders
 
 Drawing: TypeAlias = Callable[[], Any]
 """Returns a layered Altair chart that has a height but no width or theme yet."""
@@ -99,7 +99,7 @@ class Section:
     guide: str = ""
     kicker: str = ""
     anchor: str = ""
-    slider: Slider | None = None
+    slider: Sliders | None = None
     panels: Sequence[Drawing] = ()
     drawings: Sequence[Drawing] = ()
     tables: Sequence[Table] = ()

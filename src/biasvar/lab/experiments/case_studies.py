@@ -258,7 +258,8 @@ def no_free_lunch(
         return predicted.repeat(len(concepts) // len(predicted), axis=0) == concepts[:, seen:]
 
     def measure(most: int, seen: int) -> Tables:
-        admitted, example = roughness <= most, np.flatnonzero(roughness == most)[-1]
+        admitted, roughest = roughness <= most, np.flatnonzero(roughness == most)
+        example = roughest[len(roughest) // 2]
         # A concept's number is its labels in binary, with the hidden corners last.
         pair = example, example ^ (2 ** (len(corners) - seen) - 1)
         marks = np.where(right(next(iter(models)), seen)[list(pair)], "right", "wrong")

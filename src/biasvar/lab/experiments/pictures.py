@@ -92,11 +92,11 @@ def dartboards(
     found = sweep("dartboards", [Control("training rows", sizes), Control("noise", noise)], measure)
     figures, setting = along_first(found)
     first, last = figures.groupby("model").first(), figures.groupby("model").last()
-    name = (last["variance"] / first["variance"]).fillna(1).idxmin()
+    name = (last["bias"] - last["variance"]).idxmax()
     bias, variance = (f"{first[p][name]:.3f} to {last[p][name]:.3f}" for p in ("bias", "variance"))
     conclusion = (
-        f"From {sizes[0]:,} to {sizes[-1]:,} rows{setting}, {name} tightens most: its variance "
-        f"goes from {variance}, and its bias from {bias}."
+        f"From {sizes[0]:,} to {sizes[-1]:,} rows{setting}, on the board that is most plainly off "
+        f"centre ({name}), variance goes from {variance} and bias from {bias}."
     )
     return described(found, read, conclusion, start=min(1, len(sizes) - 1))
 

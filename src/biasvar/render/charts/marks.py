@@ -25,13 +25,12 @@ NUMBER = (
 
 
 def plot(rows: Any, digits: int = 7) -> alt.Chart:
-    """Start a chart of anything that makes a frame. A column `step` ties its rows to the slider."""
+    """Start a chart of anything that makes a frame."""
     frame = pd.DataFrame(rows).replace([np.inf, -np.inf], np.nan)
     numbers = dict.fromkeys(frame.select_dtypes("number"), "number")
     text = frame.to_csv(index=False, float_format=f"%.{digits}g", lineterminator="\n")
     # CSV is a third the size of JSON records.
-    chart = alt.Chart({"values": text, "format": {"type": "csv", "parse": numbers}})
-    return chart.transform_filter("datum.step == step") if "step" in frame else chart
+    return alt.Chart({"values": text, "format": {"type": "csv", "parse": numbers}})
 
 
 def across(title: str | None, field: str = "x", **scale: Any) -> alt.X:
