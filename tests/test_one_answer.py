@@ -70,7 +70,7 @@ def test_a_diagnosis_agrees_with_itself_and_with_the_other_calls(loss, seed):
     assert split.error.value == pytest.approx(report.error.value)
     assert split.variance.value + split.bias_and_noise.value == pytest.approx(split.error.value)
     assert split.by_row.mean().tolist() == pytest.approx(split.to_frame()["value"].tolist())
-    if report.bias.value > 0:
+    if report.bias.value > 1e-9:
         assert split.variance.value == pytest.approx(report.variance.value)
 
 

@@ -48,7 +48,7 @@ def fit_extrapolation(cases, folder):
     def variance_row(case, terms):
         # A small share should be right in proportion too.
         share = case.true.variance / case.true.error
-        weight = case.sample.weight / np.sqrt(np.nan_to_num(abs(case.by_size.share(1))) + 0.05)
+        weight = case.sample.weight / np.sqrt(np.nan_to_num(abs(case.by_size.instability)) + 0.02)
         return terms(case.by_size), share, weight
 
     labels = [case for case in cases if case.sample.reached.labels]
@@ -126,7 +126,7 @@ def fit_confidence(name, cases):
                 "right": verdict in acceptable(true, sample.kind),
                 "chance": chances[verdict],
                 "bias miss": abs(parts.bias[0] / parts.error[0] - true.bias / true.error),
-                "terms": confidence_terms(chances[verdict], sample.effective),
+                "terms": confidence_terms(chances[verdict], sample.rows, sample.reached.labels),
                 "weight": sample.weight * (WORLDS_IN_CONFIDENCE if sample.kind == "world" else 1),
             }
         )

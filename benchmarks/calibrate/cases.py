@@ -1,6 +1,6 @@
 """Each tuning case, reduced to what the regressions read and the truth that they aim at."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -28,7 +28,6 @@ class Sample:
     loss: str
     reached: Reached
     noise: float
-    effective: float
 
     @property
     def weight(self):
@@ -84,5 +83,5 @@ def _sample(problem, size, chosen, context, references):
     loss, rows = context.loss.name, references.rows
     noise = problem.best_losses(loss)[chosen][rows].mean()
     columns = reference_matrix(problem.rows_of(chosen), context.data.groups).values.shape[1]
-    stacked, effective = Stacked(context, references, columns), effective_rows(context, rows)
-    return Sample(problem.name, problem.kind, size, loss, stacked.reached, noise, effective), stacked
+    stacked = Stacked(context, references, columns)
+    return Sample(problem.name, problem.kind, size, loss, stacked.reached, noise), stacked

@@ -8,7 +8,7 @@ from sklearn.linear_model import LogisticRegression
 from biasvar.calibration import Regression
 from biasvar.estimate import LEVEL
 
-SMOOTHING, PENALTY = 1e-3, 1e-4
+SMOOTHING, PENALTY = 1e-3, 2e-5
 
 
 def quantile_fit(terms, target, weights, quantile, lowest=None):

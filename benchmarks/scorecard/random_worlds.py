@@ -5,7 +5,7 @@ from lightgbm import LGBMRegressor
 from scipy import sparse, stats
 from scipy.special import softmax
 from sklearn.feature_extraction.text import TfidfTransformer
-from sklearn.linear_model import LogisticRegression, TweedieRegressor
+from sklearn.linear_model import LogisticRegression, Ridge, TweedieRegressor
 from sklearn.preprocessing import normalize, scale
 
 from benchmarks.scorecard.cases import families
@@ -17,14 +17,16 @@ KINDS = (
     *("values", "classes", "poisson", "values", "classes", "gamma", "values", "classes"),
     *("tweedie(1.5)", "classes", "values", "pinball(0.9)"),
 )
-TUNING, HELD_OUT = (*range(36), *range(48, 62)), (*range(36, 48), *range(62, 66))
-FIRST_SPECIAL = 48
-"""From this seed on, worlds take turns at having groups and at having many weak features."""
+TUNING, HELD_OUT = (*range(36), *range(48, 62), *range(66, 74)), (*range(36, 48), *range(62, 66))
+FIRST_SPECIAL, FIRST_PENALISED = 48, 66
+"""From the first, worlds have groups or many weak features; from the second, stiff models."""
 
 
 def world(seed):
     """Return the world of a seed. One in seven has no signal."""
     rng = np.random.default_rng([2027, seed])
+    if seed >= FIRST_PENALISED:
+        return _penalised(rng, f"random_{seed}", classify=seed % 4 == 0)
     if seed >= FIRST_SPECIAL:
         return (_wide if seed % 2 else _grouped)(rng, f"random_{seed}")
     X, kind = _inputs(rng), KINDS[seed % len(KINDS)]
@@ -54,6 +56,18 @@ def _grouped(rng, name):
     models = families("regression", X.shape[1])
     models = {key: models[key] for key in ("linear", "knn", "short tree", "forest", "boosting")}
     return Problem(name, "world", X, X, y, {"squared": mean}, models, int(size))
+
+
+def _penalised(rng, name, classify):
+    """Ordinary inputs, under linear models whose fixed penalties run from mild to crushing."""
+    X, ratio = _inputs(rng), rng.uniform(0.7, 2.5)
+    y, best = _classes(rng, X, ratio) if classify else _values(rng, X, ratio, "values")
+    models = {
+        f"alpha={alpha}": LogisticRegression(C=4 / alpha) if classify else Ridge(alpha)
+        for alpha in (100, 1000, 3000, 10_000)
+    }
+    loss = next(iter(best))
+    return Problem(name, "world", X, X, y, {loss: best[loss]}, models)
 
 
 def _wide(rng, name):

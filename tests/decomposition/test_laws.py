@@ -1,5 +1,7 @@
 """Laws that hold for every loss, model and table."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -9,8 +11,10 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 import biasvar as bv
 from biasvar.data.dataset import make_dataset
-from biasvar.decomposition.parts import reconcile
-from biasvar.losses import LOSSES
+from biasvar.decomposition.blocks import CURVE
+from biasvar.decomposition.parts import with_chance_bias
+from biasvar.losses import LOSSES, get_loss
+from biasvar.resampling.blocks import plan_blocks
 from biasvar.resampling.splits import generator, make_blocks, make_folds
 
 seeds = st.integers(0, 10_000)
@@ -24,23 +28,6 @@ def problem(loss, seed, rows=80):
         return DecisionTreeRegressor(min_samples_leaf=3), X, y
     y = np.digitize(X[:, 0] + rng.normal(size=rows), [-0.5, 0.5][: 1 + seed % 2])
     return DecisionTreeClassifier(min_samples_leaf=3), X, y
-
-
-@pytest.mark.parametrize("loss", LOSSES)
-@settings(max_examples=3)
-@given(seed=seeds)
-def test_the_parts_add_up(loss, seed):
-    model, X, y = problem(loss, seed)
-    report = bv.diagnose(model, X, y, loss=loss, n_jobs=1)
-    parts = (report.noise, report.bias, report.variance)
-    assert sum(part.value for part in parts) == pytest.approx(report.error.value)
-    assert all(part.low <= part.value <= part.high for part in (*parts, report.error))
-    assert min(report.noise.low, report.bias.low) >= 0
-
-    split = bv.decompose(model, X, y, loss=loss, n_jobs=1)
-    assert split.variance.value + split.bias_and_noise.value == pytest.approx(split.error.value)
-    assert split.by_row.mean().tolist() == pytest.approx(split.to_frame()["value"].tolist())
-    assert split.error.value == pytest.approx(report.error.value)
 
 
 @pytest.mark.parametrize("classes", [2, 3])
@@ -63,12 +50,15 @@ def test_class_losses_agree_with_scikit_learn(classes):
         ("squared", metrics.mean_squared_error),
         ("absolute", metrics.mean_absolute_error),
         ("poisson", metrics.mean_poisson_deviance),
+        ("gamma", metrics.mean_gamma_deviance),
+        ("tweedie(1.3)", partial(metrics.mean_tweedie_deviance, power=1.3)),
+        ("pinball(0.9)", partial(metrics.mean_pinball_loss, alpha=0.9)),
     ],
 )
 def test_value_losses_agree_with_scikit_learn(loss, theirs):
     rng = np.random.default_rng(0)
-    y, predicted = rng.poisson(2, 50).astype(float), rng.uniform(0.5, 4, 50)
-    assert LOSSES[loss].score(y, predicted).mean() == pytest.approx(theirs(y, predicted))
+    y, predicted = rng.poisson(2, 50) + float(loss == "gamma"), rng.uniform(0.5, 4, 50)
+    assert get_loss(loss).score(y, predicted).mean() == pytest.approx(theirs(y, predicted))
 
 
 def training_sets(data, seed):
@@ -137,13 +127,32 @@ def test_a_handful_of_fits_started_together_give_the_serial_result():
     assert together.to_frame().equals(alone.to_frame())
 
 
-def test_only_a_bias_within_sampling_error_is_shrunk():
-    ones, wobble = np.ones(3), np.array([0, 0.01, -0.01])
+def test_a_remainder_within_its_sampling_error_is_mostly_taken_for_noise():
+    ones, wobble = np.ones(3), np.array([0, 1, -1]) * 0.02 * 1.5**0.5
 
-    def bias(floor, headroom=1):
-        return reconcile(ones, 0.2 * ones, floor, 2 * ones, doubt=0.02, headroom=headroom).bias[0]
+    def bias(noise, highest=1):
+        return 0.8 - with_chance_bias(noise + wobble, ones, 0.2 * ones, highest * ones)[0]
 
-    assert bias(0.5 + wobble) == pytest.approx(0.3)
-    assert bias(0.785 + wobble) == pytest.approx(0.015 / 2)
-    assert bias(0.785 + wobble, headroom=0.002) == pytest.approx(0.013)
-    assert bias(0.785 * ones) == pytest.approx(0.015)
+    assert bias(0.5) == pytest.approx(0.3, rel=0.01)
+    assert bias(0.76) == pytest.approx(0.04 * 0.8)
+    assert bias(0.76, highest=0.762) == pytest.approx(0.038)
+
+
+@given(seed=seeds, rows=st.sampled_from([300, 9000, 21_000]), repeat=st.integers(0, 2))
+@settings(max_examples=8)
+def test_shared_blocks_are_disjoint_and_never_train_on_what_they_predict(seed, rows, repeat):
+    _, X, y = problem("brier", seed, rows)
+    data = make_dataset(X, y, groups=np.arange(rows) // 2 if repeat else None)
+    folds = make_folds(data, seed, repeat, only_needed=True)
+    blocks = plan_blocks(data, folds, CURVE, generator(seed))
+    assert len(blocks) <= 19
+    for index, fold in enumerate(folds):
+        for count in (1, 2, 4):
+            own = [block for block in blocks if block.count == count and index in block.folds]
+            trained = np.concatenate([block.train for block in own])
+            assert len(own) >= min(count, 3)
+            assert len(set(trained)) == len(trained)
+            assert set(trained) <= set(fold.train)
+    for block in blocks:
+        assert not set(block.train) & set(block.test(folds))
+        assert len(block.train) == pytest.approx(0.8 * rows / block.count, rel=0.1)

@@ -68,7 +68,7 @@ def test_the_floor_reads_a_category_with_hundreds_of_levels(rng):
     X = pd.DataFrame({"zip": [f"z{i}" for i in level], "x": rng.normal(size=2000)})
     y = 2 * rng.normal(size=200)[level] + X["x"] + 0.5 * rng.normal(size=2000)
     floor = bv.noise_floor(X, y, n_jobs=1)
-    assert floor.low < 0.25 < floor.high < 0.35
+    assert floor.low < 0.25 < floor.high < 0.33
 
 
 def test_the_floor_finds_one_interaction_among_many_columns(rng):
@@ -82,8 +82,9 @@ def test_the_floor_reads_bins_periods_times_and_open_ended_dates(rng):
     X = pd.DataFrame({"x": rng.normal(size=300), "month": moments.to_period("M")})
     X["bin"], X["clock"] = pd.cut(rng.normal(size=300), 4), moments.time
     X["valid_to"] = pd.to_datetime(rng.choice(["2021-03-04", "9999-12-31"], 300))
-    floor = bv.noise_floor(X, X["x"] ** 2 + 0.5 * rng.normal(size=300), n_jobs=1)
-    assert floor.low < 0.25 < floor.high < 0.5
+    noise = 0.5 * rng.normal(size=300)
+    floor = bv.noise_floor(X, X["x"] ** 2 + noise, n_jobs=1)
+    assert floor.value == pytest.approx(np.mean(noise**2), rel=0.2)
 
 
 def test_sizes_too_small_for_the_model_are_skipped():

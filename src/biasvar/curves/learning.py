@@ -17,7 +17,6 @@ from biasvar.losses import title_of
 from biasvar.models.spec import ModelSpec
 
 
-
 @dataclass(frozen=True, eq=False, repr=False)
 class LearningCurve(Result):
     """Mean losses against the number of training rows.

@@ -4,6 +4,7 @@ Each figure is a regression on a few measured quantities; see `biasvar.calibrati
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -11,10 +12,10 @@ from biasvar.calibration import Terms, regression, two_sided
 from biasvar.estimate import Array, Estimate
 from biasvar.resampling.bootstrap import Resampler, Stream, sampling_terms, with_unseen_tail
 
-USUAL_DOUBLINGS = float(np.log2(5 / 4))
-"""From the training rows of one of five folds to the whole table."""
 ROUNDING = 1e-12
 """An error below this share of the baseline is rounding, and has no trend."""
+FAINT_GAP = 0.1
+"""Degrees of freedom for each row. Below this, sampling error swamps their ratio at two sizes."""
 MOST_GAIN = 0.95
 WHOLE, HALVES, QUARTERS = range(3)
 
@@ -59,6 +60,13 @@ class BySize:
         last, before = np.clip(np.diff(np.log2(self.error[:, 0] + 1e-300)), -0.3, 1)
         return _first_known(last, before), _first_known(before, last)
 
+    @property
+    def instability(self) -> float:
+        """The variance's share of the halves' error; for labels, half their disagreement's."""
+        if self.disagreement is None:
+            return self.share(HALVES)
+        return float(self.disagreement[HALVES] / 2 / (self.error[HALVES, 0] + 1e-300))
+
     def gap(self, size: int) -> float:
         """Return the share of the validation error that the training error lacks."""
         return float(np.clip(1 - self.train_error[size] / (self.error[size, 0] + 1e-300), 0, 1))
@@ -75,7 +83,7 @@ class BySize:
 def error_terms(by_size: BySize) -> Terms:
     """Terms for the log of the error at the whole table over that of the largest fits."""
     last, before = (fall * by_size.doublings for fall in by_size.falls)
-    instability = np.clip(_first_known(by_size.share(HALVES), by_size.share(QUARTERS)), 0, 1)
+    instability = np.clip(_first_known(by_size.instability), 0, 1)
     return Terms(
         {"last fall": last, "fall before": before},
         sampling_terms(by_size.error[WHOLE])
@@ -93,7 +101,7 @@ def variance_terms(by_size: BySize) -> Terms:
     error, variance = by_size.error[:, 0], by_size.variance[:, 0] + 1e-300
     freedom = by_size.freedom(WHOLE)
     if np.isnan(variance[HALVES]):
-        half, sampling, estimates = freedom, freedom, np.full(3, freedom)
+        half, sampling, clarity, estimates = freedom, freedom, 1.0, np.full(3, freedom)
     else:
         half = float(np.clip(by_size.share(HALVES), 0, 1))
         sampling = float(np.std(by_size.variance[HALVES] / (by_size.error[HALVES] + 1e-300)))
@@ -102,15 +110,21 @@ def variance_terms(by_size: BySize) -> Terms:
         fall = np.clip(fall, -1 if error[HALVES] < error[WHOLE] else 0, 1)
         by_trend = variance[HALVES] / error[WHOLE] * 2**-fall
         by_remainder = 1 - (error[HALVES] - variance[HALVES]) / error[WHOLE]
-        by_gap = half * max(freedom, 0.01) / max(by_size.freedom(HALVES), 0.01)
-        estimates = np.clip([by_trend, by_remainder, _first_known(by_gap, by_trend)], 0, 1)
+        before = _first_known(by_size.freedom(HALVES))
+        clarity = before**2 / (before**2 + FAINT_GAP**2)
+        by_gap = half * min(_first_known(freedom / max(before, 0.01)), 1.5)
+        by_gap = clarity * by_gap + (1 - clarity) * by_trend
+        estimates = np.clip([by_trend, by_remainder, by_gap], 0, 1)
+        # From the largest fits to the whole table, the share goes on changing as it did.
+        onward = np.clip(estimates / (half + 1e-300), 0.5, 1.1) ** by_size.doublings
+        estimates = np.minimum(estimates * onward, 1)
     middle = float(np.median(estimates))
     return Terms(
         {
             "middle estimate": middle,
             "by gap": float(estimates[2]),
-            "halves squared": half**2,
-            "halves cubed": half**3,
+            "by a clear gap": clarity * float(estimates[2]),
+            "large share": half**2 * (1 - half),
         },
         {
             "size": middle * (1 - middle),
@@ -145,16 +159,20 @@ def gain_terms(by_size: BySize) -> Terms:
     gap, error = _first_known(by_size.gap(WHOLE), 0.5), by_size.error[WHOLE, 0] + 1e-300
     sampling = min(_first_known(np.std(by_size.error[HALVES] - by_size.error[WHOLE]) / error), 0.5)
     rising, falling = max(-recent, 0), max(recent, 0)
-    clear = falling**3 / (falling**2 + 9 * sampling**2 + 1e-12)
+    clarity = falling**2 / (falling**2 + 9 * sampling**2 + 1e-12)
+    # A fall that far exceeds the variance that there was must be a fall in bias.
+    of_bias = _first_known(falling / (falling + max(by_size.instability, 0) + 1e-12))
+    shrinkage = _as_ridge(by_size) * of_bias**4 * clarity
     training_fall = _first_known((by_size.train_error[HALVES] - by_size.train_error[WHOLE]) / error)
-    # A training error that falls too is the mark of a fixed penalty, whose bias fades.
+    # A training error that falls too shows a fixed penalty or too few steps, whose bias fades.
     fading = float(np.clip(training_fall, 0, min(falling, 0.3)))
     return Terms(
         {
             "past gain within the gap": float(np.clip(past, 0, 1 - np.sqrt(1 - gap))),
             "past gain by gap": past * gap,
-            "clear gain in classes": clear * by_size.classifies,
+            "clear gain in classes": clarity * falling * by_size.classifies,
             "fading bias": fading,
+            "as ridge": shrinkage,
             "partial gap": gap * (1 - gap),
         },
         {
@@ -164,8 +182,29 @@ def gain_terms(by_size: BySize) -> Terms:
             "sampling": sampling,
             "irregular": rising + max(last - before, 0) / 2,
             "fading bias": fading,
+            "as ridge": shrinkage,
         },
     )
+
+
+def _as_ridge(by_size: BySize) -> float:
+    """Return the gain at four times the rows, were the model a ridge regression.
+
+    With u rows for each unit of penalty, ridge recovers 1 - 1 / (1 + u)² of the signal. How much
+    more the largest fits recovered than the halves tells u.
+    """
+    now, before = by_size.baseline - by_size.error[[WHOLE, HALVES], 0]
+    if not now > before > 0:
+        return 0.0
+
+    def recovered(u: Any) -> Any:
+        return 1 - (1 + u) ** -2.0
+
+    grid = np.geomspace(100, 0.01, 60)
+    u = np.interp(now / before, recovered(grid) / recovered(grid / 2), grid)
+    whole, later = now * recovered(u * 2**by_size.doublings * np.array([1, 4])) / recovered(u)
+    left = max(by_size.baseline - whole, 0.02 * by_size.baseline)
+    return float(min((later - whole) / left, MOST_GAIN))
 
 
 def whole_error(by_size: BySize, resampler: Resampler) -> Array:
@@ -189,11 +228,7 @@ def variance_share(by_size: BySize, resampler: Resampler) -> Array:
     if by_size.disagreement is not None:
         share = regression("label variance").draws(label_variance_terms(by_size), normal)
         return np.asarray(np.clip(share, -0.25, 1))
-    share = np.clip(regression("variance").draws(variance_terms(by_size), normal), 0, 1)
-    # Where the whole table is further away than usual, the share goes on changing as it did.
-    change = np.clip(_first_known(share[0] / (by_size.share(HALVES) + 1e-300), 1), 0.5, 1.2)
-    further = (by_size.doublings - USUAL_DOUBLINGS) / (1 + USUAL_DOUBLINGS)
-    return np.asarray(np.minimum(share * change**further, 1))
+    return np.asarray(np.clip(regression("variance").draws(variance_terms(by_size), normal), 0, 1))
 
 
 def fourfold_gain(by_size: BySize) -> Estimate:

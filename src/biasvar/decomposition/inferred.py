@@ -5,11 +5,11 @@ from functools import cached_property
 
 import numpy as np
 
+from biasvar.calibration import Terms, regression
 from biasvar.decomposition.held_out import HeldOut
 from biasvar.estimate import Array
 from biasvar.fitting.context import Context
 from biasvar.noise.floor import NoiseFloor
-from biasvar.calibration import Terms, regression
 from biasvar.resampling.bootstrap import Resampler, Stream, with_unseen_tail
 from biasvar.resampling.splits import FOLDS, Fold, make_folds
 

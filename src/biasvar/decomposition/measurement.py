@@ -1,9 +1,9 @@
 """Fits a model on blocks of the rows, and reduces its predictions to error and variance."""
 
 from collections.abc import Callable
-from typing import Any
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -20,6 +20,7 @@ from biasvar.decomposition.held_out import HeldOut
 from biasvar.estimate import Array, Estimate
 from biasvar.fitting.context import Context
 from biasvar.models.spec import ModelSpec
+from biasvar.resampling.blocks import FEWEST_QUARTERS
 from biasvar.resampling.splits import Fold
 from biasvar.variance import error_and_variance, pair_disagreement
 
@@ -206,7 +207,7 @@ def _depth(fits: FoldFits) -> int:
     """Count the sizes, from the largest down, that have enough fits to show a spread."""
     depth = 1
     for count in list(PARTS)[1:]:
-        if count not in fits.levels or len(fits.levels[count].predictions) < min(count, 3):
+        if count not in fits.levels or len(fits.levels[count].predictions) < min(count, FEWEST_QUARTERS):
             break
         depth += 1
     return depth

@@ -7,11 +7,10 @@ from scipy.special import expit, logit
 
 from biasvar.calibration import Terms, regression
 from biasvar.decomposition.measurement import Measurement
-
 from biasvar.decomposition.parts import Assessment, Parts
 from biasvar.noise.signal import SIGNIFICANT_RANKING, effective_rows, ranking_score
 from biasvar.rule import Verdict, holding, rule
-from biasvar.words import capital, option
+from biasvar.words import option
 
 LEAST_CHANCE = 0.4
 AMPLE_ROWS = 150
@@ -46,10 +45,10 @@ def judge(assessment: Assessment) -> Judgement:
     found, parts = assessment.found, assessment.parts
     if assessment.floor is None:
         return _without_floor(parts)
-    rows = effective_rows(found.context, found.rows)
+    context, labels = found.context, found.context.loss.output == "labels"
     chances = chances_of(parts)
     verdict = likeliest(parts, chances)
-    if verdict == Verdict.NO_SIGNAL and (objection := _against_no_signal(assessment, rows)):
+    if verdict == Verdict.NO_SIGNAL and (objection := _against_no_signal(assessment)):
         verdict = likeliest(parts, {v: p for v, p in chances.items() if v != Verdict.NO_SIGNAL})
         if chances[verdict] < LEAST_CHANCE:
             return Judgement(Verdict.UNCLEAR, chances[verdict], chances, objection)
@@ -57,17 +56,22 @@ def judge(assessment: Assessment) -> Judgement:
         return Judgement(Verdict.UNCLEAR, chances[verdict], chances, _unclear(assessment, chances))
     fitted = regression("confidence" if isinstance(found, Measurement) else "inferred confidence")
     calibrated = {
-        one: float(expit(fitted.predict(confidence_terms(chance, rows))[0]))
+        one: float(expit(fitted.predict(confidence_terms(chance, len(context.data), labels))[0]))
         for one, chance in chances.items()
     }
     chances = {v: p if v == verdict else min(p, chances[v]) for v, p in calibrated.items()}
     return Judgement(verdict, chances[verdict], chances, _explain(assessment, verdict))
 
 
-def confidence_terms(chance: float, effective: float) -> Terms:
+def confidence_terms(chance: float, rows: int, labels: bool) -> Terms:
     """Terms for the log odds that a verdict is right, given the share of draws that hold it."""
-    odds = float(logit(np.clip(chance, 0.005, 0.995)))
-    return Terms({"constant": 1.0, "log odds": odds, "few rows": np.clip(effective / 100, 0.1, 30) ** -0.5}, {})
+    centre = {
+        "constant": 1.0,
+        "log odds": float(logit(np.clip(chance, 0.005, 0.995))),
+        "few rows": float(np.clip(rows / 100, 1, 30) ** -0.5),
+        "labels": float(labels),
+    }
+    return Terms(centre, {})
 
 
 def has_large_gap(error: float, train_error: float) -> bool:
@@ -87,7 +91,7 @@ def likeliest(parts: Parts, chances: dict[Verdict, float]) -> Verdict:
     return max(chances, key=lambda verdict: chances[verdict] + NEAR_TIE * (verdict == plain))
 
 
-def _against_no_signal(assessment: Assessment, effective: float) -> str:
+def _against_no_signal(assessment: Assessment) -> str:
     """Say why it would be wrong to claim that there is no signal, if it would."""
     found, floor = assessment.found, assessment.floor
     context, data = found.context, found.context.data
@@ -103,7 +107,7 @@ def _against_no_signal(assessment: Assessment, effective: float) -> str:
             "There is a signal, since held-out rows are ranked better than by chance, but no model "
             f"tried lowers a constant's {context.loss.title} by much. {cure}"
         )
-    if effective >= AMPLE_ROWS:
+    if (effective := effective_rows(context, found.rows)) >= AMPLE_ROWS:
         return ""
     rows = len(np.unique(found.rows))
     why = f"{rows:,} rows"

@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
-from time import perf_counter
-from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -171,28 +170,6 @@ def evaluation_split(data: Dataset, rows: Array, gap: int = 0) -> tuple[Array, A
             "too few groups or periods to split. Turn it off, or pass more rows."
         )
     return rows[kept], rows[held]
-
-
-@dataclass(frozen=True, eq=False)
-class Answers:
-    """Predictions for each set of features that was asked about, and the time spent fitting."""
-
-    predictions: list[Array]
-    fit_seconds: float = 0.0
-
-
-class Procedure(Protocol):
-    """A way from an unfitted model to predictions. The runner runs it; it must pickle."""
-
-    def __call__(self, model: Any, training: TrainingSet, queries: Sequence[Any]) -> Answers: ...
-
-
-def fit_and_predict(model: Any, training: TrainingSet, queries: Sequence[Any]) -> Answers:
-    """The ordinary procedure: one fit, then predictions for each query."""
-    start = perf_counter()
-    fit(model, training)
-    seconds = perf_counter() - start
-    return Answers([predict(model, X, training) for X in queries], seconds)
 
 
 def fit(model: Any, training: TrainingSet, callbacks: Sequence[Any] = ()) -> None:

@@ -39,7 +39,7 @@ class Reached:
     def noise(self, resampler: Resampler) -> Array:
         """Return draws of the noise: the error less its excess, or with no signal the baseline."""
         fitted = regression("label excess" if self.labels else "excess")
-        excess = np.minimum(fitted.draws(self.excess, resampler.normal(Stream.EXCESS)), 1)
+        excess = np.clip(fitted.draws(self.excess, resampler.normal(Stream.EXCESS)), 0, 1)
         chance = expit(regression("no signal").predict(self.no_signal)[0])
         nothing = ndtr(resampler.normal(Stream.SIGNAL)) < chance
         error, baseline = with_unseen_tail(self.error), with_unseen_tail(self.baseline)

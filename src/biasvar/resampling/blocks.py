@@ -12,6 +12,8 @@ from biasvar.resampling.splits import FOLDS, Fold, make_blocks
 
 SMALLEST_CURVE_BLOCK = 20
 """Blocks smaller than quarters only draw the learning curve, and need this many rows."""
+FEWEST_QUARTERS = 3
+"""Enough for a vote. A table large enough to leave folds unused needs no more."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,11 +83,16 @@ def _shared(
     for index in range(folds):
         others = [(index + step) % FOLDS for step in range(1, FOLDS)]
         others = others if folds == FOLDS else sorted(others)
+        # Parts that validate no fold can serve them all.
+        spare = list(range(folds, FOLDS))
         if count > 4:
-            served[1 - index % 2,].append(index)
+            chosen = [[spare[0] if spare else 1 - index % 2]]
+        elif count == 4 and len(spare) >= FEWEST_QUARTERS:
+            chosen = [[part] for part in spare[:FEWEST_QUARTERS]]
         else:
-            for parts in np.split(np.array(others), count):
-                served[tuple(sorted(parts))].append(index)
+            chosen = np.reshape(others, (count, -1)).tolist()
+        for parts in chosen:
+            served[tuple(sorted(parts))].append(index)
     blocks = []
     for key, indices in served.items():
         rows = rng.permutation(np.concatenate([fifths[part] for part in key]))

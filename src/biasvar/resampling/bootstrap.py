@@ -8,7 +8,7 @@ so their differences are paired. Only losses are reweighted; no model is ever fi
 from enum import IntEnum, auto
 
 import numpy as np
-from scipy.special import ndtri, stdtrit
+from scipy.special import stdtrit
 
 from biasvar.calibration import regression, two_sided
 from biasvar.estimate import LEVEL, Array, Z
@@ -44,7 +44,9 @@ class Resampler:
         The share of the buckets that hold validation rows.
     """
 
-    def __init__(self, buckets: Array, weights: Array | None, random_state: int, validating: float = 1.0) -> None:
+    def __init__(
+        self, buckets: Array, weights: Array | None, random_state: int, validating: float = 1.0
+    ) -> None:
         self._buckets, self._weights, self._random_state = buckets, weights, random_state
         self._count = count = int(buckets.max()) + 1
         # Few buckets call for Student's wider interval; the weights' variance supplies it.
@@ -95,7 +97,9 @@ def with_unseen_tail(draws: Array) -> Array:
     if draws.min() <= 0 or terms["sampling"] < 1e-9:
         return draws
     logs = np.log(draws / draws[0])
-    return np.asarray(draws[0] * np.exp(two_sided(logs / logs.std(), *regression("error").widths(terms))))
+    return np.asarray(
+        draws[0] * np.exp(two_sided(logs / logs.std(), *regression("error").widths(terms)))
+    )
 
 
 def make_buckets(units: Array, time: Array | None, random_state: int) -> Array:

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 from scipy.linalg import lapack
-from scipy.special import chdtri
 from sklearn.linear_model import LogisticRegression
 
 from biasvar.estimate import Array

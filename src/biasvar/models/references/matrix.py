@@ -11,10 +11,18 @@ from scipy import sparse
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.pipeline import Pipeline
 
-from biasvar.data.frames import as_pandas, codes, count_columns, drop_columns, holds, indexable, take
-from biasvar.models.encoder import TableEncoder
-from biasvar.models.training import Answers, TrainingSet
+from biasvar.data.frames import (
+    as_pandas,
+    codes,
+    count_columns,
+    drop_columns,
+    holds,
+    indexable,
+    take,
+)
 from biasvar.estimate import Array
+from biasvar.models.encoder import TableEncoder
+from biasvar.models.training import TrainingSet
 
 FEW_LEVELS = 12
 """A category with more levels is read through its levels' effects, not a column for each."""

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+from biasvar.losses import Objective
 from biasvar.models.references.basis import SparseLinear, Splines
 from biasvar.models.references.kernel import Kernel
 from biasvar.models.references.library import (
@@ -13,8 +14,6 @@ from biasvar.models.references.library import (
     NormalClasses,
     PrunedTree,
 )
-
-from biasvar.losses import Objective
 from biasvar.models.references.wrappers import LevelEffects, Quantile, Recent
 
 MAX_BOOSTED_CLASSES = 12
