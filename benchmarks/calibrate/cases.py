@@ -9,10 +9,10 @@ from benchmarks.scorecard.problem import cached
 from biasvar.decomposition.extrapolation import BySize
 from biasvar.decomposition.inferred import difficulty
 from biasvar.lab import TrueParts
-from biasvar.models.family import family_of, last_estimator
+from biasvar.models.family import kind_of
 from biasvar.models.references.matrix import reference_matrix
 from biasvar.noise.excess import Reached, Stacked
-from biasvar.noise.signal import baseline_draws, effective_rows
+from biasvar.noise.signal import baseline_draws
 
 WORLD_WEIGHT, OTHER_LOSS_WEIGHT = 0.6, 0.3
 """Real tables count for more than worlds, and the default losses for more than their variants."""
@@ -72,9 +72,14 @@ def _cases(problem):
                 level = found.folds[0].levels[1]
                 losses = context.loss.score(context.data.y[first.test], level.predictions[0])
                 error = context.resampler.mean(first.test, losses)
-                kind = family_of(last_estimator(problem.models[family])).kind
+                kind = kind_of(problem.models[family])
                 if error[0] > 0:
-                    fit = {"error": error, "difficulty": shift, "baseline": baseline, "train_error": float(np.mean(level.train_error))}
+                    fit = {
+                        "error": error,
+                        "difficulty": shift,
+                        "baseline": baseline,
+                        "train_error": float(np.mean(level.train_error)),
+                    }
                     single += [Case(sample, family, true, kind=k, **fit) for k in (kind, "")]
     return refitted, single
 

@@ -28,7 +28,9 @@ def samples(problem):
     """Yield the size and the seed of each sample. Real tables give more."""
     for rows in FITS:
         if problem.cases(rows):
-            yield from ((rows, seed) for seed in range(1 + (problem.kind != "world" and rows < 5000)))
+            yield from (
+                (rows, seed) for seed in range(1 + (problem.kind != "world" and rows < 5000))
+            )
 
 
 def measured(problem, rows, seed):

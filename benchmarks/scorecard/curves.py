@@ -27,7 +27,9 @@ def points(folder, held_out):
                 continue
             # Three draws are enough to carry the published standard error.
             draws = error[at, None] + np.outer([stderr[now], 0, 0], [0, 1.5**0.5, -(1.5**0.5)])
-            by_size = BySize(rows[at], draws, np.nan * draws, train[at], None, 1, rows[now], rows[now], True)
+            by_size = BySize(
+                rows[at], draws, np.nan * draws, train[at], None, 1, rows[now], rows[now], True
+            )
             if np.isfinite([*draws.flat, *train[at], error[now + 2 * STEP]]).all():
                 yield by_size, error[now + 2 * STEP]
 

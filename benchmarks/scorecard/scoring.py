@@ -101,7 +101,9 @@ def _cases(problem, rows):
     return [
         (family, loss)
         for family, loss in problem.cases(rows)
-        if loss in usual or len(problem.best) == 1 or (rows == ALL_LOSSES_AT and problem.kind != "exact")
+        if loss in usual
+        or len(problem.best) == 1
+        or (rows == ALL_LOSSES_AT and problem.kind != "exact")
     ]
 
 

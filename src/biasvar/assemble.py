@@ -35,24 +35,26 @@ def report_of(
     assessment: Assessment, checked: Checked, notes: tuple[str, ...] = (), **fields: Any
 ) -> Report:
     """Return the report on a model that was refitted. `fields` are further fields of it."""
-    found = assessment.found
-    assert isinstance(found, Measurement)
-    context = found.context
-    curve = curve_of(found, found.estimate(assessment.parts.noise) if assessment.floor else None)
+    measurement = assessment.measurement
+    assert isinstance(measurement, Measurement)
+    context = measurement.context
+    curve = curve_of(
+        measurement, measurement.estimate(assessment.parts.noise) if assessment.floor else None
+    )
     scores = curve.scores
     if context.metric and not scores:
         notes += (f"The {context.metric.title} could not be scored on these predictions.",)
     return general_report(
         assessment,
         checked,
-        found.spec.name,
+        measurement.spec.name,
         notes,
         learning_curve=curve,
         score=scores.score if scores else None,
         train_score=float(scores.train[-1]) if scores else None,
-        advice=family_advice(found.spec.fresh()),
+        advice=family_advice(measurement.spec.fresh()),
         outputs={name: breakdown_of(one) for name, one in assessment.outputs().items()},
-        failures=found.blocks.log.failures,
+        failures=measurement.blocks.log.failures,
         **fields,
     )
 
@@ -61,15 +63,15 @@ def general_report(
     assessment: Assessment, checked: Checked, model: str, notes: tuple[str, ...], **fields: Any
 ) -> Report:
     """Return a report with all that needs no refitting, and the given `fields`."""
-    found, floor = assessment.found, assessment.floor
-    context = found.context
+    measurement, floor = assessment.measurement, assessment.floor
+    context = measurement.context
     fields.setdefault("metric", context.metric.name if context.metric else "")
     return _judged(
         Report,
         assessment,
         checked.doubt,
         loss=context.loss.name,
-        train_error=found.train_error(),
+        train_error=measurement.train_error(),
         familiar=_familiar(assessment, fields.get("score")),
         provenance=_provenance(assessment, model),
         reference_gain=_reference_gain(assessment),
@@ -79,7 +81,7 @@ def general_report(
         ladder=checked.ladder,
         dartboard=checked.dartboard,
         hotspots=checked.hotspots,
-        notes=found.notes + dropped_note(context) + assessment.notes + checked.notes + notes,
+        notes=measurement.notes + dropped_note(context) + assessment.notes + checked.notes + notes,
         partial=context.runner.cut_short is not None,
         **fields,
     )
@@ -98,17 +100,17 @@ def dropped_note(context: Context) -> tuple[str, ...]:
 
 def _judged(kind: type[B], assessment: Assessment, doubt: str = "", **fields: Any) -> B:
     """`doubt` is a finding's reason to leave the verdict unclear."""
-    found, parts, judgement = assessment.found, assessment.parts, judge(assessment)
+    measurement, parts, judgement = assessment.measurement, assessment.parts, judge(assessment)
     return kind(
         verdict=Verdict.UNCLEAR if doubt else judgement.verdict,
         confidence=min(judgement.confidence, 0.5) if doubt else judgement.confidence,
         chances=judgement.chances,
         message=f"Unclear. {doubt}" if doubt else judgement.message,
         explanation=doubt or judgement.explanation,
-        error=found.estimate(parts.error),
-        noise=found.estimate(parts.noise),
-        bias=found.estimate(parts.bias),
-        variance=found.estimate(parts.variance),
+        error=measurement.estimate(parts.error),
+        noise=measurement.estimate(parts.noise),
+        bias=measurement.estimate(parts.bias),
+        variance=measurement.estimate(parts.variance),
         baseline=float(parts.baseline[0]),
         **fields,
     )
@@ -116,15 +118,17 @@ def _judged(kind: type[B], assessment: Assessment, doubt: str = "", **fields: An
 
 def _familiar(assessment: Assessment, score: Estimate | None) -> dict[str, float]:
     """Return the figures that practitioners know, in agreement with the error and the score."""
-    found = assessment.found
-    context, rows, error = found.context, found.rows, float(found.error[0])
+    measurement = assessment.measurement
+    context, rows, error = measurement.context, measurement.rows, float(measurement.error[0])
     figures = familiar_figures(
         context.data.y[rows],
-        found.predictions,
+        measurement.predictions,
         context.data.weights_of(rows),
         context.loss.output,
         error if context.loss.quadratic else None,
-        np.repeat(np.arange(len(found.splits)), [len(fold.test) for fold in found.splits]),
+        np.repeat(
+            np.arange(len(measurement.splits)), [len(fold.test) for fold in measurement.splits]
+        ),
     )
     if context.loss.output == "labels":
         figures["accuracy"] = 1 - error
@@ -135,16 +139,16 @@ def _familiar(assessment: Assessment, score: Estimate | None) -> dict[str, float
 
 def _reference_gain(assessment: Assessment) -> Estimate | None:
     """Return the share of the model's held-out loss that the references remove on the same rows."""
-    found, floor = assessment.found, assessment.floor
+    measurement, floor = assessment.measurement, assessment.floor
     if floor is None or floor.rows is None or floor.predictions is None:
         return None
-    context = found.context
-    rows, own, theirs = np.intersect1d(found.rows, floor.rows, return_indices=True)
+    context = measurement.context
+    rows, own, theirs = np.intersect1d(measurement.rows, floor.rows, return_indices=True)
     stacked = floor.predictions[theirs]
     before, after = (
         context.resampler.mean(rows, context.loss.score(context.data.y[rows], predictions))
         for predictions in (
-            found.predictions[own],
+            measurement.predictions[own],
             context.loss.as_scored(stacked),
         )
     )
@@ -158,8 +162,8 @@ def _reference_gain(assessment: Assessment) -> Estimate | None:
 
 
 def _provenance(assessment: Assessment, model: str) -> Provenance:
-    found = assessment.found
-    context, data = found.context, found.context.data
+    measurement = assessment.measurement
+    context, data = measurement.context, measurement.context.data
     return Provenance(
         model=model,
         task=data.task,
@@ -168,8 +172,8 @@ def _provenance(assessment: Assessment, model: str) -> Provenance:
         rows=len(data),
         columns=count_columns(data.X),
         splits="as given" if context.given_folds else _splits(data),
-        folds=len(found.splits),
-        validation_rows=len(np.unique(found.rows)),
+        folds=len(measurement.splits),
+        validation_rows=len(np.unique(measurement.rows)),
         fits=context.runner.fits,
         random_state=context.random_state,
         references=_references(assessment.floor),

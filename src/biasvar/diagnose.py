@@ -90,9 +90,9 @@ def assess(context: Context, spec: ModelSpec, noise: Any) -> Assessment:
         assessment = Assessment(measure(context, spec, curve=True), floor)
         assessment.check_given_floor()
         return assessment
-    found, estimated = context.runner.together(
+    measurement, estimated = context.runner.together(
         lambda: measure(context, spec, curve=True),
         lambda: find_floor(context, spec),
         share=MODEL_SHARE,
     )
-    return Assessment(found, estimated)
+    return Assessment(measurement, estimated)

@@ -24,7 +24,7 @@ from biasvar.exceptions import InputError
 from biasvar.fitting.context import Context, Options, open_context
 from biasvar.fitting.dropped_columns import with_dropped_columns
 from biasvar.fitting.trained import BY_ROW, TrainedModel
-from biasvar.models.family import family_of, last_estimator
+from biasvar.models.family import kind_of
 from biasvar.models.reweighting import RAW
 from biasvar.models.spec import ModelSpec
 from biasvar.models.training import Forms
@@ -171,7 +171,7 @@ def _report(
 ) -> Report:
     output, metric, estimator = context.loss.output, context.metric, trained.estimator
     (fold,), training = context.given_folds, forms["train"][output]
-    kind = "" if estimator is None else family_of(last_estimator(estimator)).kind
+    kind = "" if estimator is None else kind_of(estimator)
     fit = SingleFit(context, fold, forms["validation"][output], scored, training, None, kind)
 
     def rejudge(rows: Array) -> tuple[Verdict, float]:

@@ -156,3 +156,12 @@ def test_only_models_that_keep_to_their_own_seed_run_in_threads():
 
     assert ModelSpec.of(make_pipeline(SelectKBest(), linear_model.LassoCV(cv=KFold()))).thread_safe
     assert not ModelSpec.of(make_pipeline(StandardScaler(), Own())).thread_safe
+
+
+def test_a_forest_is_of_its_own_kind_and_a_wrapper_of_its_models():
+    forest = ensemble.RandomForestRegressor()
+    assert (
+        family.kind_of(forest)
+        == family.kind_of(GridSearchCV(make_pipeline(forest), {}))
+        == "forest"
+    )

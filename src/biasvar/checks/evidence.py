@@ -16,7 +16,7 @@ from biasvar.decomposition.parts import Parts
 from biasvar.estimate import Array
 from biasvar.fitting.context import Context
 from biasvar.losses import most_likely
-from biasvar.models.family import Kind, family_of, last_estimator
+from biasvar.models.family import Kind, kind_of
 from biasvar.models.spec import ModelSpec
 from biasvar.noise.floor import NoiseFloor
 from biasvar.resampling.splits import Fold, generator, sample_every_class
@@ -140,7 +140,7 @@ class Evidence:
     @property
     def kind(self) -> Kind:
         """The model's family, such as "linear"; empty if it is not known."""
-        return "" if self.model is None else family_of(last_estimator(self.model)).kind
+        return "" if self.model is None else kind_of(self.model)
 
     def once(self, measure: Callable[["Evidence"], T]) -> T:
         """Return a measurement that several checks share, made the first time it is asked for.

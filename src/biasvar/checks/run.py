@@ -117,31 +117,31 @@ def check_assessment(
 
     `rejudge` measures it again in another context, and returns its `verdict` and `error`.
     """
-    found, context = assessment.found, assessment.found.context
-    assert isinstance(found, Measurement)
+    measurement, context = assessment.measurement, assessment.measurement.context
+    assert isinstance(measurement, Measurement)
 
     def on_rows(rows: Array) -> tuple[Verdict, float]:
         judged = rejudge(context.subset(rows))
         return judged.verdict, judged.error.value
 
-    log = found.blocks.log
+    log = measurement.blocks.log
     evidence = Evidence(
         context,
-        found.rows,
-        found.predictions,
-        folds=found.splits,
-        spec=found.spec,
-        model=found.spec.example,
-        raw_predictions=_raw_predictions(found),
+        measurement.rows,
+        measurement.predictions,
+        folds=measurement.splits,
+        spec=measurement.spec,
+        model=measurement.spec.example,
+        raw_predictions=_raw_predictions(measurement),
         verdict=verdict,
         parts=assessment.parts,
         floor_known=assessment.floor is not None,
-        train_error=found.train_error(),
+        train_error=measurement.train_error(),
         reference=Reference.of(assessment.floor),
-        blocks=_blocks(found),
+        blocks=_blocks(measurement),
         fits=log.fits - len(log.errors),
         warnings=log.warnings,
-        test=None if test is None else predict_test(context, found.spec, test),
+        test=None if test is None else predict_test(context, measurement.spec, test),
         rejudge=on_rows,
     )
     return check_evidence(evidence, confidence)
@@ -186,22 +186,22 @@ def _checked(
     return Checked(findings, skipped, ladder, dartboard, hotspots, notes, doubt, evidence)
 
 
-def _raw_predictions(found: Measurement) -> Array | None:
-    key = RAW + found.context.loss.output
-    forms = [fits.levels[1].validation[0] for fits in found.folds]
+def _raw_predictions(measurement: Measurement) -> Array | None:
+    key = RAW + measurement.context.loss.output
+    forms = [fits.levels[1].validation[0] for fits in measurement.folds]
     return np.concatenate([one[key] for one in forms]) if all(key in one for one in forms) else None
 
 
-def _blocks(found: Measurement) -> Blocks:
-    count, spread = 2, found.spread_by_row
-    if 4 in found.by_size and len(found.fits(4)) > 2:
+def _blocks(measurement: Measurement) -> Blocks:
+    count, spread = 2, measurement.spread_by_row
+    if 4 in measurement.by_size and len(measurement.fits(4)) > 2:
         # Two fits alone often agree by luck.
-        labels = found.context.loss.output == "labels"
-        count, finer = 4, found.disagreement(4) if labels else found.by_size[4][1]
+        labels = measurement.context.loss.output == "labels"
+        count, finer = 4, measurement.disagreement(4) if labels else measurement.by_size[4][1]
         spread = spread / (spread.mean() or 1) + 2 * finer / (finer.mean() or 1)
-    smallest = [fits.levels[count].predictions for fits in found.folds]
-    halves = np.concatenate([fits.levels[2].predictions for fits in found.folds], axis=1)
-    return Blocks(halves, smallest, round(found.size(count)), spread)
+    smallest = [fits.levels[count].predictions for fits in measurement.folds]
+    halves = np.concatenate([fits.levels[2].predictions for fits in measurement.folds], axis=1)
+    return Blocks(halves, smallest, round(measurement.size(count)), spread)
 
 
 def _ladder(evidence: Evidence, confidence: float, unclear: bool) -> Ladder | None:

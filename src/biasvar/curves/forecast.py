@@ -47,7 +47,9 @@ class Trend:
         value = error.value * kept
         below = np.hypot((error.value - error.low) * kept, error.value * (gain.high - gain.value))
         above = np.hypot((error.high - error.value) * kept, error.value * (gain.value - gain.low))
-        return Estimate(value, max(value - float(below), min(self.lowest, value)), value + float(above))
+        return Estimate(
+            value, max(value - float(below), min(self.lowest, value)), value + float(above)
+        )
 
     def rows_for(self, error: float) -> float:
         """Return the rows at which the curve reaches `error`; infinite if it never does."""

@@ -53,9 +53,7 @@ class LearningCurve(Result):
         if rows >= self.trend.rows:
             return self.trend.at(rows)
         sizes = np.log([*self.values, self.trend.rows])
-        curves = zip(
-            (self.validation, self.low, self.high), astuple(self.trend.error), strict=True
-        )
+        curves = zip((self.validation, self.low, self.high), astuple(self.trend.error), strict=True)
         return Estimate(*(float(np.interp(np.log(rows), sizes, [*c, end])) for c, end in curves))
 
     def gain(self, rows: float) -> Estimate:
@@ -134,19 +132,24 @@ def learning_curve(model: Any, X: Any, y: Any, **options: Unpack[Options]) -> Le
         return curve_of(measure(context, spec, curve=True))
 
 
-def curve_of(found: Measurement, noise: Estimate | None = None) -> LearningCurve:
+def curve_of(measurement: Measurement, noise: Estimate | None = None) -> LearningCurve:
     """Return the learning curve of a measurement. Its forecast levels off at `noise`."""
-    trend = fit_trend(len(found.context.data), Estimate.from_draws(found.error), found.gain, noise)
-    counts = sorted(found.errors, reverse=True)
-    points = [Estimate.from_draws(found.errors[count]) for count in counts]
+    trend = fit_trend(
+        len(measurement.context.data),
+        Estimate.from_draws(measurement.error),
+        measurement.gain,
+        noise,
+    )
+    counts = sorted(measurement.errors, reverse=True)
+    points = [Estimate.from_draws(measurement.errors[count]) for count in counts]
     return LearningCurve(
-        loss=found.context.loss.name,
-        values=np.array([round(found.size(count)) for count in counts]),
-        train=np.array([found.train_error(count) for count in counts]),
+        loss=measurement.context.loss.name,
+        values=np.array([round(measurement.size(count)) for count in counts]),
+        train=np.array([measurement.train_error(count) for count in counts]),
         validation=np.array([point.value for point in points]),
         low=np.array([point.low for point in points]),
         high=np.array([point.high for point in points]),
         trend=trend,
-        scores=score_curve(found, trend),
-        notes=found.notes,
+        scores=score_curve(measurement, trend),
+        notes=measurement.notes,
     )

@@ -61,7 +61,7 @@ class Decomposition(Result):
 
     def to_frame(self) -> pd.DataFrame:
         names = ("error", "variance", "data_variance", "seed_variance", "bias_and_noise")
-        return estimates_frame({name: found for name in names if (found := getattr(self, name))})
+        return estimates_frame({name: part for name in names if (part := getattr(self, name))})
 
 
 def decompose(
@@ -101,71 +101,76 @@ def decompose(
         if not seeds:
             return summarise(measure(context, spec))
         with context.runner.share(0.75):
-            found = measure(context, spec.reseeded())
-        from_seeds = seed_variance(found)
+            measurement = measure(context, spec.reseeded())
+        from_seeds = seed_variance(measurement)
         return replace(
-            summarise(found),
-            data_variance=Estimate.from_draws(found.variance - from_seeds),
+            summarise(measurement),
+            data_variance=Estimate.from_draws(measurement.variance - from_seeds),
             seed_variance=Estimate.from_draws(from_seeds),
         )
 
 
-def seed_variance(found: Measurement) -> Array:
+def seed_variance(measurement: Measurement) -> Array:
     """Return draws of the variance between fits that differ only in their seed."""
-    context, loss = found.context, found.context.loss
-    folds = [trial.fold for trial in found.folds]
+    context, loss = measurement.context, measurement.context.loss
+    folds = [trial.fold for trial in measurement.folds]
     again = fit_blocks(
-        context, found.spec, folds, layout={1: 1}, repeat=MAX_REPEATS, stage="Changing the seed"
+        context,
+        measurement.spec,
+        folds,
+        layout={1: 1},
+        repeat=MAX_REPEATS,
+        stage="Changing the seed",
     )
     if not again.folds:
         again.log.raise_failure()
-    first = {trial.fold: trial.levels[1].predictions for trial in found.folds}
+    first = {trial.fold: trial.levels[1].predictions for trial in measurement.folds}
     rows = np.concatenate([trial.fold.test for trial in again.folds])
     pairs = np.hstack([np.vstack([first[t.fold], t.levels[1].predictions]) for t in again.folds])
     if loss.output == "labels":
-        total = np.sqrt(2) * vote_disagreement_at_full_size(found)
+        total = np.sqrt(2) * vote_disagreement_at_full_size(measurement)
         share = context.resampler.mean(rows, pair_disagreement(pairs)) / (total or 1)
-        return np.asarray(found.variance * np.minimum(share, 1))
+        return np.asarray(measurement.variance * np.minimum(share, 1))
     spread = error_and_variance(loss, context.data.y[rows], pairs, context.data.weights_of(rows))[1]
-    return np.asarray(np.clip(context.resampler.mean(rows, spread), 0, found.variance))
+    return np.asarray(np.clip(context.resampler.mean(rows, spread), 0, measurement.variance))
 
 
-def summarise(found: Measurement) -> Decomposition:
+def summarise(measurement: Measurement) -> Decomposition:
     """Return the public form of a measurement."""
-    data = found.context.data
+    data = measurement.context.data
     names = data.outputs if data.y.ndim > 1 else ()
-    rows, error, variance = at_full_size(found)
+    rows, error, variance = at_full_size(measurement)
     disagreement = None
-    if found.measured.disagreement is not None:
-        disagreement = vote_disagreement_at_full_size(found)
+    if measurement.measured.disagreement is not None:
+        disagreement = vote_disagreement_at_full_size(measurement)
     return Decomposition(
-        found.context.loss.name,
-        *_estimates(found.error, found.variance, found.estimate),
+        measurement.context.loss.name,
+        *_estimates(measurement.error, measurement.variance, measurement.estimate),
         disagreement,
         _by_row(data.positions[rows], error, variance),
-        {name: summarise(found.output(index)) for index, name in enumerate(names)},
-        found.blocks.log.failures,
-        found.notes,
+        {name: summarise(measurement.output(index)) for index, name in enumerate(names)},
+        measurement.blocks.log.failures,
+        measurement.notes,
     )
 
 
-def at_full_size(found: Measurement) -> tuple[Array, Array, Array]:
+def at_full_size(measurement: Measurement) -> tuple[Array, Array, Array]:
     """Return each validated row once, with its error and variance scaled to the totals."""
-    counts = np.bincount(found.rows)
+    counts = np.bincount(measurement.rows)
     rows = np.flatnonzero(counts)
 
     def scaled(values: Array, total: float) -> Array:
-        means = np.bincount(found.rows, values)[rows] / counts[rows]
-        overall = found.context.data.mean(means, rows)
+        means = np.bincount(measurement.rows, values)[rows] / counts[rows]
+        overall = measurement.context.data.mean(means, rows)
         return np.asarray(means * (total / overall if overall else 0))
 
-    error, variance = found.by_size[1][0], found.spread_by_row
-    return rows, scaled(error, found.error[0]), scaled(variance, found.variance[0])
+    error, variance = measurement.by_size[1][0], measurement.spread_by_row
+    return rows, scaled(error, measurement.error[0]), scaled(variance, measurement.variance[0])
 
 
-def vote_disagreement_at_full_size(found: Measurement) -> float:
+def vote_disagreement_at_full_size(measurement: Measurement) -> float:
     """Two fits differ about 1.4 times as often as one differs from the vote, for normal margins."""
-    by_size = found.measured
+    by_size = measurement.measured
     assert by_size.disagreement is not None
     _, halves, quarters = by_size.disagreement + 1e-300
     fall = np.clip(np.nan_to_num(np.log2(quarters / halves)), 0, 1)
@@ -206,7 +211,9 @@ def decompose_predictions(
 
     def split(y: Array, fits: Array, outputs: dict[str, Decomposition]) -> Decomposition:
         error, variance = error_and_variance(scoring, y, fits, stored.weights)
-        luck = spread_of_fits(scoring, y, fits, stored.weights)[:, None] * resampler.normal(Stream.FITS)
+        luck = spread_of_fits(scoring, y, fits, stored.weights)[:, None] * resampler.normal(
+            Stream.FITS
+        )
         rows = np.arange(len(y))
         disagreement = None
         if scoring.output == "labels":

@@ -73,7 +73,11 @@ def floor_folds(context: Context, fold: Fold) -> list[Fold]:
     A few hundred rows cannot weigh the references, nor show whether they are unusually hard.
     """
     training = context.subset(np.sort(fold.train))
-    if len(fold.test) >= ENOUGH_ROWS or context.data.time is not None or training.data.units.max() < FOLDS:
+    if (
+        len(fold.test) >= ENOUGH_ROWS
+        or context.data.time is not None
+        or training.data.units.max() < FOLDS
+    ):
         return [fold]
     rows = np.sort(fold.train)
     inner = make_folds(training.data, context.random_state, only_needed=True)
@@ -86,7 +90,9 @@ def difficulty(context: Context, validation: Array, rows: Array, predictions: Ar
     losses = loss.score(context.data.y[rows], loss.as_scored(predictions)) + 1e-300
     own = np.isin(rows, validation)
     mean = context.resampler.mean
-    return np.asarray(with_unseen_tail(mean(rows[own], losses[own])) / with_unseen_tail(mean(rows, losses)))
+    return np.asarray(
+        with_unseen_tail(mean(rows[own], losses[own])) / with_unseen_tail(mean(rows, losses))
+    )
 
 
 def inferred_variance(error: Array, noise: Array, terms: Terms, resampler: Resampler) -> Array:
@@ -95,7 +101,9 @@ def inferred_variance(error: Array, noise: Array, terms: Terms, resampler: Resam
     return np.asarray(np.maximum(error - noise, 0) * np.clip(share, 0, 1))
 
 
-def inferred_terms(error: Array, floor: Array, difficulty: Array | float, train_error: float, kind: str) -> Terms:
+def inferred_terms(
+    error: Array, floor: Array, difficulty: Array | float, train_error: float, kind: str
+) -> Terms:
     """Terms for the variance's share of the avoidable error.
 
     A linear smoother's variance follows from the gap to its training error. A model that

@@ -109,7 +109,9 @@ class Measurement(HeldOut):
         lengths = [len(fits.fold.test) for fits in self.folds]
         starts = np.cumsum([0, *lengths[:-1]])
         return {
-            count: np.repeat((np.add.reduceat(errors, starts) / lengths > limit) & (count > 1), lengths)
+            count: np.repeat(
+                (np.add.reduceat(errors, starts) / lengths > limit) & (count > 1), lengths
+            )
             for count, (errors, _) in self.by_size.items()
         }
 
@@ -134,7 +136,9 @@ class Measurement(HeldOut):
             error=each(lambda count: self._paired_draws(count, self.by_size[count][0])),
             variance=each(lambda count: self._paired_draws(count, self.by_size[count][1])),
             train_error=each(self.train_error),
-            disagreement=each(lambda c: data.mean(self.disagreement(c), self.rows)) if labels else None,
+            disagreement=each(lambda c: data.mean(self.disagreement(c), self.rows))
+            if labels
+            else None,
             baseline=float(self.constant_error[0]),
             rows=len(data),
             units=int(data.units.max()) + 1,
@@ -207,7 +211,9 @@ def _depth(fits: FoldFits) -> int:
     """Count the sizes, from the largest down, that have enough fits to show a spread."""
     depth = 1
     for count in list(PARTS)[1:]:
-        if count not in fits.levels or len(fits.levels[count].predictions) < min(count, FEWEST_QUARTERS):
+        if count not in fits.levels or len(fits.levels[count].predictions) < min(
+            count, FEWEST_QUARTERS
+        ):
             break
         depth += 1
     return depth

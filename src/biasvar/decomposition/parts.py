@@ -46,7 +46,7 @@ class Assessment:
     `reached` is an error that some other model reached, and so bounds an estimated noise.
     """
 
-    found: HeldOut
+    measurement: HeldOut
     floor: NoiseFloor | None
     reached: Array | float = np.inf
 
@@ -55,34 +55,37 @@ class Assessment:
 
     @cached_property
     def parts(self) -> Parts:
-        found, floor = self.found, self.floor
-        error, variance, baseline = found.error, found.variance, found.baseline
+        measurement, floor = self.measurement, self.floor
+        error, variance, baseline = measurement.error, measurement.variance, measurement.baseline
         if floor is not None and floor.given:
             return Parts.of(error, np.minimum(floor.draws, error), variance, baseline)
         noise = (
             error - variance
             if floor is None
-            else reconciled(floor.draws * found.difficulty, error, variance, baseline)
+            else reconciled(floor.draws * measurement.difficulty, error, variance, baseline)
         )
-        if floor is not None and found.context.loss.output == "labels":
+        if floor is not None and measurement.context.loss.output == "labels":
             noise = with_chance_bias(
-                noise, error, variance, np.minimum(baseline, floor.best_draws * found.difficulty)
+                noise,
+                error,
+                variance,
+                np.minimum(baseline, floor.best_draws * measurement.difficulty),
             )
         return Parts.of(error, np.minimum(noise, self.reached), variance, baseline)
 
     @property
     def bias_fades(self) -> bool:
         """Whether the forecast promises clearly more than the variance could give."""
-        if not isinstance(self.found, Measurement):
+        if not isinstance(self.measurement, Measurement):
             return False
         parts = self.parts
-        beyond = self.found.gain.value * parts.error[0] - 0.75 * parts.variance[0]
+        beyond = self.measurement.gain.value * parts.error[0] - 0.75 * parts.variance[0]
         return bool(beyond > FADING_SHARE * parts.bias[0])
 
     @property
     def notes(self) -> tuple[str, ...]:
         """Say so if a model beat a floor that was given as a number."""
-        best = min(self.found.error[0], np.ravel(self.reached)[0])
+        best = min(self.measurement.error[0], np.ravel(self.reached)[0])
         if self.floor is None or not self.floor.given or best >= self.floor.value:
             return ()
         return (
@@ -92,21 +95,21 @@ class Assessment:
 
     def check_given_floor(self) -> None:
         """Refuse a number well above the error's interval; a true floor can be just above it."""
-        error, floor = Estimate.from_draws(self.found.error), self.floor
+        error, floor = Estimate.from_draws(self.measurement.error), self.floor
         if floor is not None and floor.given and floor.value > 2 * error.high - error.value:
             raise InputError(
                 f"{option('noise', floor.value)} is above the model's own error, {error}, "
-                f"so it is no floor. Check that it is a {self.found.context.loss.title}."
+                f"so it is no floor. Check that it is a {self.measurement.context.loss.title}."
             )
 
     def outputs(self) -> dict[str, "Assessment"]:
         """Return the assessment of each of several targets."""
-        found, floors = self.found, self.floor.outputs if self.floor else ()
-        if found.context.data.y.ndim == 1 or not isinstance(found, Measurement):
+        measurement, floors = self.measurement, self.floor.outputs if self.floor else ()
+        if measurement.context.data.y.ndim == 1 or not isinstance(measurement, Measurement):
             return {}
         return {
-            name: Assessment(found.output(index), floors[index] if floors else None)
-            for index, name in enumerate(found.context.data.outputs)
+            name: Assessment(measurement.output(index), floors[index] if floors else None)
+            for index, name in enumerate(measurement.context.data.outputs)
         }
 
 

@@ -42,10 +42,10 @@ class Judgement:
 
 def judge(assessment: Assessment) -> Judgement:
     """Choose the verdict that holds in the most draws of the parts."""
-    found, parts = assessment.found, assessment.parts
+    measurement, parts = assessment.measurement, assessment.parts
     if assessment.floor is None:
         return _without_floor(parts)
-    context, labels = found.context, found.context.loss.output == "labels"
+    context, labels = measurement.context, measurement.context.loss.output == "labels"
     chances = chances_of(parts)
     verdict = likeliest(parts, chances)
     if verdict == Verdict.NO_SIGNAL and (objection := _against_no_signal(assessment)):
@@ -54,7 +54,9 @@ def judge(assessment: Assessment) -> Judgement:
             return Judgement(Verdict.UNCLEAR, chances[verdict], chances, objection)
     if chances[verdict] < LEAST_CHANCE:
         return Judgement(Verdict.UNCLEAR, chances[verdict], chances, _unclear(assessment, chances))
-    fitted = regression("confidence" if isinstance(found, Measurement) else "inferred confidence")
+    fitted = regression(
+        "confidence" if isinstance(measurement, Measurement) else "inferred confidence"
+    )
     calibrated = {
         one: float(expit(fitted.predict(confidence_terms(chance, len(context.data), labels))[0]))
         for one, chance in chances.items()
@@ -93,12 +95,12 @@ def likeliest(parts: Parts, chances: dict[Verdict, float]) -> Verdict:
 
 def _against_no_signal(assessment: Assessment) -> str:
     """Say why it would be wrong to claim that there is no signal, if it would."""
-    found, floor = assessment.found, assessment.floor
-    context, data = found.context, found.context.data
+    measurement, floor = assessment.measurement, assessment.floor
+    context, data = measurement.context, measurement.context.data
     assert floor is not None
     if floor.given:
         return ""
-    ranking = max(floor.ranking, ranking_score(context, found.rows, found.predictions))
+    ranking = max(floor.ranking, ranking_score(context, measurement.rows, measurement.predictions))
     if ranking > SIGNIFICANT_RANKING:
         cure = "More rows would show how much of it a model can use."
         if context.loss.output == "labels":
@@ -107,9 +109,9 @@ def _against_no_signal(assessment: Assessment) -> str:
             "There is a signal, since held-out rows are ranked better than by chance, but no model "
             f"tried lowers a constant's {context.loss.title} by much. {cure}"
         )
-    if (effective := effective_rows(context, found.rows)) >= AMPLE_ROWS:
+    if (effective := effective_rows(context, measurement.rows)) >= AMPLE_ROWS:
         return ""
-    rows = len(np.unique(found.rows))
+    rows = len(np.unique(measurement.rows))
     why = f"{rows:,} rows"
     if data.groups is not None and (groups := data.units.max() + 1) < AMPLE_ROWS:
         why = f"{groups} independent groups"
@@ -129,14 +131,14 @@ def _share(part: float, parts: Parts) -> float:
 
 
 def _explain(assessment: Assessment, verdict: Verdict) -> str:
-    found, parts = assessment.found, assessment.parts
+    measurement, parts = assessment.measurement, assessment.parts
     if verdict == Verdict.NO_SIGNAL:
         sentences = ["No model tried predicts the target better than a constant."]
         if (added := _share(parts.variance[0], parts)) >= 0.005:
             sentences.append(f"The model's own variance is {added:.0%} of its error.")
     elif verdict == Verdict.GOOD:
         sentences = [_little_to_gain(parts)]
-        if has_large_gap(float(parts.error[0]), found.train_error()):
+        if has_large_gap(float(parts.error[0]), measurement.train_error()):
             sentences.append("The gap between training and validation error is large but harmless.")
     else:
         sentences = [f"{_avoidable(parts)}, {_mix(parts)}."]
@@ -178,7 +180,7 @@ def _mix(parts: Parts) -> str:
 
 
 def _unclear(assessment: Assessment, chances: dict[Verdict, float]) -> str:
-    parts, rows = assessment.parts, len(assessment.found.context.data)
+    parts, rows = assessment.parts, len(assessment.measurement.context.data)
     first, second = sorted(chances, key=chances.__getitem__, reverse=True)[:2]
     enough = [times for times in MORE_ROWS if max(chances_of(parts, times).values()) >= SETTLED]
     needed = float(f"{max(rows * (enough or MORE_ROWS[-1:])[0], AMPLE_ROWS):.1g}")

@@ -29,7 +29,7 @@ from biasvar.data.frames import count_columns
 from biasvar.fitting.isolation import borrow_generators
 from biasvar.fitting.processes import CannotSend, Worker
 from biasvar.fitting.worker import Job, Outcome, run_job
-from biasvar.models.family import family_of, last_estimator
+from biasvar.models.family import kind_of
 from biasvar.models.spec import ModelSpec
 
 WASTE_PER_WORKER = 0.5
@@ -215,7 +215,7 @@ def _worth_a_copy(data: Dataset, job: Job[Any]) -> bool:
 def _may_hold_the_lock(data: Dataset, job: Job[Any]) -> bool:
     """SciPy keeps Python's lock while it factorizes a kernel, or a linear model's features."""
     dense_columns = 0 if sparse.issparse(data.X) else min(count_columns(data.X), job.size)
-    kind = family_of(last_estimator(job.spec.example)).kind
+    kind = kind_of(job.spec.example)
     columns = {"kernel": job.size, "linear": dense_columns}.get(kind, 0)
     return job.size * columns**2 > LONG_FACTORIZATION
 

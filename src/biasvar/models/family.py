@@ -308,6 +308,12 @@ def last_estimator(model: Any) -> Any:
     return model if inner is None else last_estimator(inner[1])
 
 
+def kind_of(model: Any) -> Kind:
+    """Return the kind of the outermost model that has one: a forest's, not that of its trees."""
+    kind, inner = family_of(model).kind, inner_model(model)
+    return kind or ("" if inner is None else kind_of(inner[1]))
+
+
 def searched(model: Any) -> list[Settings]:
     """Return the grids of a search, or none if the model is not one."""
     names = ("param_grid", "param_distributions", "search_spaces")

@@ -74,7 +74,10 @@ class Stacked:
 
     @cached_property
     def reached(self) -> Reached:
-        labels, baseline = self.context.loss.output == "labels", baseline_draws(self.context, self.fits.folds)
+        labels, baseline = (
+            self.context.loss.output == "labels",
+            baseline_draws(self.context, self.fits.folds),
+        )
         return Reached(self.error, baseline, labels, self._excess_terms(), self._no_signal_terms())
 
     def _excess_terms(self) -> Terms:
@@ -150,7 +153,9 @@ class Stacked:
         if 2 * CROSS_FITS <= count <= ROWS_FOR_CROSS_FITTING:
             for part in range(CROSS_FITS):
                 held = np.arange(count) * CROSS_FITS // count == part
-                crossed[held] = self._fit(~held).predict(self.fits.whole[:, held], self._centre[held])
+                crossed[held] = self._fit(~held).predict(
+                    self.fits.whole[:, held], self._centre[held]
+                )
         return crossed
 
     def _losses(self, loss: Loss, predictions: Array) -> Array:
@@ -167,7 +172,9 @@ class Stacked:
         if self.fits.halves is None:
             return UNMEASURED, UNMEASURED
         rows = self.fits.halves.shape[2]
-        pair = np.array([self.stack.predict(half, self._centre[:rows]) for half in self.fits.halves])
+        pair = np.array(
+            [self.stack.predict(half, self._centre[:rows]) for half in self.fits.halves]
+        )
         weights = self._weights[:rows]
         if loss.output == "labels":
             spread = pair_disagreement(most_likely(pair)) / 2

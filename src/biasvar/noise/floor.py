@@ -180,7 +180,7 @@ def _readable(context: Context, spec: ModelSpec | None) -> Any:
 
 def _single(context: Context, matrix: Matrix, folds: Sequence[Fold]) -> NoiseFloor | None:
     fits = fit_references(context, matrix, folds)
-    return fits and floor_of(Stacked(context, fits, matrix.values.shape[1]))
+    return None if fits is None else floor_of(Stacked(context, fits, matrix.values.shape[1]))
 
 
 def floor_of(stacked: Stacked) -> NoiseFloor:

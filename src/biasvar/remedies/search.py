@@ -65,7 +65,7 @@ def find_remedies(
     keep_family: bool,
 ) -> Search:
     """Screen the changes that suit the diagnosis, test the shortlist and choose among it."""
-    measurement = assessment.found
+    measurement = assessment.measurement
     assert isinstance(measurement, Measurement)
     context = measurement.context
     original = Candidate(measurement.spec, weighted=context.data.fit_weights is not None)

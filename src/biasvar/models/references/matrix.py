@@ -59,7 +59,8 @@ def _sample_cells(X: Any) -> list[list[Any]]:
 
 def _is_text(X: Any) -> bool:
     return any(
-        len(set(map(str, cells))) > 25 and np.mean([isinstance(c, str) and " " in c for c in cells]) > 0.5
+        len(set(map(str, cells))) > 25
+        and np.mean([isinstance(c, str) and " " in c for c in cells]) > 0.5
         for cells in _sample_cells(X)
     )
 
@@ -88,7 +89,8 @@ def reference_matrix(X: Any, groups: Array | None) -> Matrix | None:
     coded = [
         numbers
         for numbers in levels.values()
-        if groups is None or len(np.unique(numbers * (groups.max() + 1) + groups)) > numbers.max() + 1
+        if groups is None
+        or len(np.unique(numbers * (groups.max() + 1) + groups)) > numbers.max() + 1
     ]
     values = np.zeros((len(frame), 1)) if values is None else values
     return Matrix(np.column_stack([*coded, values]), len(coded))

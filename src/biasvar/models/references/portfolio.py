@@ -41,7 +41,10 @@ def portfolio(
     coded, timed
         How many of the first columns number levels, and whether the last one is the time.
     """
-    classify, objective = classes > 0, objective if isinstance(objective, Objective) else Objective()
+    classify, objective = (
+        classes > 0,
+        objective if isinstance(objective, Objective) else Objective(),
+    )
     members = {
         "linear": Member(Linear(classify), 100_000),
         "sparse linear": Member(SparseLinear(classify), 100_000),

@@ -60,7 +60,9 @@ class LevelEffects(_Wrapper):
         return self
 
     def read(self, X: Array) -> Array:
-        effects = [self.effects_[i].take(X[:, i].astype(np.intp), 0, mode="clip") for i in self.used_]
+        effects = [
+            self.effects_[i].take(X[:, i].astype(np.intp), 0, mode="clip") for i in self.used_
+        ]
         return np.hstack([*effects, X[:, self.coded :]])
 
     def _targets(self, y: Array) -> Array:
@@ -93,7 +95,7 @@ def _effects(codes: Array, left: Array, weights: Array, parts: Array) -> tuple[A
     # The one-way analysis of variance gives the variances between and within the levels.
     seen, squares = np.count_nonzero(sizes), float((weights @ left**2).mean())
     explained = float((sums.sum(axis=1) ** 2 / np.maximum(sizes, 1e-12)).sum(axis=0).mean())
-    within = max(squares - explained, 1e-6 * squares) / max(len(codes) - seen, 1)
+    within = max(squares - explained, 1e-6 * squares) / max(len(codes) - int(seen), 1)
     excess = explained - seen * within
     if seen == len(codes) or excess <= within * np.sqrt(2 * seen / left.shape[1]):
         return np.zeros((levels, left.shape[1])), np.zeros_like(left)
