@@ -26,8 +26,8 @@ from biasvar.decomposition.verdict import LEAST_CHANCE, chances_of, confidence_t
 from biasvar.resampling.bootstrap import Resampler, with_unseen_tail
 
 NORMALS = Resampler(np.arange(2), None, 0)
-CURVES_WEIGHT = 0.25
-"""The published curves' share in the forecast, beside the tables' and the worlds'."""
+CURVES_WEIGHT = 1.2
+"""The published curves' weight in the forecast, against that of the tables and worlds together."""
 WORLDS_IN_CONFIDENCE = 0.25
 """Confidence is about real tables, so the worlds only steady it."""
 fitted = {}
@@ -126,7 +126,9 @@ def fit_confidence(name, cases):
                 "right": verdict in acceptable(true, sample.kind),
                 "chance": chances[verdict],
                 "bias miss": abs(parts.bias[0] / parts.error[0] - true.bias / true.error),
-                "terms": confidence_terms(chances[verdict], sample.rows, sample.reached.labels),
+                "terms": confidence_terms(
+                    chances[verdict], sample.telling_rows, sample.reached.labels
+                ),
                 "weight": sample.weight * (WORLDS_IN_CONFIDENCE if sample.kind == "world" else 1),
             }
         )

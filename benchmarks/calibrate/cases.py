@@ -8,6 +8,7 @@ from benchmarks.calibrate.measurements import measured, samples
 from benchmarks.scorecard.problem import cached
 from biasvar.decomposition.extrapolation import BySize
 from biasvar.decomposition.inferred import difficulty
+from biasvar.decomposition.verdict import telling_rows
 from biasvar.lab import TrueParts
 from biasvar.models.family import kind_of
 from biasvar.models.references.matrix import reference_matrix
@@ -28,6 +29,7 @@ class Sample:
     loss: str
     reached: Reached
     noise: float
+    telling_rows: float
 
     @property
     def weight(self):
@@ -88,5 +90,5 @@ def _sample(problem, size, chosen, context, references):
     loss, rows = context.loss.name, references.rows
     noise = problem.best_losses(loss)[chosen][rows].mean()
     columns = reference_matrix(problem.rows_of(chosen), context.data.groups).values.shape[1]
-    stacked = Stacked(context, references, columns)
-    return Sample(problem.name, problem.kind, size, loss, stacked.reached, noise), stacked
+    stacked, telling = Stacked(context, references, columns), telling_rows(context, rows)
+    return Sample(problem.name, problem.kind, size, loss, stacked.reached, noise, telling), stacked

@@ -58,7 +58,7 @@ def run(make, sizes, samples, with_peers=False):
     """Return a row for each size, sample, model and loss. The models share a sample's floor."""
     warnings.simplefilter("ignore")
     problem, found = make(), []
-    for rows, seed in ((rows, seed) for rows in sizes for seed in range(samples)):
+    for rows, seed in _draws(sizes, samples):
         if not (cases := _cases(problem, rows)):
             continue
         chosen = problem.sample(rows, seed)
@@ -81,7 +81,7 @@ def run_fitted(make, sizes, samples):
     """Score `diagnose_fitted`, with a quarter as many validation rows as training rows."""
     warnings.simplefilter("ignore")
     problem, found = make(), []
-    for rows, seed in ((rows, seed) for rows in sizes for seed in range(samples)):
+    for rows, seed in _draws(sizes, samples):
         cases = [case for case in problem.cases(rows) if case[1] in ("squared", "brier")]
         if not cases or problem.group_size > 1:
             continue
@@ -93,6 +93,11 @@ def run_fitted(make, sizes, samples):
             row = {"problem": problem.name, "rows": rows, "family": family, "loss": loss}
             found.append(row | score(report, problem.truth[family, rows, loss], problem.kind))
     return pd.DataFrame(found)
+
+
+def _draws(sizes, samples):
+    """The largest size is dear and varies little, so it gets one sample."""
+    return [(rows, seed) for rows in sizes for seed in range(samples if rows < 5000 else 1)]
 
 
 def _cases(problem, rows):

@@ -17,7 +17,7 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 import biasvar as bv
 from biasvar import lab
-from biasvar.decomposition import blocks as trials
+from biasvar.decomposition import blocks
 from biasvar.decomposition.measurement import measure
 from biasvar.fitting.context import open_context
 from biasvar.models.spec import ModelSpec
@@ -160,14 +160,15 @@ def test_a_thinned_forest_scores_as_the_whole_one_does(name, forest, monkeypatch
     X, y = lab.world(name).sample(2000)
     spec = ModelSpec.of(forest(40))
 
-    def on_halves(trees):
-        monkeypatch.setattr(trials, "enough_trees", lambda *_: trees)
-        with open_context([spec], X, y) as context:
+    def on_halves(trees, seed):
+        monkeypatch.setattr(blocks, "enough_trees", lambda *_: trees)
+        with open_context([spec], X, y, random_state=seed) as context:
             found = measure(context, spec)
-        level = found.folds[0].levels[2]
-        return [*map(np.mean, found.by_size[2]), found.train_error(2)], level.surplus
+        surplus = found.folds[0].levels[2].surplus
+        return [*map(np.mean, found.by_size[2]), found.train_error(2), surplus]
 
-    (whole, _), (thinned, surplus) = on_halves(None), on_halves(3)
+    *whole, _ = on_halves(None, 0)
+    *thinned, surplus = np.mean([on_halves(3, seed) for seed in range(2)], axis=0)
     assert surplus > 0.05 * whole[0]
     np.testing.assert_allclose(thinned, whole, atol=0.2 * surplus)
 

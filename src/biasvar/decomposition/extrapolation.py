@@ -178,6 +178,8 @@ def gain_terms(by_size: BySize) -> Terms:
         {
             "constant": 1.0,
             "past gain": max(past, 0) * (1 - max(past, 0)),
+            "past gain by gap": max(past, 0) * gap,
+            "clear gain": clarity * falling,
             "gap": gap,
             "sampling": sampling,
             "irregular": rising + max(last - before, 0) / 2,

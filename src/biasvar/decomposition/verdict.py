@@ -8,6 +8,8 @@ from scipy.special import expit, logit
 from biasvar.calibration import Terms, regression
 from biasvar.decomposition.measurement import Measurement
 from biasvar.decomposition.parts import Assessment, Parts
+from biasvar.estimate import Array
+from biasvar.fitting.context import Context
 from biasvar.noise.signal import SIGNIFICANT_RANKING, effective_rows, ranking_score
 from biasvar.rule import Verdict, holding, rule
 from biasvar.words import option
@@ -46,6 +48,7 @@ def judge(assessment: Assessment) -> Judgement:
     if assessment.floor is None:
         return _without_floor(parts)
     context, labels = measurement.context, measurement.context.loss.output == "labels"
+    rows = telling_rows(context, measurement.rows)
     chances = chances_of(parts)
     verdict = likeliest(parts, chances)
     if verdict == Verdict.NO_SIGNAL and (objection := _against_no_signal(assessment)):
@@ -58,14 +61,20 @@ def judge(assessment: Assessment) -> Judgement:
         "confidence" if isinstance(measurement, Measurement) else "inferred confidence"
     )
     calibrated = {
-        one: float(expit(fitted.predict(confidence_terms(chance, len(context.data), labels))[0]))
+        one: float(expit(fitted.predict(confidence_terms(chance, rows, labels))[0]))
         for one, chance in chances.items()
     }
     chances = {v: p if v == verdict else min(p, chances[v]) for v, p in calibrated.items()}
     return Judgement(verdict, chances[verdict], chances, _explain(assessment, verdict))
 
 
-def confidence_terms(chance: float, rows: int, labels: bool) -> Terms:
+def telling_rows(context: Context, validation: Array) -> float:
+    """Return the table's rows, or fewer where rare outcomes or groups leave little to go on."""
+    share = effective_rows(context, validation) / len(np.unique(validation))
+    return len(context.data) * min(4 * share, 1)
+
+
+def confidence_terms(chance: float, rows: float, labels: bool) -> Terms:
     """Terms for the log odds that a verdict is right, given the share of draws that hold it."""
     centre = {
         "constant": 1.0,
