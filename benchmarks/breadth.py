@@ -12,6 +12,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from sklearn.base import clone
 from sklearn.datasets import make_classification
 from sklearn.model_selection import cross_validate
 
@@ -41,6 +42,9 @@ def jobs(rows, folder):
         bv.named_model(n, "classification") for n in ("tree", "linear", "boosting")
     )
     report = bv.diagnose(tree, X, y)
+    cut = rows * 4 // 5
+    train, validation = (X[:cut], y[:cut]), (X[cut:], y[cut:])
+    fitted = clone(tree).fit(*train)
     stored = np.random.default_rng(0).random((20, rows))
     on_table = f"{table} --target y --model tree"
     return {
@@ -52,6 +56,8 @@ def jobs(rows, folder):
         "`noise_floor`": lambda: bv.noise_floor(X, y),
         "`diagnose`": lambda: bv.diagnose(tree, X, y),
         "`compare`, with a linear model": lambda: bv.compare({"a": tree, "b": linear}, X, y),
+        "`diagnose`, with a metric": lambda: bv.diagnose(tree, X, y, metric="roc_auc"),
+        "`diagnose_fitted`": lambda: bv.diagnose_fitted(fitted, train=train, validation=validation),
         "`improve`": lambda: bv.improve(tree, X, y),
         "`training_curve` of boosting": lambda: bv.training_curve(boosting, X, y),
         "`training_curve` of a log, a line for 5 rows": lambda: bv.training_curve(log),

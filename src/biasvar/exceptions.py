@@ -1,10 +1,12 @@
 """The errors that biasvar raises. Each says what is wrong, what was seen and what to do."""
 
+import re
 from collections.abc import Iterable
 from difflib import get_close_matches
 
 EVERY_FIT_FAILED = "Every fit of the model failed with this error."
 """The note on a model's own exception when it is raised again for that reason."""
+_QUOTED = re.compile(r"\[.*\]|\{.*\}|(?<!\w)['\"].*['\"]")
 
 
 class BiasvarError(Exception):
@@ -27,6 +29,15 @@ def describe(error: Exception) -> str:
     """Return an error's type and the first line of its message."""
     first_line = str(error).strip().partition("\n")[0]
     return f"{type(error).__name__}: {first_line}"
+
+
+def without_cells(error: Exception) -> str:
+    """Describe an error for a report, leaving out the cells that it quotes, as of a category.
+
+    A complaint about a parameter quotes the user's settings and no cells, so it stays whole.
+    """
+    text = describe(error)
+    return text if "parameter" in text else _QUOTED.sub("...", text)
 
 
 def suggest(name: object, choices: Iterable[object]) -> str:

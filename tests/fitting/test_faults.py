@@ -37,6 +37,16 @@ def scripted(monkeypatch):
     return make
 
 
+def test_a_report_does_not_repeat_the_cells_that_an_error_quotes(scripted):
+    def script(rows):
+        if rows < 50:
+            raise ValueError("Found unknown categories ['ann@example.org'] in column 2")
+
+    report = bv.diagnose(scripted(script), X, y, noise=0.36, n_jobs=1)
+    assert list(report.failures) == ["ValueError: Found unknown categories ... in column 2"]
+    assert "ann@" not in str(report.to_dict())
+
+
 def test_failed_fits_are_counted_with_their_cause_and_never_scored(scripted):
     sizes = []
 

@@ -1,6 +1,5 @@
 """Refits of the user's model under other splits, on a capped part of the table."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -11,7 +10,7 @@ import pandas as pd
 from biasvar.checks.base import Skipped
 from biasvar.checks.evidence import Evidence
 from biasvar.estimate import Array, Estimate, figure
-from biasvar.exceptions import InputError, describe
+from biasvar.exceptions import InputError, without_cells
 from biasvar.fitting.context import Context
 from biasvar.fitting.predictions import Predictor, Request, fit_predict
 from biasvar.models.spec import ModelSpec
@@ -23,8 +22,6 @@ REFIT_ROWS = 6000
 MOST_FOLDS = 10
 FLATTERING = 1.2
 """How many times larger the error must be under a stricter split."""
-_CELLS = re.compile(r"\[.*\]|\{.*\}|(?<!\w)['\"].*['\"]")
-"""An error may quote the cells that it met, such as unknown categories. A report does not."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,7 +68,7 @@ def predict_folds(
     }
     found = fit_predict(context, requests, "Checking the findings")
     for error in found.errors.values():
-        raise Skipped(f"A refit of the model raised {_CELLS.sub('...', describe(error))}")
+        raise Skipped(f"A refit of the model raised {without_cells(error)}")
     if len(found) < len(folds):
         raise Skipped("The budget ran out before the model could be refitted.")
     return found.joined(requests)[form]

@@ -10,7 +10,7 @@ from typing import Any, Generic, NoReturn, TypeAlias, TypeVar
 import numpy as np
 
 from biasvar.estimate import Array
-from biasvar.exceptions import EVERY_FIT_FAILED, BudgetError, FitError, describe
+from biasvar.exceptions import EVERY_FIT_FAILED, BudgetError, FitError, describe, without_cells
 from biasvar.fitting.context import Context
 from biasvar.fitting.worker import Job, Outcome, portable
 from biasvar.models.reweighting import read_fitted, unshifted
@@ -102,7 +102,7 @@ class FitLog:
     @property
     def failures(self) -> dict[str, int]:
         """How many fits failed with each cause, commonest first."""
-        return dict(Counter(map(describe, self.errors)).most_common())
+        return dict(Counter(map(without_cells, self.errors)).most_common())
 
     @property
     def warnings(self) -> dict[str, int]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from biasvar.exceptions import describe
+from biasvar.exceptions import without_cells
 from biasvar.fitting.predictions import Predictions, Request, fit_predict
 from biasvar.models.paths.sweep import Sweep
 from biasvar.models.training import Forms
@@ -46,7 +46,7 @@ class CandidateFits:
         for group in groups:
             if all(candidate in causes for candidate in group.candidates):
                 first = group.candidates[0]
-                self.failures[first.title or "your model"] = describe(causes[first])
+                self.failures[first.title or "your model"] = without_cells(causes[first])
 
     def predictions(self, candidate: Candidate, folds: Sequence[Fold]) -> Forms | None:
         """Return the predictions for the folds' validation rows, or None if any are missing."""
