@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
+from scipy.special import expit
 
 from benchmarks.calibrate.cases import cases_of
 from benchmarks.calibrate.measurements import tuning_problems
@@ -23,12 +24,13 @@ from biasvar.decomposition import extrapolation as carried
 from biasvar.decomposition.inferred import inferred_terms, inferred_variance
 from biasvar.decomposition.parts import Parts, reconciled, with_chance_bias
 from biasvar.decomposition.verdict import LEAST_CHANCE, chances_of, confidence_terms, likeliest
+from biasvar.losses import get_loss
 from biasvar.resampling.bootstrap import Resampler, with_unseen_tail
 
 NORMALS = Resampler(np.arange(2), None, 0)
 CURVES_WEIGHT = 1.2
 """The published curves' weight in the forecast, against that of the tables and worlds together."""
-WORLDS_IN_CONFIDENCE = 0.25
+WORLDS_IN_CONFIDENCE = 0.1
 """Confidence is about real tables, so the worlds only steady it."""
 fitted = {}
 
@@ -127,7 +129,7 @@ def fit_confidence(name, cases):
                 "chance": chances[verdict],
                 "bias miss": abs(parts.bias[0] / parts.error[0] - true.bias / true.error),
                 "terms": confidence_terms(
-                    chances[verdict], sample.telling_rows, sample.reached.labels
+                    chances[verdict], sample.telling_rows, get_loss(sample.loss)
                 ),
                 "weight": sample.weight * (WORLDS_IN_CONFIDENCE if sample.kind == "world" else 1),
             }
@@ -135,7 +137,8 @@ def fit_confidence(name, cases):
     frame = pd.DataFrame(rows)
     given = frame.loc[frame["chance"] >= LEAST_CHANCE, ["terms", "right", "weight"]]
     save(name, fit_odds, given.itertuples(index=False))
-    return frame
+    odds = [calibration.regression(name).predict(terms)[0] for terms in frame["terms"]]
+    return frame.assign(stated=expit(odds))
 
 
 def main():
@@ -149,7 +152,7 @@ def main():
     fit_inference(single)
     for name, cases in {"confidence": refitted, "inferred confidence": single}.items():
         frame = fit_confidence(name, cases)
-        figures = frame.groupby(["kind", "loss", "rows"])[["right", "chance", "bias miss"]]
+        figures = frame.groupby(["kind", "loss", "rows"])[["right", "stated", "bias miss"]]
         print(f"{name}, on the tuning problems:\n{figures.mean().round(3)}\n")
 
 

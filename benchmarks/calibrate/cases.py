@@ -68,9 +68,9 @@ def _cases(problem):
             baseline = baseline_draws(context, [first])
             for family, found in measurements.items():
                 true, gain = problem.truth[family, rows, loss], problem.gain(family, rows, loss)
-                if true.error <= 1e-9 or found.measured.exact:
+                if true.error <= 1e-9 or found.by_size.exact:
                     continue
-                refitted.append(Case(sample, family, true, found.measured, -np.expm1(-gain)))
+                refitted.append(Case(sample, family, true, found.by_size, -np.expm1(-gain)))
                 level = found.folds[0].levels[1]
                 losses = context.loss.score(context.data.y[first.test], level.predictions[0])
                 error = context.resampler.mean(first.test, losses)

@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from biasvar.models.registry import Dial, dials_of
+from biasvar.models.dials import Dial, dials_of
 
 MAIN_KNOBS = 2
 """Later knobs, such as a forest's size, do not trade bias for variance."""

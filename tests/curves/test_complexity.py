@@ -28,8 +28,8 @@ from biasvar import lab
 from biasvar.checks.run import CODES
 from biasvar.curves import complexity
 from biasvar.models import family
+from biasvar.models.dials import dials_of, find_dial
 from biasvar.models.named_models import NAMES
-from biasvar.models.registry import dials_of, find_dial
 
 X, y = lab.world("friedman").sample(203)
 

@@ -165,7 +165,7 @@ def test_a_thinned_forest_scores_as_the_whole_one_does(name, forest, monkeypatch
         with open_context([spec], X, y, random_state=seed) as context:
             found = measure(context, spec)
         surplus = found.folds[0].levels[2].surplus
-        return [*map(np.mean, found.by_size[2]), found.train_error(2), surplus]
+        return [*map(np.mean, found.by_row[2]), found.train_error(2), surplus]
 
     *whole, _ = on_halves(None, 0)
     *thinned, surplus = np.mean([on_halves(3, seed) for seed in range(2)], axis=0)

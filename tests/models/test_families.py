@@ -14,8 +14,8 @@ from sklearn.preprocessing import StandardScaler
 import biasvar as bv
 from biasvar.losses import Objective
 from biasvar.models import family
+from biasvar.models.dials import find_dial
 from biasvar.models.family import family_of, objective_of, objective_settings
-from biasvar.models.registry import find_dial
 from biasvar.models.spec import ModelSpec
 
 rng = np.random.default_rng(0)

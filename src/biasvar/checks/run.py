@@ -194,10 +194,10 @@ def _raw_predictions(measurement: Measurement) -> Array | None:
 
 def _blocks(measurement: Measurement) -> Blocks:
     count, spread = 2, measurement.spread_by_row
-    if 4 in measurement.by_size and len(measurement.fits(4)) > 2:
+    if 4 in measurement.by_row and len(measurement.fits(4)) > 2:
         # Two fits alone often agree by luck.
         labels = measurement.context.loss.output == "labels"
-        count, finer = 4, measurement.disagreement(4) if labels else measurement.by_size[4][1]
+        count, finer = 4, measurement.disagreement(4) if labels else measurement.by_row[4].variance
         spread = spread / (spread.mean() or 1) + 2 * finer / (finer.mean() or 1)
     smallest = [fits.levels[count].predictions for fits in measurement.folds]
     halves = np.concatenate([fits.levels[2].predictions for fits in measurement.folds], axis=1)

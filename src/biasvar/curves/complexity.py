@@ -16,7 +16,7 @@ from biasvar.exceptions import FitError, InputError
 from biasvar.finding import Finding
 from biasvar.fitting.context import Context, open_context
 from biasvar.fitting.dropped_columns import with_dropped_columns
-from biasvar.models.registry import Dial, find_dial, with_default_members
+from biasvar.models.dials import Dial, find_dial, with_default_members
 from biasvar.models.spec import ModelSpec
 from biasvar.noise.floor import NoiseFloor, find_floor
 from biasvar.resampling.paired import paired_difference

@@ -13,9 +13,9 @@ import numpy as np
 from biasvar.curves.sweep import Sweeper
 from biasvar.estimate import Array
 from biasvar.exceptions import InputError
+from biasvar.models.dials import Dial
 from biasvar.models.family import parts
 from biasvar.models.knob import Knob, is_number
-from biasvar.models.registry import Dial
 from biasvar.words import option
 
 WIDENINGS = 3

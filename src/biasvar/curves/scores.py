@@ -125,7 +125,7 @@ def score_curve(measurement: Measurement, trend: Trend) -> ScoreCurve | None:
     draws = {
         count: validation_draws(measurement, count)
         for count, error in measurement.errors.items()
-        if math.isclose(error[0], measurement.draws(measurement.by_size[count][0])[0])
+        if math.isclose(error[0], measurement.draws(measurement.by_row[count].loss)[0])
     }
     if np.isnan(draws[1][0]):
         return None

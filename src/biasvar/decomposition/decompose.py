@@ -141,7 +141,7 @@ def summarise(measurement: Measurement) -> Decomposition:
     names = data.outputs if data.y.ndim > 1 else ()
     rows, error, variance = at_full_size(measurement)
     disagreement = None
-    if measurement.measured.disagreement is not None:
+    if measurement.by_size.disagreement is not None:
         disagreement = vote_disagreement_at_full_size(measurement)
     return Decomposition(
         measurement.context.loss.name,
@@ -164,13 +164,13 @@ def at_full_size(measurement: Measurement) -> tuple[Array, Array, Array]:
         overall = measurement.context.data.mean(means, rows)
         return np.asarray(means * (total / overall if overall else 0))
 
-    error, variance = measurement.by_size[1][0], measurement.spread_by_row
+    error, variance = measurement.by_row[1].loss, measurement.spread_by_row
     return rows, scaled(error, measurement.error[0]), scaled(variance, measurement.variance[0])
 
 
 def vote_disagreement_at_full_size(measurement: Measurement) -> float:
     """Two fits differ about 1.4 times as often as one differs from the vote, for normal margins."""
-    by_size = measurement.measured
+    by_size = measurement.by_size
     assert by_size.disagreement is not None
     _, halves, quarters = by_size.disagreement + 1e-300
     fall = np.clip(np.nan_to_num(np.log2(quarters / halves)), 0, 1)

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -28,7 +28,14 @@ EXPLODED = 100
 """A fit on a block has exploded if its error is this many times a constant's and the model's."""
 MAX_REPEATS = 3
 ENOUGH_PREDICTIONS = 1000
-"""A smaller table is partitioned anew until it has given this many validation predictions."""
+"""A small table is partitioned anew until it has given about this many validation predictions."""
+
+
+class RowFigures(NamedTuple):
+    """The mean loss of the fits of one size at each validation row, and their variance there."""
+
+    loss: Array
+    variance: Array
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,14 +61,14 @@ class Measurement(HeldOut):
         return np.concatenate([fits.levels[1].predictions[0] for fits in self.folds])
 
     @cached_property
-    def by_size(self) -> dict[int, tuple[Array, Array]]:
+    def by_row(self) -> dict[int, RowFigures]:
         """For each number of blocks, the loss and the variance at each of `rows`."""
         figures = {}
         for count in CURVE:
             if all(count in fits.levels for fits in self.folds):
                 pairs = [self._scored(fits.fold.test, fits.levels[count]) for fits in self.folds]
                 errors, variances = zip(*pairs, strict=True)
-                figures[count] = np.concatenate(errors), np.concatenate(variances)
+                figures[count] = RowFigures(np.concatenate(errors), np.concatenate(variances))
         return figures
 
     def _scored(self, rows: Array, level: Level) -> tuple[Array, ...]:
@@ -80,7 +87,11 @@ class Measurement(HeldOut):
     @cached_property
     def spread_by_row(self) -> Array:
         """How much the halves differ at each of `rows`."""
-        return self.disagreement(2) if self.context.loss.output == "labels" else self.by_size[2][1]
+        return (
+            self.disagreement(2)
+            if self.context.loss.output == "labels"
+            else self.by_row[2].variance
+        )
 
     def fits(self, count: int) -> Array:
         """Return the blocks' predictions for `rows`, as many fits as every fold has."""
@@ -99,7 +110,9 @@ class Measurement(HeldOut):
     @cached_property
     def errors(self) -> dict[int, Array]:
         """For each number of blocks whose fits can be used, draws of their error."""
-        errors = {count: self._paired_draws(count, each[0]) for count, each in self.by_size.items()}
+        errors = {
+            count: self._paired_draws(count, each.loss) for count, each in self.by_row.items()
+        }
         return {count: draws for count, draws in errors.items() if not np.isnan(draws[0])}
 
     @cached_property
@@ -112,7 +125,7 @@ class Measurement(HeldOut):
             count: np.repeat(
                 (np.add.reduceat(errors, starts) / lengths > limit) & (count > 1), lengths
             )
-            for count, (errors, _) in self.by_size.items()
+            for count, (errors, _) in self.by_row.items()
         }
 
     def _paired_draws(self, count: int, values: Array) -> Array:
@@ -123,7 +136,7 @@ class Measurement(HeldOut):
         return np.asarray(kept * self.draws(self.losses) / (whole + 1e-300))
 
     @cached_property
-    def measured(self) -> BySize:
+    def by_size(self) -> BySize:
         data, counts = self.context.data, list(PARTS)[: _depth(self.folds[0])]
 
         def each(figure: Callable[[int], Any]) -> Array:
@@ -133,8 +146,8 @@ class Measurement(HeldOut):
         labels = self.context.loss.output == "labels"
         return BySize(
             sizes=each(self.size),
-            error=each(lambda count: self._paired_draws(count, self.by_size[count][0])),
-            variance=each(lambda count: self._paired_draws(count, self.by_size[count][1])),
+            error=each(lambda count: self._paired_draws(count, self.by_row[count].loss)),
+            variance=each(lambda count: self._paired_draws(count, self.by_row[count].variance)),
             train_error=each(self.train_error),
             disagreement=each(lambda c: data.mean(self.disagreement(c), self.rows))
             if labels
@@ -147,16 +160,16 @@ class Measurement(HeldOut):
 
     @cached_property
     def error(self) -> Array:
-        return whole_error(self.measured, self.context.resampler)
+        return whole_error(self.by_size, self.context.resampler)
 
     @cached_property
     def variance(self) -> Array:
-        return np.asarray(self.error * variance_share(self.measured, self.context.resampler))
+        return np.asarray(self.error * variance_share(self.by_size, self.context.resampler))
 
     @cached_property
     def gain(self) -> Estimate:
         """The share of the error that four times the rows would remove."""
-        return fourfold_gain(self.measured)
+        return fourfold_gain(self.by_size)
 
     @property
     def splits(self) -> list[Fold]:

@@ -10,6 +10,7 @@ from biasvar.decomposition.measurement import Measurement
 from biasvar.decomposition.parts import Assessment, Parts
 from biasvar.estimate import Array
 from biasvar.fitting.context import Context
+from biasvar.losses import Loss
 from biasvar.noise.signal import SIGNIFICANT_RANKING, effective_rows, ranking_score
 from biasvar.rule import Verdict, holding, rule
 from biasvar.words import option
@@ -47,7 +48,7 @@ def judge(assessment: Assessment) -> Judgement:
     measurement, parts = assessment.measurement, assessment.parts
     if assessment.floor is None:
         return _without_floor(parts)
-    context, labels = measurement.context, measurement.context.loss.output == "labels"
+    context = measurement.context
     rows = telling_rows(context, measurement.rows)
     chances = chances_of(parts)
     verdict = likeliest(parts, chances)
@@ -61,7 +62,7 @@ def judge(assessment: Assessment) -> Judgement:
         "confidence" if isinstance(measurement, Measurement) else "inferred confidence"
     )
     calibrated = {
-        one: float(expit(fitted.predict(confidence_terms(chance, rows, labels))[0]))
+        one: float(expit(fitted.predict(confidence_terms(chance, rows, context.loss))[0]))
         for one, chance in chances.items()
     }
     chances = {v: p if v == verdict else min(p, chances[v]) for v, p in calibrated.items()}
@@ -74,13 +75,14 @@ def telling_rows(context: Context, validation: Array) -> float:
     return len(context.data) * min(4 * share, 1)
 
 
-def confidence_terms(chance: float, rows: float, labels: bool) -> Terms:
+def confidence_terms(chance: float, rows: float, loss: Loss) -> Terms:
     """Terms for the log odds that a verdict is right, given the share of draws that hold it."""
     centre = {
         "constant": 1.0,
         "log odds": float(logit(np.clip(chance, 0.005, 0.995))),
         "few rows": float(np.clip(rows / 100, 1, 30) ** -0.5),
-        "labels": float(labels),
+        "quadratic loss": float(loss.quadratic),
+        "labels": float(loss.output == "labels"),
     }
     return Terms(centre, {})
 

@@ -17,8 +17,6 @@ from typing import Any, TextIO
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from biasvar.models.networks import seeded_frameworks
-
 _fit = threading.local()
 """Has the attribute `warnings` in a thread that is inside `one_fit`."""
 _generators = threading.Lock()
@@ -153,5 +151,19 @@ def seeded_generators(seed: int) -> Iterator[None]:
     """Seed the global generators, which must have been borrowed."""
     random.seed(seed)
     np.random.seed(seed % 2**32)  # noqa: NPY002
-    with seeded_frameworks(seed):
+    with _seeded_frameworks(seed):
+        yield
+
+
+@contextmanager
+def _seeded_frameworks(seed: int) -> Iterator[None]:
+    """Seed whichever frameworks are loaded, and put PyTorch's state back afterwards."""
+    with ExitStack() as stack:
+        if torch := sys.modules.get("torch"):
+            stack.enter_context(torch.random.fork_rng(devices=[]))
+            stack.callback(torch.set_num_threads, torch.get_num_threads())
+            torch.set_num_threads(1)
+            torch.manual_seed(seed)
+        if keras := sys.modules.get("keras"):
+            keras.utils.set_random_seed(seed)
         yield

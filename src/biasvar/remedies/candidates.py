@@ -7,10 +7,10 @@ from typing import Any, Literal, TypeAlias
 
 from sklearn.pipeline import Pipeline
 
+from biasvar.models.dials import Dial
 from biasvar.models.estimators import WeightedPipeline
 from biasvar.models.family import family_of, parts
 from biasvar.models.paths.sweep import has_path
-from biasvar.models.registry import Dial
 from biasvar.models.spec import ModelSpec, weight_parameter
 from biasvar.remedies.code import STEPS, Call, Edit, Set, code_for, edited, plain_settings
 

@@ -11,7 +11,7 @@ from sklearn.compose import TransformedTargetRegressor
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
-from biasvar.models.builtin import ITERATIONS, L1_SHARE, RATE
+from biasvar.models.dials import Dial, dials_of, with_default_members
 from biasvar.models.encoder import TableEncoder
 from biasvar.models.family import (
     family_of,
@@ -23,7 +23,7 @@ from biasvar.models.family import (
 )
 from biasvar.models.logistic import RETIRED, strengths
 from biasvar.models.paths.sweep import has_path
-from biasvar.models.registry import Dial, dials_of, with_default_members
+from biasvar.models.usual_knobs import ITERATIONS, L1_SHARE, RATE
 from biasvar.remedies.candidates import Against, Candidate, Group
 from biasvar.remedies.code import FIRST_STEPS, LAST_MODEL, LAST_STEP, WHOLE, Call, Edit, Set
 from biasvar.remedies.profile import DataProfile

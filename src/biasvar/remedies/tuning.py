@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from biasvar.models.builtin import DEGREE, SIZE
+from biasvar.models.dials import Dial, dials_of
 from biasvar.models.knob import Shape
 from biasvar.models.paths.sweep import has_path
-from biasvar.models.registry import Dial, dials_of
+from biasvar.models.usual_knobs import DEGREE, SIZE
 from biasvar.remedies.candidates import Against, Candidate, Group
 from biasvar.remedies.profile import DataProfile
 

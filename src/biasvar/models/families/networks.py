@@ -4,7 +4,7 @@ import inspect
 from dataclasses import replace
 from typing import Any
 
-from biasvar.models import builtin as k
+from biasvar.models import usual_knobs as k
 from biasvar.models.family import Family, Settings, by_class, package_of
 from biasvar.models.knob import decades
 
