@@ -24,7 +24,7 @@ from benchmarks.scorecard.tables import read
 from benchmarks.timing import best_time, markdown_header, markdown_row
 from biasvar.models.encoder import TableEncoder
 
-TABLES = ("kc_house", "bank_marketing")
+TABLES = ("food_share", "bank_marketing")
 IN_THE_MEAN = 4
 
 

@@ -88,8 +88,8 @@ def dartboard_section(board: Dartboard) -> Section:
         reading = "They both scatter and lean to one side."
     return Section(
         "The refits as darts",
-        f"Each of the {len(board.points)} darts is this model, refitted on a separate block of "
-        f"rows. {reading}",
+        f"Each of the {len(board.points)} darts is this model, refitted on a block of the rows "
+        f"and tried on a fold of the others. {reading}",
         guide=f"The centre of the darts is {figure(off)} from the best prediction known, and they "
         f"scatter {figure(scatter)} about it. Squared, these are the bias and the variance. The "
         f"scatter is scaled from blocks of {board.block_rows:,} rows to the whole table.",
