@@ -118,6 +118,12 @@ def test_small_fits_that_explode_are_reported_and_kept_out_of_the_trend(fewest):
     assert any("exploded" in note for note in report.notes)
 
 
+def test_variance_that_grows_towards_an_interpolation_peak_is_not_called_bias(rng):
+    X = rng.normal(size=(600, 750))
+    y = X[:, :10].sum(axis=1) / 2 + rng.normal(size=600)
+    assert bv.diagnose(Ridge(), X, y, noise=1, n_jobs=1).verdict == "overfit"
+
+
 def test_bias_from_a_fixed_penalty_is_forecast_to_fade():
     world, model = bv.lab.world("dense_wide"), Ridge(alpha=3000)
     report = bv.diagnose(model, *world.sample(1000), n_jobs=1)

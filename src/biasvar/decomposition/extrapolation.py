@@ -16,6 +16,8 @@ ROUNDING = 1e-12
 """An error below this share of the baseline is rounding, and has no trend."""
 FAINT_GAP = 0.1
 """Degrees of freedom for each row. Below this, sampling error swamps their ratio at two sizes."""
+CLEAR_RISE = -0.35
+"""A fall in log2 variance for each doubling. Below it, the variance is surely growing."""
 MOST_GAIN = 0.95
 WHOLE, HALVES, QUARTERS = range(3)
 
@@ -107,16 +109,19 @@ def variance_terms(by_size: BySize) -> Terms:
         sampling = float(np.std(by_size.variance[HALVES] / (by_size.error[HALVES] + 1e-300)))
         fall = _first_known(np.log2(abs(variance[QUARTERS] / variance[HALVES])), 0.5)
         # Variance that rises with the error shows an interpolation peak ahead.
-        fall = np.clip(fall, -1 if error[HALVES] < error[WHOLE] else 0, 1)
+        peak = error[HALVES] < error[WHOLE] and fall < CLEAR_RISE
+        fall = np.clip(fall, -1 if peak else 0, 1)
         by_trend = variance[HALVES] / error[WHOLE] * 2**-fall
         by_remainder = 1 - (error[HALVES] - variance[HALVES]) / error[WHOLE]
         before = _first_known(by_size.freedom(HALVES))
         clarity = before**2 / (before**2 + FAINT_GAP**2)
         by_gap = half * min(_first_known(freedom / max(before, 0.01)), 1.5)
         by_gap = clarity * by_gap + (1 - clarity) * by_trend
+        if peak:  # the gap is already full, and cannot show the variance growing
+            clarity, by_gap = 0.0, max(by_trend, by_remainder)
         estimates = np.clip([by_trend, by_remainder, by_gap], 0, 1)
         # From the largest fits to the whole table, the share goes on changing as it did.
-        onward = np.clip(estimates / (half + 1e-300), 0.5, 1.1) ** by_size.doublings
+        onward = np.clip(estimates / (half + 1e-300), 0.5, 2 if peak else 1.1) ** by_size.doublings
         estimates = np.minimum(estimates * onward, 1)
     middle = float(np.median(estimates))
     return Terms(
