@@ -22,7 +22,7 @@ from benchmarks.scorecard.scoring import acceptable
 from biasvar import calibration
 from biasvar.decomposition import extrapolation as carried
 from biasvar.decomposition.inferred import inferred_terms, inferred_variance
-from biasvar.decomposition.parts import Parts, reconciled, with_chance_bias
+from biasvar.decomposition.parts import Parts, reconciled
 from biasvar.decomposition.verdict import LEAST_CHANCE, chances_of, confidence_terms, likeliest
 from biasvar.losses import get_loss
 from biasvar.resampling.bootstrap import Resampler, with_unseen_tail
@@ -107,10 +107,10 @@ def parts_of(case):
         )
         variance = error * carried.variance_share(case.by_size, NORMALS)
     baseline = with_unseen_tail(case.sample.reached.baseline if case.by_size else case.baseline)
-    noise = reconciled(floor, error, variance, baseline)
-    if case.sample.reached.labels:
-        best = case.sample.reached.error * (1 if case.by_size else case.difficulty)
-        noise = with_chance_bias(noise, error, variance, np.minimum(baseline, best))
+    best = case.sample.reached.error * (1 if case.by_size else case.difficulty)
+    noise = reconciled(
+        floor, error, variance, baseline, best if case.sample.reached.labels else None
+    )
     return Parts.of(error, noise, variance, baseline)
 
 

@@ -36,7 +36,7 @@ from .resampling.train_dev_test import Split as Split
 from .resampling.train_dev_test import split as split
 from .rule import Verdict as Verdict
 from .saving import save as save
-from .training_logs.curve import TrainingCurve as TrainingCurve
-from .training_logs.curve import TrainingRuns as TrainingRuns
+from .training_logs.training_curve import TrainingCurve as TrainingCurve
+from .training_logs.training_curve import TrainingRuns as TrainingRuns
 from .training_logs.training_curve import training_curve as training_curve
 from .training_logs.verdict import RunVerdict as RunVerdict

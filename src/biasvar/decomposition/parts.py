@@ -30,13 +30,17 @@ class Parts:
 
     @classmethod
     def of(cls, error: Array, noise: Array, variance: Array, baseline: Array) -> "Parts":
-        """Return the parts in which the bias is the remainder, and is never below zero."""
-        variance = np.minimum(variance, error - noise)
-        bias, variance = (
-            np.where(np.abs(part) > ROUNDING * error, part, 0)
-            for part in (error - noise - variance, variance)
-        )
-        return cls(error, noise, bias, variance, baseline)
+        return cls(error, noise, *bias_and_variance(error, noise, variance), baseline)
+
+
+def bias_and_variance(error: Array, noise: Array | float, variance: Array) -> tuple[Array, Array]:
+    """Divide the error above the noise. The bias is the remainder, and is never below zero."""
+    variance = np.minimum(variance, error - noise)
+    bias, variance = (
+        np.where(np.abs(part) <= ROUNDING * error, 0, part)
+        for part in (error - noise - variance, variance)
+    )
+    return bias, variance
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,18 +63,11 @@ class Assessment:
         error, variance, baseline = measurement.error, measurement.variance, measurement.baseline
         if floor is not None and floor.given:
             return Parts.of(error, np.minimum(floor.draws, error), variance, baseline)
-        noise = (
-            error - variance
-            if floor is None
-            else reconciled(floor.draws * measurement.difficulty, error, variance, baseline)
-        )
-        if floor is not None and measurement.context.loss.output == "labels":
-            noise = with_chance_bias(
-                noise,
-                error,
-                variance,
-                np.minimum(baseline, floor.best_draws * measurement.difficulty),
-            )
+        noise = error - variance
+        if floor is not None:
+            harder, labels = measurement.difficulty, measurement.context.loss.output == "labels"
+            best = floor.best_draws * harder if labels else None
+            noise = reconciled(floor.draws * harder, error, variance, baseline, best)
         return Parts.of(error, np.minimum(noise, self.reached), variance, baseline)
 
     @property
@@ -122,26 +119,25 @@ def on_one_floor(
     return {name: one.with_reached(lowest) for name, one in each.items()}
 
 
-def reconciled(floor: Array, error: Array, variance: Array, baseline: Array) -> Array:
+def reconciled(
+    floor: Array, error: Array, variance: Array, baseline: Array, best_rate: Array | float | None
+) -> Array:
     """Return the noise where the floor and the variance exceed the error between them.
 
     The less certain of the two gives way more, so a model that beats every reference lowers the
     floor. A floor at the baseline says that there is no signal, which variance does not refute.
+    `best_rate` is the references' error under 0-1 loss, and None under any other.
     """
     noise = np.clip(floor, 0, np.minimum(error, baseline))
     of_noise, of_variance = (np.var(part / (error + 1e-300)) for part in (noise, variance))
     yielding = np.where(floor >= 0.999 * baseline, 0, of_noise / (of_noise + of_variance + 1e-300))
     if floor[0] - error[0] > np.std(floor - error):
         yielding[:] = 1
-    return np.asarray(np.maximum(noise - yielding * np.maximum(variance + noise - error, 0), 0))
-
-
-def with_chance_bias(noise: Array, error: Array, variance: Array, highest: Array) -> Array:
-    """Return the noise once it has taken the part of the bias that is likely to be chance.
-
-    The bias is a remainder, so it collects the other parts' sampling error, and under 0-1 loss
-    that is often most of it. A remainder b with standard error s keeps b² / (b² + s²) of itself.
-    """
+    noise = np.maximum(noise - yielding * np.maximum(variance + noise - error, 0), 0)
+    if best_rate is None:
+        return np.asarray(noise)
+    # The bias is a remainder, so it collects the other parts' sampling error, which under 0-1 loss
+    # is often most of it. A remainder b with standard error s keeps b² / (b² + s²) of itself.
     bias = np.maximum(error - variance - noise, 0) / (error + 1e-300)
     chance = bias * np.var(bias) / (bias**2 + np.var(bias) + 1e-300) * error
-    return np.asarray(noise + np.clip(highest - noise, 0, chance))
+    return np.asarray(noise + np.clip(np.minimum(baseline, best_rate) - noise, 0, chance))

@@ -10,7 +10,7 @@ from scipy.special import ndtri, stdtrit
 
 from biasvar.data.target import Task
 from biasvar.estimate import Array
-from biasvar.losses import Loss, most_likely
+from biasvar.losses import Loss
 
 Inputs: TypeAlias = Callable[[np.random.Generator, int], Array]
 """Draws a matrix of features with the given number of rows."""
@@ -81,7 +81,7 @@ class RegressionWorld(World):
     def outcomes(self, X: Array, loss: Loss) -> tuple[Array, Array]:
         # Two points give the exact expected square; other losses need the whole distribution.
         quantiles = self._standard_noise((np.arange(64) + 0.5) / 64)
-        points = np.array([-1.0, 1.0]) if loss.name == "squared" else quantiles
+        points = np.array([-1.0, 1.0]) if loss.quadratic else quantiles
         targets = self._at(X, points[:, None])
         return targets, np.full(targets.shape, 1 / len(points))
 
@@ -126,7 +126,7 @@ class ClassificationWorld(World):
         return np.asarray((rng.uniform(size=(len(X), 1)) > bounds).sum(axis=1))
 
     def best_prediction(self, X: Array, loss: Loss) -> Array:
-        return most_likely(self.chances(X)) if loss.output == "labels" else self.chances(X)
+        return loss.as_scored(self.chances(X))
 
     def outcomes(self, X: Array, loss: Loss) -> tuple[Array, Array]:
         chances = self.chances(X).T

@@ -180,18 +180,16 @@ def _readable(context: Context, spec: ModelSpec | None) -> Any:
 
 def _single(context: Context, matrix: Matrix, folds: Sequence[Fold]) -> NoiseFloor | None:
     fits = fit_references(context, matrix, folds)
-    return None if fits is None else floor_of(Stacked(context, fits, matrix.values.shape[1]))
-
-
-def floor_of(stacked: Stacked) -> NoiseFloor:
-    """Return the floor that a stack of references shows."""
+    if fits is None:
+        return None
+    stacked = Stacked(context, fits, matrix.values.shape[1])
     return _from_draws(
-        stacked.context,
-        stacked.reached.noise(stacked.context.resampler),
+        context,
+        stacked.reached.noise(context.resampler),
         best_error=Estimate.from_draws(stacked.error),
-        references=dict(zip(stacked.fits.names, stacked.stack.weights.tolist(), strict=True)),
+        references=dict(zip(fits.names, stacked.stack.weights.tolist(), strict=True)),
         best_draws=stacked.error,
-        rows=stacked.fits.rows,
+        rows=fits.rows,
         ranking=stacked.ranking,
         predictions=stacked.predictions,
     )

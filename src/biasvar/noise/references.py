@@ -19,6 +19,8 @@ from biasvar.resampling.splits import Fold, covering, generator, sample
 
 ROWS_TO_JUDGE = 400
 """Validation rows that must be seen before a reference may be dropped."""
+ROWS_TO_SCREEN = 5000
+"""A half with this many training rows shows which references are worth fitting on the whole."""
 ROWS_FOR_HALVES = 3000
 """Validation rows on which the fits on halves are compared."""
 SMALLEST_WEIGHT = 0.04
@@ -54,7 +56,7 @@ def training_means(context: Context, folds: Sequence[Fold]) -> Array:
 
 
 def fit_references(context: Context, matrix: Matrix, folds: Sequence[Fold]) -> ReferenceFits | None:
-    """Fit the whole portfolio on the first folds, then only the members that the stack uses."""
+    """Fit the whole portfolio on a few blocks, then only the members that the stack uses."""
     data, X = context.data, matrix.values
     if data.fit_params and not sparse.issparse(X):
         X = np.column_stack([X, *offset_columns(data)])
@@ -62,35 +64,46 @@ def fit_references(context: Context, matrix: Matrix, folds: Sequence[Fold]) -> R
         X = np.column_stack([X, (data.time - np.mean(data.time)) / np.std(data.time)])
     context = replace(context, data=replace(data, X=X))
     members = portfolio(data.n_classes, context.loss.objective, coded=matrix.coded, timed=timed)
-    opening = covering(folds, ROWS_TO_JUDGE)
-    opening = len(folds) if opening > 3 else opening
     wholes = [Block(1, fold.train, (index,)) for index, fold in enumerate(folds)]
-    with context.runner.share(0.7):
-        fits = _fit(context, members, folds, wholes[:opening])
-    if not (names := _finished(fits, members, wholes[:opening])):
-        return None
-
-    first = ReferenceFits(names, folds[:opening], _joined(fits, names, wholes[:opening]), None)
-    y, weights = data.y[first.rows], data.weights_of(first.rows)
-    centre = training_means(context, first.folds)
-    weights = np.ones(len(y)) if weights is None else weights
-    used = fit_stack(first.whole, y, weights, context.loss, centre).weights
-    least = min(SMALLEST_WEIGHT, used.max()) if opening < len(folds) else min(1e-9, used.max())
-    kept = {name: members[name] for name, w in zip(names, used, strict=True) if w >= least}
     halved = folds[: covering(folds, ROWS_FOR_HALVES)]
     halves = plan_blocks(data, halved, {2: 2}, generator(context.random_state, 7))
-    fits |= _fit(context, kept, folds, halves + wholes[opening:])
+    screening = _screening_blocks(folds, wholes, halves)
+    with context.runner.share(0.7):
+        fits = _fit(context, members, folds, screening)
+    if not (names := _finished(fits, members, screening)):
+        return None
+
+    screened = [folds[index] for block in screening for index in block.folds]
+    first = ReferenceFits(names, screened, _joined(fits, names, screening), None)
+    y, weights = data.y[first.rows], data.weights_of(first.rows)
+    centre = training_means(context, screened)
+    weights = np.ones(len(y)) if weights is None else weights
+    used = fit_stack(first.whole, y, weights, context.loss, centre).weights
+    all_fitted = screening == wholes
+    least = min(1e-9 if all_fitted else SMALLEST_WEIGHT, used.max())
+    kept = {name: members[name] for name, w in zip(names, used, strict=True) if w >= least}
+    fits |= _fit(context, kept, folds, [one for one in halves + wholes if one not in screening])
     if _finished(fits, kept, halves + wholes) != list(kept) or not _paired(halves, len(halved)):
         return first
 
     # Where all were fitted on every fold, idle ones stay, so that choosing among them is paid for.
-    names = list(kept) if opening < len(folds) else names
+    names = names if all_fitted else list(kept)
     whole = _joined(fits, names, wholes)
     pair = np.stack([whole[:, : sum(len(fold.test) for fold in halved)]] * 2)
     for place, name in enumerate(names):
         if name in kept:
             pair[:, place] = _halves_of(fits, name, halves, halved)
     return ReferenceFits(names, folds, whole, pair)
+
+
+def _screening_blocks(
+    folds: Sequence[Fold], wholes: list[Block], halves: list[Block]
+) -> list[Block]:
+    """Return the blocks on which every member is tried: the first folds, or one large half."""
+    opening = covering(folds, ROWS_TO_JUDGE)
+    if opening == 1 and len(halves[0].train) >= ROWS_TO_SCREEN:
+        return halves[:1]
+    return wholes if opening > 3 else wholes[:opening]
 
 
 def _fit(
