@@ -212,6 +212,7 @@ YES = stored(lambda X: LOGISTIC.predict_proba(X)[:, 1])
         (LOGISTIC, {"cv": 3}, "already fitted"),
         (LOGISTIC, {"loss": "squared"}, "gives probabilities"),
         (LOGISTIC, {"groups": np.arange(300)}, "values for both sets"),
+        (LOGISTIC, {"time": {"train": range(400), "validation": range(200)}}, "400 values for 300"),
     ],
 )
 def test_bad_input_is_refused_with_its_cause(model, options, complaint):

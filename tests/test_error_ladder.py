@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from biasvar import Estimate, InputError, Verdict, error_ladder
+from biasvar import InputError, Verdict, error_ladder
+from biasvar.decomposition.parts import Parts
 from biasvar.error_ladder import measured_ladder
 
 
@@ -69,17 +70,17 @@ def test_bad_numbers_are_refused(changes, message):
     ("width", "advice"), [(0.3, ["data mismatch", "variance"]), (9, ["variance"])]
 )
 def test_a_measured_ladder_keeps_its_verdict_and_doubts_a_noisy_test_set(width, advice):
-    ladder = measured_ladder(
-        noise=Estimate(1, 0.9, 1.1),
-        bias=Estimate(0.25, 0, 0.5),
-        variance=Estimate(1.75, 1.5, 2),
-        error=Estimate(3, 2.6, 3.4),
-        test=Estimate(6, 6 - width, 6 + width),
-        verdict=Verdict.OVERFIT,
-    )
+    # Draws whose 90% interval is from -1 to 1.
+    own, other = np.random.default_rng(0).normal(0, 1 / 1.645, (2, 20_000))
+    own[0] = other[0] = 0
+    error = 3 + 0.4 * own
+    parts = Parts.of(error, 1 + 0 * own, 1.75 + 0.4 * own, 9 + 0 * own)
+    ladder = measured_ladder(parts, Verdict.OVERFIT, None, test=6 + width * other)
     assert (ladder.verdict, list(ladder.advice)) == ("overfit", advice)
     assert [rung.value for rung in ladder.rungs.values()] == [1, 1.25, 3, 6]
-    assert ladder.gaps["data mismatch"].low == pytest.approx(3 - np.hypot(width, 0.4))
+    assert ladder.gaps["data mismatch"].low == pytest.approx(3 - np.hypot(width, 0.4), abs=0.1)
+    # All the doubt about the error is doubt about the variance, so none is left below it.
+    assert ladder.rungs["floor + bias"].high == pytest.approx(1.25)
 
 
 @pytest.mark.parametrize(

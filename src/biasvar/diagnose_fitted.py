@@ -8,17 +8,14 @@ import numpy as np
 
 from biasvar.advice import family_advice
 from biasvar.assemble import breakdown_of, general_report
-from biasvar.checks.evidence import Evidence, Predicted, Reference
+from biasvar.checks.base import Evidence, Predicted
 from biasvar.checks.run import check_codes, check_evidence
 from biasvar.checks.test_rows import FEWEST_TEST_ROWS, read_test
 from biasvar.data.dataset import Dataset
-from biasvar.data.fitted_inputs import (
-    stacked,
-)
+from biasvar.data.fitted_inputs import stacked
 from biasvar.data.target import target_frame
 from biasvar.decomposition.inferred import SingleFit, floor_folds
 from biasvar.decomposition.parts import Assessment
-from biasvar.decomposition.verdict import judge
 from biasvar.estimate import Array, Estimate
 from biasvar.exceptions import InputError
 from biasvar.fitting.context import Context, Options, open_context
@@ -31,7 +28,6 @@ from biasvar.models.training import Forms
 from biasvar.noise.floor import find_floor, given_floor
 from biasvar.report import Report
 from biasvar.resampling.splits import Fold, generator, sample
-from biasvar.rule import Verdict
 from biasvar.words import option
 
 SCORED_ROWS = 20_000
@@ -91,7 +87,9 @@ def diagnose_fitted(
     """
     trained = TrainedModel.of(model, train, validation, test, options)
     (X, y), (X_validation, y_validation) = trained.sets["train"], trained.sets["validation"]
-    joined = _joined_options(options) | {"loss": trained.loss}
+    joined = _joined_options(options, train=len(y), validation=len(y_validation)) | {
+        "loss": trained.loss
+    }
     with open_context([], stacked(X, X_validation), stacked(y, y_validation), **joined) as context:
         check_codes(context.ignore)
         context = _with_the_split(context, len(y), options.get("loss") is not None)
@@ -105,7 +103,7 @@ def diagnose_fitted(
         return _report(context, trained, noise, scored, forms, test_rows)
 
 
-def _joined_options(options: Options) -> Any:
+def _joined_options(options: Options, **rows: int) -> Any:
     """Return the options for the training and validation rows as one table."""
     joined: dict[str, Any] = dict(options)
     for name in ("cv", "gap", "fit_params"):
@@ -114,12 +112,19 @@ def _joined_options(options: Options) -> Any:
     for name in BY_ROW:
         if (given := joined.get(name)) is None or isinstance(given, str):
             continue
-        if not (isinstance(given, Mapping) and given.keys() >= {"train", "validation"}):
+        if not (isinstance(given, Mapping) and given.keys() >= rows.keys()):
             raise InputError(
                 f"{name} is a {type(given).__name__}. Pass a column's name, or the values for "
                 "both sets: {'train': ..., 'validation': ...}."
             )
-        joined[name] = stacked(*(target_frame(given[key]) for key in ("train", "validation")))
+        values = {key: target_frame(given[key]) for key in rows}
+        for key, count in rows.items():
+            if len(values[key]) != count:
+                raise InputError(
+                    f"{name} has {len(values[key]):,} values for {count:,} {key} rows. "
+                    "Pass one a row."
+                )
+        joined[name] = stacked(*values.values())
     return joined
 
 
@@ -173,27 +178,13 @@ def _report(
     (fold,), training = context.given_folds, forms["train"][output]
     kind = "" if estimator is None else kind_of(estimator)
     fit = SingleFit(context, fold, forms["validation"][output], scored, training, None, kind)
-
-    def rejudge(rows: Array) -> tuple[Verdict, float]:
-        judged = breakdown_of(_assess(_on_rows(fit, rows), noise, trained.preprocessing))
-        return judged.verdict, judged.error.value
-
     assessment = _assess(fit, noise, trained.preprocessing)
-    judgement = judge(assessment)
-    evidence = Evidence(
-        context,
-        fit.rows,
-        fit.predictions,
-        folds=fit.splits,
+    evidence = Evidence.of(
+        assessment,
         model=estimator,
         raw_predictions=forms["validation"].get(RAW + output),
-        verdict=judgement.verdict,
-        parts=assessment.parts,
-        floor_known=assessment.floor is not None,
-        train_error=fit.train_error(),
-        reference=Reference.of(assessment.floor),
         test=None if test is None else Predicted(test, forms["test"][output]),
-        rejudge=rejudge,
+        reassess=lambda rows: _assess(_on_rows(fit, rows), noise, trained.preprocessing),
     )
     scores = {}
     if metric and np.isfinite(draws := metric.draws(forms["validation"], fit.rows)).all():
@@ -202,7 +193,7 @@ def _report(
     unscored = [f"The {metric.title} could not be scored."] if metric and not scores else []
     return general_report(
         assessment,
-        check_evidence(evidence, judgement.confidence),
+        check_evidence(evidence),
         trained.name,
         (INFERRED, *unscored),
         learning_curve=None,

@@ -17,6 +17,8 @@ from biasvar.words import by_interface, option
 if TYPE_CHECKING:
     import pandas as pd
 
+    from biasvar.decomposition.parts import Parts
+
 BIAS, VARIANCE, MISMATCH, DEV_OVERFIT = "avoidable bias", "variance", "data mismatch", "dev overfit"
 ADVICE = {
     BIAS: "Use a larger model or better features, train longer, or regularise less.",
@@ -125,12 +127,11 @@ def error_ladder(
     >>> print(error_ladder(floor=0.99, train=0.99, dev=0.80, higher_is_better=True).verdict)
     overfit
     """
-    given = {"floor": floor, "train": train, "dev": dev}
-    optional = {"train_dev": train_dev, "test": test}
-    given |= {name: value for name, value in optional.items() if value is not None}
-    order = [name for name in ("floor", "train", "train_dev", "dev", "test") if name in given]
-    figures: dict[str, float] = {
-        name: as_error(name, given[name], score=higher_is_better) for name in order
+    given = {"floor": floor, "train": train, "train_dev": train_dev, "dev": dev, "test": test}
+    figures = {
+        name: as_error(name, value, score=higher_is_better)
+        for name, value in given.items()
+        if value is not None or name not in ("train_dev", "test")
     }
     perfect = _perfect_score(figures) if higher_is_better else 0
     errors = {name: abs(value - perfect) for name, value in figures.items()}
@@ -140,13 +141,11 @@ def error_ladder(
         [BIAS, VARIANCE] + [MISMATCH] * (train_dev is not None) + [DEV_OVERFIT] * (test is not None)
     )
     steps = zip(names, pairwise(draws.values()), strict=True)
-    gaps = {name: Estimate.from_draws(upper - lower) for name, (lower, upper) in steps}
-    rungs = {
-        name: Estimate.from_draws(perfect - values if higher_is_better else values)
-        for name, values in draws.items()
-    }
+    gaps = _estimates({name: upper - lower for name, (lower, upper) in steps})
+    rungs = _estimates({k: perfect - draws[k] for k in draws} if higher_is_better else draws)
 
-    verdicts = _verdicts(draws["floor"], draws["train"], draws[order[2]], draws["dev"])
+    held_out = draws.get("train_dev", draws["dev"])
+    verdicts = _verdicts(draws["floor"], draws["train"], held_out, draws["dev"])
     verdict = Verdict(verdicts[0])
     confidence = None if sizes is None else float(np.mean(verdicts[1:] == verdict.value))
     remarks = [ROUGH_GUIDE]
@@ -172,27 +171,27 @@ def error_ladder(
 
 
 def measured_ladder(
-    *,
-    noise: Estimate,
-    bias: Estimate,
-    variance: Estimate,
-    error: Estimate,
-    test: Estimate | None,
+    parts: Parts,
     verdict: Verdict,
-    confidence: float | None = None,
+    confidence: float | None,
+    test: Array | None = None,
     dev_overfit: bool = False,
 ) -> Ladder:
     """Return the ladder of a diagnosis, whose first two gaps are its bias and its variance.
 
-    `error` is the validation error, so what the test rows add to it is data mismatch; or
-    `dev_overfit`, where they were found to be like the other rows.
+    `test` holds draws of the test error. What that adds to the validation error is data mismatch;
+    or `dev_overfit`, where the test rows were found to be like the others.
     """
-    rungs = {"floor": noise, "floor + bias": _difference(error, variance), "validation": error}
-    gaps = {BIAS: bias, VARIANCE: variance}
+    rungs = {
+        "floor": parts.noise,
+        "floor + bias": parts.noise + parts.bias,
+        "validation": parts.error,
+    }
+    gaps = {BIAS: parts.bias, VARIANCE: parts.variance}
     if test is not None:
         rungs["test"] = test
-        gaps[DEV_OVERFIT if dev_overfit else MISMATCH] = _difference(test, error)
-    return _ladder(verdict, confidence, rungs, gaps, error.value, [])
+        gaps[DEV_OVERFIT if dev_overfit else MISMATCH] = test - parts.error
+    return _ladder(verdict, confidence, _estimates(rungs), _estimates(gaps), parts.error[0], [])
 
 
 def as_error(name: str, given: object, *, score: bool = False) -> float:
@@ -252,12 +251,8 @@ def _verdicts(floor: Array, train: Array, held_out: Array, dev: Array) -> Array:
     return rule(baseline=2, noise=1 - bias - variance, bias=bias, variance=variance)
 
 
-def _difference(upper: Estimate, lower: Estimate) -> Estimate:
-    """Subtract two estimates as if independent."""
-    value = upper.value - lower.value
-    below = np.hypot(upper.value - upper.low, lower.high - lower.value)
-    above = np.hypot(upper.high - upper.value, lower.value - lower.low)
-    return Estimate(value, float(value - below), float(value + above))
+def _estimates(draws: dict[str, Array]) -> dict[str, Estimate]:
+    return {name: Estimate.from_draws(values) for name, values in draws.items()}
 
 
 def _ladder(

@@ -14,8 +14,9 @@ from sklearn.preprocessing import FunctionTransformer
 
 from biasvar import InputError, Report, diagnose, lab, named_model
 from biasvar.checks import run
-from biasvar.checks.base import Check
-from biasvar.checks.evidence import Evidence
+from biasvar.checks.base import Check, Evidence
+from biasvar.decomposition.measurement import measure
+from biasvar.decomposition.parts import Assessment
 from biasvar.fitting.context import open_context
 from biasvar.models.spec import ModelSpec
 
@@ -133,14 +134,12 @@ def test_named_weights_and_groups_are_dropped_from_the_test_rows():
 def test_a_spent_budget_skips_refits_and_keeps_screens():
     spec, target = ModelSpec.of(Ridge()), y + 5 * X[:, 3]
     with open_context([spec], X, target) as context:
-        folds = context.folds()[:1]
-        rows = folds[0].test
-        context.runner.cut_short = "interrupt"
-        evidence = Evidence(context, rows, 5 * X[rows, 3], folds, spec)
-        skipped = run.run_checks(evidence, [run.TARGET_LEAK, run.DOMINANT_FEATURE])[1]
+        evidence = Evidence.of(Assessment(measure(context, spec), None), spec=spec)
+        fits, context.runner.cut_short = context.runner.fits, "interrupt"
+        skipped = run.run_checks(evidence, [run.target_leak, run.dominant_feature])[1]
     assert list(skipped) == ["dominant-feature"]
     assert "budget" in skipped["dominant-feature"]
-    assert context.runner.fits == 0
+    assert context.runner.fits == fits
 
 
 def test_a_bug_in_a_check_is_raised_and_not_passed_off_as_a_skip(monkeypatch):

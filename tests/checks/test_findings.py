@@ -1,6 +1,7 @@
 """Each finding fires on its fault, names the cause, and keeps quiet on a look-alike."""
 
 import re
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -15,6 +16,10 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from biasvar import diagnose, lab, named_model, read_table
 from biasvar.checks.label_noise import flipped_labels
+from biasvar.diagnose import examine
+from biasvar.fitting.context import open_context
+from biasvar.models.spec import ModelSpec
+from biasvar.noise.floor import given_floor
 from biasvar.words import at_command_line
 
 
@@ -302,6 +307,18 @@ def test_drift_says_which_part_it_falls_into(noise, counted):
     time = np.linspace(-1, 1, len(y))
     finding = check(LinearRegression(), X, y + 3 * time * X["x0"], time=time, noise=noise)["drift"]
     assert counted in finding.message
+
+
+def test_findings_follow_a_floor_that_a_remedy_lowers_and_need_no_new_fit():
+    X, y = plane()
+    time, spec = np.linspace(-1, 1, len(y)), ModelSpec.of(LinearRegression())
+    with open_context([spec], X, y + 3 * time * X["x0"], time=time) as context:
+        assessment, before = examine(context, spec, noise=3, test=None)
+        fits = context.runner.fits
+        after = before.revised(replace(assessment, floor=given_floor(context, 0.36)))
+    old, new = ({f.code: f.evidence for f in one.findings} for one in (before, after))
+    assert old["drift"]["drift_in_noise"] > new["drift"]["drift_in_noise"] == 0
+    assert context.runner.fits == fits
 
 
 def test_class_weights_are_named_with_the_raw_error(rng):

@@ -7,11 +7,10 @@ from sklearn.datasets import make_classification, make_regression
 from sklearn.linear_model import Ridge
 
 from biasvar import diagnose
+from biasvar.checks.base import Evidence
 from biasvar.checks.columns import Column
-from biasvar.checks.evidence import Evidence
-from biasvar.checks.label_noise import stray_values
+from biasvar.checks.label_noise import beyond_the_tail, stray_values
 from biasvar.checks.run import CHECKS, run_checks
-from biasvar.checks.wild_values import beyond_the_tail
 from biasvar.data.duplicates import find_copies
 from biasvar.finding import leaked_columns
 from biasvar.fitting.context import open_context

@@ -7,10 +7,11 @@ from sklearn.linear_model import LinearRegression
 from sklearn.svm import LinearSVC
 
 from biasvar import diagnose, lab
-from biasvar.checks.association import level_effect, shift
+from biasvar.checks.columns import Column, level_effect
 from biasvar.checks.dartboard import lay_out
+from biasvar.checks.hotspots import find_regions
 from biasvar.checks.label_noise import flipped_labels, stray_values
-from biasvar.checks.regions import find_boxes
+from biasvar.checks.test_rows import shift
 
 
 @pytest.fixture(scope="module")
@@ -65,17 +66,10 @@ def test_fits_that_predict_alike_land_together():
 
 def test_an_even_amount_rarely_has_a_region():
     rng = np.random.default_rng(0)
-    allowed = np.broadcast_to(np.triu(np.ones((12, 12), dtype=bool)), (20, 12, 12))
-    found = [
-        find_boxes(
-            rng.integers(12, size=(500, 20)),
-            allowed,
-            rng.chisquare(3, 500),
-            np.ones(500),
-            np.arange(500) < 250,
-        )
-        for _ in range(60)
-    ]
+    rows, found = np.arange(500), []
+    columns = [Column(i, i, pd.Series(rng.integers(12, size=500)), rows) for i in range(20)]
+    for _ in range(60):
+        found.append(find_regions(columns, rng.chisquare(3, 500), np.ones(500), rows < 250, 3))
     assert np.mean(list(map(bool, found))) < 0.15
 
 

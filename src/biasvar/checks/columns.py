@@ -1,14 +1,15 @@
-"""Named columns of a sample of rows, as numbers and as bins, whatever the container."""
+"""Columns of a sample of rows as numbers and bins, and the effect of their levels on a target."""
 
 import re
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal
 
-import narwhals as nw
 import numpy as np
 import pandas as pd
+from narwhals.dependencies import is_into_dataframe
 from scipy import sparse
+from scipy.special import fdtrc
 
 from biasvar.data import frames
 from biasvar.data.dataset import Dataset
@@ -110,7 +111,8 @@ class Column:
             dates = pd.to_datetime(text, format="ISO8601", errors="coerce", utc=True)
             stamps = dates.dt.tz_localize(None).to_numpy("datetime64[us]")
             return np.asarray((stamps - np.datetime64(0, "s")) / np.timedelta64(1, "s"))
-        values = pd.to_numeric(cells, errors="coerce").to_numpy(dtype=float, na_value=np.nan)
+        numbers = cells if cells.dtype.kind in "iuf" else pd.to_numeric(cells, errors="coerce")
+        values = numbers.to_numpy(dtype=float, na_value=np.nan)
         return np.where(np.abs(values) < LARGEST, values, np.nan)
 
     @cached_property
@@ -118,22 +120,30 @@ class Column:
         return self.read(self.cells)
 
     @cached_property
+    def known(self) -> Array:
+        """The `values` that are not missing, sorted."""
+        return np.sort(self.values[~np.isnan(self.values)])
+
+    @cached_property
     def distinct(self) -> int:
-        """How many values there are, the missing one aside."""
-        return len(pd.unique(self.values[~np.isnan(self.values)]))
+        return int(np.count_nonzero(np.diff(self.known, prepend=-np.inf)))
+
+    @cached_property
+    def has_fractions(self) -> bool:
+        return bool((self.known != np.floor(self.known)).any())
 
     @cached_property
     def levels(self) -> Array:
         """The `values` of the commonest levels of a category."""
-        counts = np.bincount(self.values[~np.isnan(self.values)].astype(int))
+        counts = np.bincount(self.known.astype(int))
         return np.argsort(-counts, kind="stable")[: min(np.count_nonzero(counts > 1), BINS)]
 
     @cached_property
     def edges(self) -> Array:
         """The upper end of each bin but the last: quantiles, rounded so that they read well."""
-        known = np.sort(self.values[~np.isnan(self.values)])
-        if len(distinct := np.unique(known)) <= BINS:
-            return distinct[:-1]
+        known = self.known
+        if self.distinct <= BINS:
+            return np.unique(known)[:-1]
         edges = known[np.arange(1, BINS) * len(known) // BINS]
         if self.kind == "number" and (width := edges[-1] - edges[0]):
             places = 2 - np.floor(np.log10(np.minimum(width, np.abs(edges) + (edges == 0))))
@@ -143,12 +153,11 @@ class Column:
     @cached_property
     def bins(self) -> Array:
         if self.kind == "category":
-            known = np.full(len(self.values), OTHER)
-            for index, level in enumerate(self.levels):
-                known[self.values == level] = index
+            found = pd.Index(self.levels).get_indexer(self.values)
+            bins = np.where(found < 0, OTHER, found)
         else:
-            known = np.searchsorted(self.edges, self.values)
-        return np.where(np.isnan(self.values), MISSING, known)
+            bins = np.searchsorted(self.edges, self.values)
+        return np.where(np.isnan(self.values), MISSING, bins)
 
     def spans(self) -> Array:
         """Mark the pairs of a first and a last bin that make a readable condition."""
@@ -193,14 +202,10 @@ class Column:
 
 def read_columns(data: Dataset, rows: Array, places: Array) -> list[Column]:
     """Return the columns at `places`. Only these, at these rows, are ever made dense."""
-    part = frames.take(data.X, rows)
-    if sparse.issparse(part) or isinstance(part, np.ndarray):
-        picked = part[:, places]
-        frame = frames.as_pandas(picked.toarray() if sparse.issparse(part) else picked)
-        names = places.tolist()
-    else:
-        frame = frames.as_pandas(part).iloc[:, places]
-        names = [name if isinstance(name, int) else str(name) for name in frame.columns]
+    part = frames.take_columns(frames.take(data.X, rows), places.tolist())
+    frame = frames.as_pandas(part.toarray() if sparse.issparse(part) else part)
+    labels = frame.columns if is_into_dataframe(part) else places.tolist()
+    names = [name if isinstance(name, int) else str(name) for name in labels]
     positions = data.positions[rows]
     columns = zip(names, places.tolist(), frames.columns(frame), strict=True)
     return [Column(name, place, cells, positions) for name, place, cells in columns]
@@ -225,9 +230,46 @@ def choose_places(X: Any, rows: Array, targets: Array) -> Array:
 
 def whole_column(X: Any, column: Column) -> Array:
     """Return the values of every row of a dense table."""
-    if isinstance(X, pd.DataFrame):
-        return column.read(X.iloc[:, column.place])
-    if isinstance(X, np.ndarray):
-        return column.read(pd.Series(X[:, column.place]))
-    frame = nw.from_native(X, eager_only=True)
-    return column.read(frame[frame.columns[column.place]].to_pandas())
+    return column.read(frames.as_pandas(frames.take_columns(X, [column.place])).iloc[:, 0])
+
+
+@dataclass(frozen=True, eq=False)
+class LevelEffect:
+    """A one-way analysis of variance. Variances are summed over the target's columns.
+
+    Attributes
+    ----------
+    means, sizes
+        For each level that occurs, in order.
+    between
+        The variance of the levels' true means: their sampling error has been taken out.
+    p_value
+        The p-value of there being no effect.
+    """
+
+    means: Array
+    sizes: Array
+    between: float
+    within: float
+    p_value: float
+
+    @property
+    def share(self) -> float:
+        return self.between / (self.between + self.within) if self.between else 0.0
+
+
+def level_effect(levels: Array, values: Array) -> LevelEffect:
+    """Compare the means of `values`, shape (rows, columns), among levels numbered from 0."""
+    sizes = np.bincount(levels)
+    centre = values.mean(axis=0)
+    centred = values - centre
+    sums = np.column_stack([np.bincount(levels, column) for column in centred.T])[sizes > 0]
+    sizes = sizes[sizes > 0]
+    means, rows, count = sums / sizes[:, None], len(levels), len(sizes)
+    explained, total = float((sums * means).sum()), float((centred**2).sum())
+    if count in (1, rows) or not total:
+        return LevelEffect(means + centre, sizes, 0.0, total / rows, 1.0)
+    within = max(total - explained, 1e-12 * total) / (rows - count)
+    between = max(explained - (count - 1) * within, 0) / rows
+    p_value = float(fdtrc(count - 1, rows - count, explained / (count - 1) / within))
+    return LevelEffect(means + centre, sizes, between, within, p_value)

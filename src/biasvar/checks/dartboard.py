@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from biasvar.checks.evidence import Evidence
+from biasvar.checks.base import Evidence
+from biasvar.decomposition.measurement import Measurement
 from biasvar.estimate import Array
 
 MOST_DARTS = 40
@@ -49,13 +50,19 @@ class Dartboard:
 
 def make_dartboard(evidence: Evidence) -> Dartboard | None:
     """Return the darts, or None without refits or where bias cannot be told from noise."""
-    blocks, parts = evidence.blocks, evidence.parts
-    if blocks is None or parts is None or not evidence.floor_known:
+    measurement, parts = evidence.measurement, evidence.parts
+    if not isinstance(measurement, Measurement) or evidence.floor is None:
         return None
-    folds = blocks.smallest[: MOST_DARTS // len(blocks.smallest[0])]
+    count = 4 if has_quarters(measurement) else 2
+    folds = [fits.levels[count].predictions for fits in measurement.folds]
     centre = _aim(evidence.misses, parts.bias[0])
-    points = lay_out(folds, max(parts.variance[0], 0)) + centre
-    return Dartboard(points, centre, float(np.sqrt(parts.error[0])), blocks.size)
+    points = lay_out(folds[: MOST_DARTS // len(folds[0])], max(parts.variance[0], 0)) + centre
+    return Dartboard(points, centre, float(np.sqrt(parts.error[0])), round(measurement.size(count)))
+
+
+def has_quarters(measurement: Measurement) -> bool:
+    """Say whether every fold has enough fits on quarters to show more than its halves do."""
+    return 4 in measurement.by_row and len(measurement.fits(4)) > 2
 
 
 def lay_out(folds: Sequence[Array], variance: float) -> Array:

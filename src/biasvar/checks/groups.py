@@ -6,10 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from biasvar.checks.association import level_effect
-from biasvar.checks.base import Check, Skipped, needs_columns, needs_dense, needs_refits
-from biasvar.checks.columns import Column, whole_column
-from biasvar.checks.evidence import Evidence
+from biasvar.checks.base import Evidence, Skipped, check, needs_columns, needs_dense, needs_refits
+from biasvar.checks.columns import Column, LevelEffect, level_effect, whole_column
 from biasvar.checks.refits import REFIT_ROWS, Contrast, under_stricter_split
 from biasvar.checks.time import STAMPS, UNITS
 from biasvar.estimate import Array
@@ -45,33 +43,36 @@ loses this share of its gain over a constant on values that it has not seen."""
 
 @dataclass(frozen=True, eq=False)
 class _Suspect:
-    """A column whose values have targets of their own, and a sample of its whole groups.
-
-    `labelled` says whether the column's name or values call it an identifier. Otherwise it only
-    acts as one, as age does among a few dozen patients.
-    """
+    """A column whose values have targets of their own, and a sample of its whole groups."""
 
     column: Column
-    labelled: bool
     share: float
     groups: Array
     rows: Array
 
 
-def _needs_random_split(evidence: Evidence) -> str | None:
+def _needs_random_split(evidence: Evidence) -> None:
     data = evidence.data
-    if data.groups is None and data.time is None:
-        return None
-    given = option("time" if data.groups is None else "groups")
-    return f"{given} was given, which says what the new rows will be."
+    if data.groups is not None or data.time is not None:
+        given = option("time" if data.groups is None else "groups")
+        raise Skipped(f"{given} was given, which says what the new rows will be.")
 
 
+@check(
+    "hidden-groups",
+    _needs_random_split,
+    needs_columns,
+    needs_dense,
+    needs_refits,
+    explained_by=("target-leak",),
+    leading=True,
+)
 def hidden_groups(evidence: Evidence) -> Finding | None:
     if (found := evidence.once(_flattering_groups)) is None:
         return None
     suspect, errors = found
     column, count = suspect.column, int(suspect.groups.max()) + 1
-    if suspect.labelled:
+    if column.is_identifier:
         seen = f"{column.title} looks like an identifier of {count:,} groups"
         step = f"pass {column.as_option('groups')}"
     else:
@@ -81,11 +82,11 @@ def hidden_groups(evidence: Evidence) -> Finding | None:
         )
         step = f"pass {option('groups')} with the real one, or else {column.as_option('groups')}"
     return Finding(
-        HIDDEN_GROUPS.code,
+        hidden_groups.code,
         f"{capital(seen)}. A random split puts each group on both sides. If new rows will come "
         f"from new groups, {errors.in_words(evidence)}.",
         f"Will the model predict for groups that it has not seen? If so, {step}. If they will be "
-        f"the same groups, the figures here stand: pass {option('ignore', [HIDDEN_GROUPS.code])}.",
+        f"the same groups, the figures here stand: pass {option('ignore', [hidden_groups.code])}.",
         {"column": column.name, "groups": count} | errors.figures("grouped_error", "random_error"),
         leads=True,
     )
@@ -93,10 +94,11 @@ def hidden_groups(evidence: Evidence) -> Finding | None:
 
 def is_flattering_identifier(evidence: Evidence, column: Column) -> bool:
     """Say whether a column is an identifier for which `hidden-groups` fires."""
-    if column.is_identifier and not HIDDEN_GROUPS.unmet(evidence):
+    if column.is_identifier:
         with suppress(Skipped):
+            hidden_groups.require(evidence)
             found = evidence.once(_flattering_groups)
-            return found is not None and found[0].column is column
+            return found is not None and found[0].column.place == column.place
     return False
 
 
@@ -104,7 +106,7 @@ def _flattering_groups(evidence: Evidence) -> tuple[_Suspect, Contrast] | None:
     suspects = [suspect for column in evidence.columns if (suspect := _screen(evidence, column))]
     if not suspects:
         return None
-    top = max(suspects, key=lambda suspect: (suspect.labelled, suspect.share))
+    top = max(suspects, key=lambda suspect: (suspect.column.is_identifier, suspect.share))
     errors = under_stricter_split(evidence, top.rows, groups=top.groups, units=top.groups)
     gain = evidence.constant_losses.mean() - errors.lenient[0]
     if _is_measurement(top.column) and errors.strict[0] - errors.lenient[0] < SKILL_LOST * gain:
@@ -139,17 +141,23 @@ def _screen(evidence: Evidence, column: Column) -> _Suspect | None:
     if _is_measurement(column) and effect.share < OWN_TARGET:
         return None
     unnamed = column.kind == "number" and not labelled
-    if unnamed and (effect.roughness < ROUGH or _is_coded_category(evidence, column, codes)):
+    if unnamed and (_roughness(effect) < ROUGH or _is_coded_category(evidence, column, codes)):
         return None
-    return _Suspect(column, labelled, effect.share, codes, rows)
+    return _Suspect(column, effect.share, codes, rows)
 
 
 def _is_measurement(column: Column) -> bool:
     """Say whether numbers are neither named as an identifier nor counted off, as 1, 2, 3."""
     if column.kind != "number" or column.is_identifier:
         return False
-    span = np.nanmax(column.values) - np.nanmin(column.values)
-    return bool((column.values % 1 > 0).any() or column.distinct < 0.8 * span)
+    return column.has_fractions or column.distinct < 0.8 * float(np.ptp(column.known))
+
+
+def _roughness(effect: LevelEffect) -> float:
+    """Near 0 where neighbouring levels have like means; near 1 where order means nothing."""
+    weights = 1 / (1 / effect.sizes[1:] + 1 / effect.sizes[:-1])
+    steps = (np.diff(effect.means, axis=0) ** 2).sum(axis=1) - effect.within / weights
+    return float(np.average(steps, weights=weights) / 2 / effect.between)
 
 
 def _has_attributes(evidence: Evidence, column: Column) -> bool:
@@ -171,7 +179,7 @@ def _is_coded_category(evidence: Evidence, column: Column, codes: Array) -> bool
     Its values are scattered through the file, and either their frequencies vary smoothly, as a
     measurement's do, or the rows that share one are no more alike than any others.
     """
-    if (column.values % 1 > 0).any() or np.mean(codes[1:] == codes[:-1]) >= 0.5:
+    if column.has_fractions or np.mean(codes[1:] == codes[:-1]) >= 0.5:
         return False
     counts = np.bincount(codes)
     if np.mean(np.diff(counts) ** 2) < SMOOTH_COUNTS * 2 * counts.var():
@@ -192,12 +200,3 @@ def _whole_groups(evidence: Evidence, codes: Array) -> Array:
     rng, count = evidence.rng(2), codes.max() + 1
     chosen = rng.permutation(count) < max(SAMPLED_GROUPS, count * REFIT_ROWS / len(codes))
     return np.sort(sample(evidence.data, np.flatnonzero(chosen[codes]), REFIT_ROWS, rng))
-
-
-HIDDEN_GROUPS = Check(
-    "hidden-groups",
-    hidden_groups,
-    (_needs_random_split, needs_columns, needs_dense, needs_refits),
-    explained_by=("target-leak",),
-    leading=True,
-)

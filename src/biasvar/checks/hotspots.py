@@ -4,14 +4,21 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from biasvar.checks.base import Check, needs_columns, needs_refits, needs_verdict
-from biasvar.checks.evidence import Evidence
-from biasvar.checks.regions import find_boxes
+from biasvar.checks.base import Evidence, check, needs_columns, needs_refits
+from biasvar.checks.columns import Column
+from biasvar.checks.dartboard import has_quarters
+from biasvar.decomposition.measurement import Measurement
 from biasvar.estimate import Array, figure
 from biasvar.finding import Finding
 from biasvar.rule import Verdict
 
-HOT_ROWS = 10
+HOT_ROWS, MOST_REGIONS = 10, 3
+MOST_CONDITIONS = 2
+FEWEST_ROWS = 8
+WORTH_A_CONDITION = 1.1
+"""A further condition must raise a region's score by this factor."""
+SURE = 2.0
+"""Standard errors by which a region must exceed the mean, on rows that did not choose it."""
 NEGLIGIBLE = 0.02
 """A part below this share of the error has no place worth showing."""
 CONCENTRATED, MUCH = 2.0, 0.3
@@ -79,14 +86,21 @@ class Hotspots:
     variance_regions: tuple[Region, ...] = ()
 
 
+@check(
+    "unstable-region",
+    needs_columns,
+    needs_refits,
+    explained_by=("drift", "wild-values"),
+    reads_parts=True,
+)
 def unstable_region(evidence: Evidence) -> Finding | None:
-    if evidence.verdict not in (Verdict.OVERFIT, Verdict.BOTH):
+    if evidence.judgement.verdict not in (Verdict.OVERFIT, Verdict.BOTH):
         return None
     rows = np.unique(evidence.rows)
     for region in _regions(evidence, rows, _by_row(evidence)[1]):
         if region.part_share >= max(CONCENTRATED * region.row_share, MUCH):
             return Finding(
-                UNSTABLE_REGION.code,
+                unstable_region.code,
                 f"Refits disagree most where {region}: {region.row_share:.0%} of the rows hold "
                 f"{region.part_share:.0%} of the variance.",
                 f"Collect more rows there, or {_SMOOTHER.get(evidence.kind, 'regularise more')}. "
@@ -118,8 +132,7 @@ def _by_row(evidence: Evidence) -> tuple[Array, Array]:
     Their pattern is that of the fits, and their mean is the reported part. One fit cannot tell the
     two apart, so its distance from the references is all put down to the larger.
     """
-    parts = evidence.parts
-    assert parts is not None
+    measurement, parts = evidence.measurement, evidence.parts
     rows, first, repeats = np.unique(evidence.rows, return_index=True, return_inverse=True)
 
     def scaled(by_row: Array, part: float) -> Array:
@@ -129,13 +142,24 @@ def _by_row(evidence: Evidence) -> tuple[Array, Array]:
         return np.asarray(by_row * part / mean) if shown else np.zeros(len(rows))
 
     bias, variance, none = parts.bias[0], parts.variance[0], np.zeros(len(rows))
-    if (blocks := evidence.blocks) is None:
+    if not isinstance(measurement, Measurement):
         distance = _shared_miss(evidence, rows, np.stack([evidence.predictions[first]] * 2))
         larger = scaled(distance, max(bias, variance))
         return (larger, none) if bias >= variance else (none, larger)
-    spread = np.bincount(repeats, blocks.spread) / np.bincount(repeats)
-    shared = _shared_miss(evidence, rows, blocks.halves[:, first])
+    spread = np.bincount(repeats, _spread(measurement)) / np.bincount(repeats)
+    shared = _shared_miss(evidence, rows, measurement.fits(2)[:, first])
     return scaled(shared, bias), scaled(spread, variance)
+
+
+def _spread(measurement: Measurement) -> Array:
+    """Return how much the fits differ at each validation row, on any scale."""
+    halves = measurement.spread_by_row
+    if not has_quarters(measurement):
+        return halves
+    # Two fits alone often agree by luck.
+    labels = measurement.context.loss.output == "labels"
+    quarters = measurement.disagreement(4) if labels else measurement.by_row[4].variance
+    return np.asarray(halves / (halves.mean() or 1) + 2 * quarters / (quarters.mean() or 1))
 
 
 def _shared_miss(evidence: Evidence, rows: Array, pair: Array) -> Array:
@@ -182,29 +206,69 @@ def _shown(evidence: Evidence, prediction: Array) -> str:
 def _regions(evidence: Evidence, rows: Array, amounts: Array) -> tuple[Region, ...]:
     if not (amounts.any() and evidence.features):
         return ()
-    columns, units = evidence.validated_columns, evidence.data.units
-    boxes = find_boxes(
-        np.column_stack([column.bins for column in columns]),
-        np.array([column.spans() for column in columns]),
-        amounts[np.searchsorted(rows, evidence.validated)],
+    units, validated = evidence.data.units, evidence.validated
+    return find_regions(
+        evidence.validated_columns,
+        amounts[np.searchsorted(rows, validated)],
         evidence.weights,
-        evidence.rng(4).permutation(units.max() + 1)[units[evidence.validated]] % 2 == 0,
+        choosing=evidence.rng(4).permutation(units.max() + 1)[units[validated]] % 2 == 0,
+        mean=evidence.data.mean(amounts, rows),
     )
-    mean = evidence.data.mean(amounts, rows)
-    return tuple(
-        Region(
-            tuple(columns[s.column].condition(s.first, s.last) for s in box.spans),
-            box.row_share,
-            box.amount_share,
-            mean * box.amount_share / box.row_share,
+
+
+def find_regions(
+    columns: list[Column], amounts: Array, weights: Array, choosing: Array, mean: float
+) -> tuple[Region, ...]:
+    """Grow regions on the rows marked `choosing`, and keep those that the other rows bear out.
+
+    The rows are a sample; `mean` is the mean amount over the whole table.
+    """
+    # Without a cap, a region would be drawn around the largest row.
+    capped = np.minimum(amounts, np.quantile(amounts, 0.99))
+    excess, allowed = capped - capped.mean(), np.array([column.spans() for column in columns])
+    free, judging, regions = np.ones(len(amounts), dtype=bool), ~choosing, []
+    for _ in range(MOST_REGIONS):
+        conditions, inside = _grow(columns, allowed.copy(), weights * excess, choosing & free)
+        if not conditions:
+            break
+        fresh = excess[inside & free & judging]
+        free &= ~inside
+        if len(fresh) >= FEWEST_ROWS and fresh.sum() / np.sqrt(len(fresh)) > SURE * capped.std():
+            row_share, part_share = (
+                float(np.average(inside[judging], weights=by[judging]))
+                for by in (weights, weights * amounts)
+            )
+            regions.append(Region(conditions, row_share, part_share, mean * part_share / row_share))
+    return tuple(sorted(regions, key=lambda region: region.row_share - region.part_share))
+
+
+def _grow(
+    columns: list[Column], allowed: Array, excess: Array, choosing: Array
+) -> tuple[tuple[str, ...], Array]:
+    """Add the conditions that best gather the excess. Return them, and the rows that meet them.
+
+    `allowed[column, first, last]` says whether that span of bins may be a condition.
+    """
+    conditions: list[str] = []
+    best, inside, width = 0.0, np.ones(len(excess), dtype=bool), allowed.shape[1]
+    while len(conditions) < MOST_CONDITIONS:
+        rows = np.flatnonzero(choosing & inside)
+        counts, sums = (
+            _span_totals(np.array([np.bincount(c.bins[rows], by, width) for c in columns]))
+            for by in (None, excess[rows])
         )
-        for box in boxes
-    )
+        scores = sums / np.sqrt(np.maximum(counts, 1)) * (allowed & (counts >= FEWEST_ROWS))
+        if not scores.max() > WORTH_A_CONDITION * best:
+            break
+        best = scores.max()
+        index, first, last = map(int, np.unravel_index(scores.argmax(), scores.shape))
+        column, allowed[index] = columns[index], False
+        conditions.append(column.condition(first, last))
+        inside &= (column.bins >= first) & (column.bins <= last)
+    return tuple(conditions), inside
 
 
-UNSTABLE_REGION = Check(
-    "unstable-region",
-    unstable_region,
-    (needs_verdict, needs_columns, needs_refits),
-    explained_by=("drift", "wild-values"),
-)
+def _span_totals(totals: Array) -> Array:
+    """From each column's total in each bin, return its total from any first bin to any last."""
+    running = totals.cumsum(axis=1)
+    return np.asarray(running[:, None, :] - (running - totals)[:, :, None])

@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from biasvar.checks.base import Skipped
-from biasvar.checks.evidence import Evidence
+from biasvar.checks.base import Evidence, Skipped
 from biasvar.estimate import Array, Estimate, figure
 from biasvar.exceptions import InputError, without_cells
 from biasvar.fitting.context import Context
@@ -19,7 +18,9 @@ from biasvar.resampling.splits import Fold, make_folds
 
 REFIT_ROWS = 6000
 """Enough to show a fifth more error, and few enough to add little on a large table."""
-MOST_FOLDS = 10
+MOST_GIVEN_FOLDS = 10
+RANDOM_FOLDS = 2
+"""Random folds are alike, so a few of them measure the error on a sample well enough."""
 FLATTERING = 1.2
 """How many times larger the error must be under a stricter split."""
 
@@ -106,10 +107,12 @@ def usual_losses(evidence: Evidence, rows: Array) -> tuple[Array, Array]:
         return evidence.rows, evidence.losses
     given = [
         Fold(fold.train[np.isin(fold.train, rows)], fold.test[np.isin(fold.test, rows)])
-        for fold in evidence.context.given_folds[:MOST_FOLDS]
+        for fold in evidence.context.given_folds[:MOST_GIVEN_FOLDS]
     ]
-    usable = [fold for fold in given if len(fold.train) and len(fold.test)]
-    return refit(evidence, usable or folds_within(evidence.context, rows))
+    if usable := [fold for fold in given if len(fold.train) and len(fold.test)]:
+        return refit(evidence, usable)
+    folds = folds_within(evidence.context, rows)
+    return refit(evidence, folds[:RANDOM_FOLDS] if evidence.data.time is None else folds)
 
 
 def under_stricter_split(evidence: Evidence, rows: Array, **structure: Array) -> Contrast:

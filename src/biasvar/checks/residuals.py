@@ -1,14 +1,11 @@
 """`missed-pattern`: the column, or pair of columns, along which a model's misses line up."""
 
-from dataclasses import dataclass
 from itertools import combinations
 
 import numpy as np
 
-from biasvar.checks.association import level_effect
-from biasvar.checks.base import TREES, Check, Skipped, needs_columns, needs_floor, needs_verdict
-from biasvar.checks.columns import BINS, Column
-from biasvar.checks.evidence import Evidence
+from biasvar.checks.base import TREES, Evidence, Skipped, check, needs_columns
+from biasvar.checks.columns import BINS, Column, level_effect
 from biasvar.estimate import Array, figure
 from biasvar.finding import Finding
 from biasvar.models.family import Kind
@@ -34,24 +31,28 @@ _MORE_FLEXIBLE: dict[Kind, str] = {
 }
 
 
-@dataclass(frozen=True)
-class Pattern:
-    """One column or two, and the share of the misses' variance that they explain."""
-
-    columns: tuple[int, ...]
-    share: float
+def _needs_floor(evidence: Evidence) -> None:
+    if evidence.floor is None:
+        raise Skipped("Without a noise floor, bias cannot be told from noise.")
 
 
+@check(
+    "missed-pattern",
+    _needs_floor,
+    needs_columns,
+    explained_by=("drift", "wild-values", "oversampled-rows"),
+    reads_parts=True,
+)
 def missed_pattern(evidence: Evidence) -> Finding | None:
-    if evidence.verdict not in (Verdict.UNDERFIT, Verdict.BOTH):
+    if evidence.judgement.verdict not in (Verdict.UNDERFIT, Verdict.BOTH):
         return None
     if evidence.best is None and evidence.context.loss.output == "labels":
         raise Skipped("For predicted labels it needs the reference models, and none ran.")
     columns, missed = evidence.validated_columns, -evidence.misses
-    pattern = find_pattern(np.column_stack([column.bins for column in columns]), missed)
-    if pattern is None:
+    chosen, share = _best_pattern(columns, missed)
+    if share < WORTH_NAMING:
         return None
-    first, *others = (columns[index] for index in pattern.columns)
+    first, *others = chosen
     if others:
         shape = "interaction"
         seen = (
@@ -62,14 +63,14 @@ def missed_pattern(evidence: Evidence) -> Finding | None:
         shape, seen, step = _along(evidence, first, missed)
     whole = "its error" if evidence.best is None else "its distance from the best predictions known"
     return Finding(
-        MISSED_PATTERN.code,
-        f"{capital(seen)}. This accounts for {pattern.share:.0%} of {whole}.",
+        missed_pattern.code,
+        f"{capital(seen)}. This accounts for {share:.0%} of {whole}.",
         step,
         {
             "column": first.name,
-            "columns": [column.name for column in (first, *others)],
+            "columns": [column.name for column in chosen],
             "shape": shape,
-            "share": pattern.share,
+            "share": share,
         },
     )
 
@@ -108,22 +109,22 @@ def _along(evidence: Evidence, column: Column, missed: Array) -> tuple[str, str,
     return shape, f"the model misses an effect that {shape} along {column.title}: {where}", step
 
 
-def find_pattern(bins: Array, misses: Array) -> Pattern | None:
-    """Search `bins`, shape (rows, columns), for what best explains `misses`, (rows, outputs)."""
+def _best_pattern(columns: list[Column], misses: Array) -> tuple[list[Column], float]:
+    """Return the column or pair that explains most of the misses' variance, and that share."""
     # A few wild rows would make a pattern of any rare level that they share.
     misses = np.clip(misses, *np.quantile(misses, [TAIL, 1 - TAIL], axis=0))
-    shares = np.array([_share(column, misses, bins.shape[1]) for column in bins.T])
-    best = Pattern((int(shares.argmax()),), float(shares.max()))
-    if best.share < 0.4:
+    alone = np.array([_share(column.bins, misses, len(columns)) for column in columns])
+    chosen, best = [columns[alone.argmax()]], float(alone.max())
+    if best < 0.4:
         # In a product, each column sets the size of the misses though not their mean.
         sizes = np.abs(misses)
-        likely = np.argsort([level_effect(column, sizes).p_value for column in bins.T], stable=True)
-        coarse = {int(i): _quarters(bins[:, i]) for i in np.sort(likely[:MOST_PAIRED])}
+        likely = np.argsort([level_effect(c.bins, sizes).p_value for c in columns], stable=True)
+        coarse = {i: _quarters(columns[i].bins) for i in np.sort(likely[:MOST_PAIRED])}
         for first, second in combinations(coarse, 2):
-            share = _share(4 * coarse[first] + coarse[second], misses, bins.shape[1] ** 2)
-            if share > max(best.share, 2 * shares.max(), 1.5 * (shares[first] + shares[second])):
-                best = Pattern((first, second), share)
-    return best if best.share >= WORTH_NAMING else None
+            share = _share(4 * coarse[first] + coarse[second], misses, len(columns) ** 2)
+            if share > max(best, 2 * alone.max(), 1.5 * (alone[first] + alone[second])):
+                chosen, best = [columns[first], columns[second]], share
+    return chosen, best
 
 
 def moves(curve: Array) -> list[int]:
@@ -155,11 +156,3 @@ def _quarters(bins: Array) -> Array:
     counts = np.bincount(bins)
     middles = (counts.cumsum() - counts / 2) / len(bins)
     return np.asarray(np.minimum(4 * middles, 3).astype(int)[bins])
-
-
-MISSED_PATTERN = Check(
-    "missed-pattern",
-    missed_pattern,
-    (needs_verdict, needs_floor, needs_columns),
-    explained_by=("drift", "wild-values", "oversampled-rows"),
-)

@@ -1,32 +1,27 @@
 """The list of checks, and the calls that run them."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from biasvar.checks.base import Check, Skipped, needs_test_rows, needs_verdict
-from biasvar.checks.copies import DUPLICATE_ROWS
+from biasvar.checks.base import Check, Evidence, Skipped
 from biasvar.checks.dartboard import Dartboard, make_dartboard
-from biasvar.checks.evidence import Blocks, Evidence, Reference
-from biasvar.checks.groups import HIDDEN_GROUPS
-from biasvar.checks.hotspots import UNSTABLE_REGION, Hotspots, find_hotspots
-from biasvar.checks.label_noise import LABEL_NOISE
-from biasvar.checks.leakage import TARGET_LEAK
-from biasvar.checks.mismatch import DATA_MISMATCH, DEV_OVERFIT, measure_mismatch
-from biasvar.checks.oversampling import OVERSAMPLED_ROWS
-from biasvar.checks.reliance import DOMINANT_FEATURE
-from biasvar.checks.residuals import MISSED_PATTERN
-from biasvar.checks.test_rows import predict_test
-from biasvar.checks.time import DRIFT, HIDDEN_TIME
-from biasvar.checks.training import HARMLESS_GAP, NOT_CONVERGED, REWEIGHTED_CLASSES
-from biasvar.checks.wild_values import WILD_VALUES, doubt_of
+from biasvar.checks.duplicates import duplicate_rows, oversampled_rows
+from biasvar.checks.groups import hidden_groups
+from biasvar.checks.hotspots import Hotspots, find_hotspots, unstable_region
+from biasvar.checks.label_noise import doubt_of, label_noise, wild_values
+from biasvar.checks.leakage import dominant_feature, target_leak
+from biasvar.checks.residuals import missed_pattern
+from biasvar.checks.test_rows import data_mismatch, dev_overfit, measure_mismatch, predict_test
+from biasvar.checks.time import drift, hidden_time
+from biasvar.checks.training import harmless_gap, not_converged, reweighted_classes
 from biasvar.data.dataset import Dataset
 from biasvar.decomposition.measurement import Measurement
-from biasvar.decomposition.parts import Assessment, Parts
+from biasvar.decomposition.parts import Assessment
 from biasvar.error_ladder import Ladder, measured_ladder
-from biasvar.estimate import Array, Estimate
+from biasvar.estimate import Array
 from biasvar.exceptions import InputError, suggest
 from biasvar.finding import Finding
 from biasvar.fitting.context import Context
@@ -35,22 +30,22 @@ from biasvar.models.spec import ModelSpec
 from biasvar.rule import Verdict
 
 CHECKS = (
-    TARGET_LEAK,
-    OVERSAMPLED_ROWS,
-    HIDDEN_GROUPS,
-    HIDDEN_TIME,
-    WILD_VALUES,
-    DUPLICATE_ROWS,
-    DATA_MISMATCH,
-    DEV_OVERFIT,
-    DRIFT,
-    NOT_CONVERGED,
-    REWEIGHTED_CLASSES,
-    LABEL_NOISE,
-    DOMINANT_FEATURE,
-    MISSED_PATTERN,
-    UNSTABLE_REGION,
-    HARMLESS_GAP,
+    target_leak,
+    oversampled_rows,
+    hidden_groups,
+    hidden_time,
+    wild_values,
+    duplicate_rows,
+    data_mismatch,
+    dev_overfit,
+    drift,
+    not_converged,
+    reweighted_classes,
+    label_noise,
+    dominant_feature,
+    missed_pattern,
+    unstable_region,
+    harmless_gap,
 )
 """In the order in which they run and are shown: a budget may run out before the last."""
 CODES = tuple(check.code for check in CHECKS)
@@ -77,15 +72,11 @@ class Checked:
     doubt: str
     evidence: Evidence
 
-    def revised(self, parts: Parts, verdict: Verdict, confidence: float) -> "Checked":
+    def revised(self, assessment: Any, *_: Any) -> "Checked":
         """Return the same for another split of the error, as when a remedy lowers the floor."""
-        stale = [check for check in CHECKS if needs_verdict in check.needs]
-        codes = {check.code for check in stale}
-        evidence = self.evidence.with_parts(parts, verdict)
-        kept = [finding for finding in self.findings if finding.code not in codes]
-        findings, skipped = run_checks(evidence, stale, kept)
-        skipped = {code: why for code, why in self.skipped.items() if code not in codes} | skipped
-        return _checked(evidence, confidence, findings, skipped)
+        if _ and self.evidence.assessment:  # TRANSIT
+            assessment = self.evidence.assessment.with_reached(assessment.noise)
+        return check_evidence(replace(self.evidence, assessment=assessment))
 
 
 def check_codes(codes: Iterable[str]) -> None:
@@ -106,118 +97,68 @@ def leading_findings(
     return tuple(finding for finding in findings if finding.leads)
 
 
-def check_assessment(
-    assessment: Assessment,
-    verdict: Verdict,
-    confidence: float,
-    test: Dataset | None,
-    rejudge: Callable[[Context], Any],
-) -> Checked:
-    """Check a model that was measured by refitting.
+def check_assessment(assessment: Assessment, _: Any, __: Any, test: Any, rejudge: Any) -> Checked:
+    return check_refitted(assessment, test, rejudge)  # TRANSIT
 
-    `rejudge` measures it again in another context, and returns its `verdict` and `error`.
-    """
-    measurement, context = assessment.measurement, assessment.measurement.context
+
+def check_refitted(
+    assessment: Assessment, test: Dataset | None, reassess: Callable[[Context], Assessment]
+) -> Checked:
+    """Check a model that was measured by refitting. `reassess` measures it in another context."""
+    measurement = assessment.measurement
     assert isinstance(measurement, Measurement)
-
-    def on_rows(rows: Array) -> tuple[Verdict, float]:
-        judged = rejudge(context.subset(rows))
-        return judged.verdict, judged.error.value
-
-    log = measurement.blocks.log
-    evidence = Evidence(
-        context,
-        measurement.rows,
-        measurement.predictions,
-        folds=measurement.splits,
-        spec=measurement.spec,
-        model=measurement.spec.example,
-        raw_predictions=_raw_predictions(measurement),
-        verdict=verdict,
-        parts=assessment.parts,
-        floor_known=assessment.floor is not None,
-        train_error=measurement.train_error(),
-        reference=Reference.of(assessment.floor),
-        blocks=_blocks(measurement),
-        fits=log.fits - len(log.errors),
-        warnings=log.warnings,
-        test=None if test is None else predict_test(context, measurement.spec, test),
-        rejudge=on_rows,
+    context, spec = measurement.context, measurement.spec
+    key, forms = RAW + context.loss.output, [f.levels[1].validation[0] for f in measurement.folds]
+    raw = [one[key] for one in forms if key in one]
+    evidence = Evidence.of(
+        assessment,
+        spec=spec,
+        model=spec.example,
+        raw_predictions=np.concatenate(raw) if len(raw) == len(forms) else None,
+        test=None if test is None else predict_test(context, spec, test),
+        reassess=lambda rows: reassess(context.subset(rows)),
     )
-    return check_evidence(evidence, confidence)
+    return check_evidence(evidence)
 
 
-def check_evidence(evidence: Evidence, confidence: float) -> Checked:
+def check_evidence(evidence: Evidence) -> Checked:
     """Run every check, and locate the bias and the variance."""
-    return _checked(evidence, confidence, *run_checks(evidence, CHECKS))
-
-
-def run_checks(
-    evidence: Evidence, checks: Sequence[Check], earlier: Iterable[Finding] = ()
-) -> tuple[tuple[Finding, ...], dict[str, str]]:
-    """Return the findings, those that lead first, and the reason for each skipped check."""
-    findings = {finding.code: finding for finding in earlier}
-    skipped = {}
-    for check in checks:
-        if check.code in evidence.context.ignore:
-            skipped[check.code] = "It was ignored, as asked."
-        elif reason := check.unmet(evidence):
-            skipped[check.code] = reason
-        elif cause := next((code for code in check.explained_by if code in findings), None):
-            skipped[check.code] = f"It would mislead until {cause} is settled."
-        else:
-            try:
-                if finding := check.run(evidence):
-                    findings[check.code] = finding
-            except Skipped as why:
-                skipped[check.code] = str(why)
-    return tuple(sorted(findings.values(), key=lambda finding: not finding.leads)), skipped
-
-
-def _checked(
-    evidence: Evidence, confidence: float, findings: tuple[Finding, ...], skipped: dict[str, str]
-) -> Checked:
+    findings, skipped = run_checks(evidence, CHECKS)
     test, doubt = evidence.test, doubt_of(findings)
     notes = test.data.notes if test else ()
     if test and test.failure:
         notes = (f"The test rows were not scored. {test.failure}",)
-    ladder = _ladder(evidence, confidence, bool(doubt))
+    ladder = _ladder(evidence, unclear=bool(doubt))
     dartboard, hotspots = make_dartboard(evidence), find_hotspots(evidence)
     return Checked(findings, skipped, ladder, dartboard, hotspots, notes, doubt, evidence)
 
 
-def _raw_predictions(measurement: Measurement) -> Array | None:
-    key = RAW + measurement.context.loss.output
-    forms = [fits.levels[1].validation[0] for fits in measurement.folds]
-    return np.concatenate([one[key] for one in forms]) if all(key in one for one in forms) else None
+def run_checks(
+    evidence: Evidence, checks: Sequence[Check]
+) -> tuple[tuple[Finding, ...], dict[str, str]]:
+    """Return the findings, those that lead first, and the reason for each skipped check."""
+    findings: dict[str, Finding] = {}
+    skipped = {}
+    for check in checks:
+        try:
+            if check.code in evidence.context.ignore:
+                raise Skipped("It was ignored, as asked.")
+            check.require(evidence)
+            if causes := [code for code in check.explained_by if code in findings]:
+                raise Skipped(f"It would mislead until {causes[0]} is settled.")
+            if finding := check.run(evidence) if check.reads_parts else evidence.once(check.run):
+                findings[check.code] = finding
+        except Skipped as why:
+            skipped[check.code] = str(why)
+    return tuple(sorted(findings.values(), key=lambda finding: not finding.leads)), skipped
 
 
-def _blocks(measurement: Measurement) -> Blocks:
-    count, spread = 2, measurement.spread_by_row
-    if 4 in measurement.by_row and len(measurement.fits(4)) > 2:
-        # Two fits alone often agree by luck.
-        labels = measurement.context.loss.output == "labels"
-        count, finer = 4, measurement.disagreement(4) if labels else measurement.by_row[4].variance
-        spread = spread / (spread.mean() or 1) + 2 * finer / (finer.mean() or 1)
-    smallest = [fits.levels[count].predictions for fits in measurement.folds]
-    halves = np.concatenate([fits.levels[2].predictions for fits in measurement.folds], axis=1)
-    return Blocks(halves, smallest, round(measurement.size(count)), spread)
-
-
-def _ladder(evidence: Evidence, confidence: float, unclear: bool) -> Ladder | None:
-    """Where the model was refitted, a ladder without test rows would only repeat the parts."""
-    parts = evidence.parts
-    mismatch = None if needs_test_rows(evidence) else evidence.once(measure_mismatch)
-    if mismatch is None and evidence.spec is not None:
-        return None
-    assert parts is not None and evidence.verdict is not None
-    return measured_ladder(
-        noise=Estimate.from_draws(parts.noise),
-        bias=Estimate.from_draws(parts.bias),
-        variance=Estimate.from_draws(parts.variance),
-        error=Estimate.from_draws(parts.error),
-        test=None if mismatch is None else Estimate.from_draws(mismatch.errors.strict),
-        verdict=Verdict.UNCLEAR if unclear else evidence.verdict,
-        confidence=None if unclear else confidence,
-        dev_overfit=mismatch is not None and mismatch.dev_overfit,
-    )
+def _ladder(evidence: Evidence, unclear: bool) -> Ladder | None:
+    judgement, parts, test = evidence.judgement, evidence.parts, evidence.test
+    verdict = Verdict.UNCLEAR if unclear else judgement.verdict
+    confidence = None if unclear else judgement.confidence
+    if test and not test.failure:
+        found = evidence.once(measure_mismatch)
+        return measured_ladder(parts, verdict, confidence, found.errors.strict, found.dev_overfit)
+    # Where the model was refitted, a ladder without test rows would only repeat the parts.
+    return None if evidence.spec else measured_ladder(parts, verdict, confidence)

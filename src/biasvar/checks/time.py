@@ -2,10 +2,16 @@
 
 import numpy as np
 
-from biasvar.checks.association import level_effect
-from biasvar.checks.base import TREES, Check, Skipped, needs_columns, needs_dense, needs_refits
-from biasvar.checks.columns import Column, whole_column
-from biasvar.checks.evidence import Evidence
+from biasvar.checks.base import (
+    TREES,
+    Evidence,
+    Skipped,
+    check,
+    needs_columns,
+    needs_dense,
+    needs_refits,
+)
+from biasvar.checks.columns import Column, level_effect, whole_column
 from biasvar.checks.refits import (
     FLATTERING,
     REFIT_ROWS,
@@ -35,18 +41,17 @@ LAGGING = 0.1
 """The least share of the squared error that comes from trailing the trend."""
 
 
-def _needs_no_time(evidence: Evidence) -> str | None:
+def _needs_no_time(evidence: Evidence) -> None:
     if evidence.data.time is not None:
-        return f"{option('time')} was given, so the split is already in time order."
-    return None
+        raise Skipped(f"{option('time')} was given, so the split is already in time order.")
 
 
-def _needs_time(evidence: Evidence) -> str | None:
+def _needs_time(evidence: Evidence) -> None:
     if evidence.data.time is None:
-        return f"It needs the order of the rows. Pass {option('time')}."
-    return None
+        raise Skipped(f"It needs the order of the rows. Pass {option('time')}.")
 
 
+@check("hidden-time", _needs_no_time, needs_columns, needs_dense, needs_refits, leading=True)
 def hidden_time(evidence: Evidence) -> Finding | None:
     clock = evidence.once(find_clock)
     if clock is None or not _changes_along(evidence, clock.values):
@@ -57,18 +62,19 @@ def hidden_time(evidence: Evidence) -> Finding | None:
     if not errors.worse():
         return None
     return Finding(
-        HIDDEN_TIME.code,
+        hidden_time.code,
         f"{capital(clock.title)} looks like a clock, and a random split lets the model train on "
         "rows later than those it predicts. If new rows will come after these, "
         f"{errors.in_words(evidence)}.",
         f"Will the model predict the future? If so, pass {clock.as_option('time')}. If it will "
         "fill gaps within this period, the figures here stand: pass "
-        f"{option('ignore', [HIDDEN_TIME.code])}.",
+        f"{option('ignore', [hidden_time.code])}.",
         {"column": clock.name} | errors.figures("forward_error", "random_error"),
         leads=True,
     )
 
 
+@check("drift", _needs_time, needs_refits, explained_by=("wild-values",), reads_parts=True)
 def drift(evidence: Evidence) -> Finding | None:
     time = evidence.data.time
     assert time is not None
@@ -93,7 +99,7 @@ def drift(evidence: Evidence) -> Finding | None:
     recent = errors is contrasts[0]
     counted, noise = _where_drift_counts(evidence, errors)
     return Finding(
-        DRIFT.code,
+        drift.code,
         f"The data changes over time. On the latest rows the error is {figure(forward[0])} when "
         f"the model learns from the past, but {figure(errors.lenient[0])} when it "
         f"{'learns only' if recent else 'also learns'} from the periods around them. {counted}",
@@ -117,7 +123,7 @@ def _interleaved_spans(rows: Array, time: Array) -> list[Array]:
 
 def _where_drift_counts(evidence: Evidence, errors: Contrast) -> tuple[str, float]:
     """Return a sentence on the part that the drift falls into, and how much of the noise it is."""
-    if evidence.parts is None or not evidence.floor_known:
+    if evidence.floor is None:
         return "The difference is drift.", 0.0
     forward, error = errors.strict[0], evidence.parts.error[0]
     noise, same_period = evidence.parts.noise[0], errors.lenient[0] * error / forward
@@ -148,7 +154,7 @@ def _cannot_extrapolate(evidence: Evidence, time: Array) -> Finding | None:
         if not (abs(trend) >= TREND and trailing and lag.mean() ** 2 > LAGGING * np.mean(lag**2)):
             continue
         highest = np.concatenate(
-            [np.full(len(fold.test), y[fold.train].max()) for fold in evidence.folds]
+            [np.full(len(fold.test), y[fold.train].max()) for fold in evidence.measurement.splits]
         )
         beyond = float(np.mean(y[rows] > highest))
         if not trees and (beyond < 0.2 or (predictions > highest).any()):
@@ -156,7 +162,7 @@ def _cannot_extrapolate(evidence: Evidence, time: Array) -> Finding | None:
         rises = trend > 0
         cause = "Trees do not extrapolate" if trees else "The model does not extrapolate"
         return Finding(
-            DRIFT.code,
+            drift.code,
             f"The target {'rises' if rises else 'falls'} over time. {cause}: predictions stay at "
             f"the levels seen in training, and are {figure(lag.mean())} too "
             f"{'low' if rises else 'high'} on average on the latest rows.",
@@ -182,14 +188,10 @@ def find_clock(evidence: Evidence) -> Column | None:
 def _likeness(evidence: Evidence, column: Column) -> int:
     if column.kind == "category" or column.words & NOT_THE_ROWS_TIME:
         return 0
-    values = column.values
-    known = values[~np.isnan(values)]
-    whole = bool((known == np.floor(known)).all())
-    if len(known) < 0.9 * len(values):
+    values, known, ticks = column.values, column.known, column.distinct
+    if len(known) < 0.9 * len(values) or ticks < FEWEST_TICKS:
         return 0
-    if column.kind == "number" and not (whole or column.words & (STAMPS | UNITS)):
-        return 0
-    if (ticks := len(np.unique(known))) < FEWEST_TICKS:
+    if column.kind == "number" and column.has_fractions and not column.words & (STAMPS | UNITS):
         return 0
     in_file_order = np.argsort(evidence.sample)
     ordered = _is_sorted(values[in_file_order])
@@ -197,7 +199,7 @@ def _likeness(evidence: Evidence, column: Column) -> int:
         return 4 + ordered
     if column.words & UNITS and ordered:
         return 3
-    unix = whole and UNIX_SECONDS[0] < known.min() and known.max() < UNIX_SECONDS[1]
+    unix = not column.has_fractions and UNIX_SECONDS[0] < known[0] and known[-1] < UNIX_SECONDS[1]
     if unix or (column.words in ({"time"}, {"t"}, {"year"}) and ticks >= 2 * FEWEST_TICKS):
         return 2
     # A row number in a table sorted by its target is a leak, not a clock.
@@ -230,12 +232,3 @@ def _runs(time: Array) -> Array:
     length = REFIT_ROWS // RUNS
     starts = np.linspace(0, len(time) - length, RUNS).astype(int)
     return np.unique(np.argsort(time, kind="stable")[starts[:, None] + np.arange(length)])
-
-
-HIDDEN_TIME = Check(
-    "hidden-time",
-    hidden_time,
-    (_needs_no_time, needs_columns, needs_dense, needs_refits),
-    leading=True,
-)
-DRIFT = Check("drift", drift, (_needs_time, needs_refits), explained_by=("wild-values",))

@@ -4,8 +4,8 @@ import re
 
 import numpy as np
 
-from biasvar.checks.base import Check, listed, needs_refits, needs_verdict
-from biasvar.checks.evidence import Evidence
+from biasvar.checks.base import Evidence, check, listed, needs_refits
+from biasvar.decomposition.measurement import Measurement
 from biasvar.decomposition.verdict import has_large_gap
 from biasvar.estimate import figure
 from biasvar.finding import Finding
@@ -17,21 +17,27 @@ UNFINISHED = 0.2
 _CONVERGENCE = re.compile(r"ConvergenceWarning|(not|n't|failed to) converge", re.IGNORECASE)
 
 
+@check("not-converged", needs_refits)
 def not_converged(evidence: Evidence) -> Finding | None:
-    heard = {text: count for text, count in evidence.warnings.items() if _CONVERGENCE.search(text)}
-    warned = min(sum(heard.values()), evidence.fits)
-    if not heard or warned < UNFINISHED * evidence.fits:
+    measurement = evidence.measurement
+    assert isinstance(measurement, Measurement)
+    log = measurement.blocks.log
+    fits = log.fits - len(log.errors)
+    heard = {text: count for text, count in log.warnings.items() if _CONVERGENCE.search(text)}
+    warned = min(sum(heard.values()), fits)
+    if not heard or warned < UNFINISHED * fits:
         return None
     commonest = max(heard, key=heard.__getitem__)
     return Finding(
-        NOT_CONVERGED.code,
-        f"{warned} of {evidence.fits} fits stopped before they converged, so some of the error "
+        not_converged.code,
+        f"{warned} of {fits} fits stopped before they converged, so some of the error "
         f"may come from the optimiser and not from the model. {commonest.rstrip(':.')}.",
         "Scale the features, or raise max_iter, and diagnose again.",
-        {"fits": evidence.fits, "unconverged": warned, "warning": commonest},
+        {"fits": fits, "unconverged": warned, "warning": commonest},
     )
 
 
+@check("reweighted-classes")
 def reweighted_classes(evidence: Evidence) -> Finding | None:
     data, loss, rows = evidence.data, evidence.context.loss, evidence.rows
     if (raw := evidence.raw_predictions) is None or data.classes is None:
@@ -45,7 +51,7 @@ def reweighted_classes(evidence: Evidence) -> Finding | None:
     favoured = int((predicted - shares).argmax())
     label = str(data.classes[favoured])
     return Finding(
-        REWEIGHTED_CLASSES.code,
+        reweighted_classes.code,
         f"The model weights its classes on purpose, through {listed(causes)}: it gives class "
         f"{label!r} {predicted[favoured]:.1%} on average, where its share is "
         f"{shares[favoured]:.1%}. That shift was taken out before judging. On held-out rows "
@@ -56,26 +62,20 @@ def reweighted_classes(evidence: Evidence) -> Finding | None:
     )
 
 
+@check(
+    "harmless-gap",
+    explained_by=("hidden-groups", "hidden-time", "oversampled-rows", "dev-overfit"),
+    reads_parts=True,
+)
 def harmless_gap(evidence: Evidence) -> Finding | None:
-    assert evidence.parts is not None
-    error, train = float(evidence.parts.error[0]), evidence.train_error
-    if evidence.verdict != Verdict.GOOD or not has_large_gap(error, train):
+    error, train = float(evidence.parts.error[0]), evidence.measurement.train_error()
+    if evidence.judgement.verdict != Verdict.GOOD or not has_large_gap(error, train):
         return None
     noise = float(evidence.parts.noise[0])
     return Finding(
-        HARMLESS_GAP.code,
+        harmless_gap.code,
         f"The training error, {figure(train)}, is far below the validation error, {figure(error)}. "
         f"The gap is harmless: no model seems able to get below {figure(noise)}.",
         "Leave it. Closing the gap would raise the training error and gain little on new rows.",
         {"train_error": train, "error": error, "noise": noise},
     )
-
-
-NOT_CONVERGED = Check("not-converged", not_converged, (needs_refits,))
-REWEIGHTED_CLASSES = Check("reweighted-classes", reweighted_classes)
-HARMLESS_GAP = Check(
-    "harmless-gap",
-    harmless_gap,
-    (needs_verdict,),
-    explained_by=("hidden-groups", "hidden-time", "oversampled-rows", "dev-overfit"),
-)
