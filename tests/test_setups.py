@@ -19,6 +19,7 @@ from sklearn.ensemble import (
     GradientBoostingRegressor,
     HistGradientBoostingRegressor,
     StackingClassifier,
+    VotingRegressor,
 )
 from sklearn.feature_selection import SelectKBest, mutual_info_regression
 from sklearn.frozen import FrozenEstimator
@@ -223,6 +224,13 @@ SETUPS = {
             scaled(xgb(early_stopping_rounds=3, **SLOW)), {"xgbregressor__max_depth": [1]}, cv=2
         ),
         routing=True,
+    ),
+    "boosting stops early in a vote": Setup(
+        "line",
+        "underfit",
+        lambda: VotingRegressor(
+            [(m.__name__, m(early_stopping_rounds=3, **SLOW)) for m in (lgbm, xgb)]
+        ),
     ),
     "LightGBM stops early, by group": Setup(
         "line", "underfit", lambda: scaled(lgbm(early_stopping_round=3, **SLOW)), {"groups": GROUPS}

@@ -65,6 +65,7 @@ def test_the_objective_is_found_inside_wrappers():
     ridge, piped = linear_model.Ridge(), Pipeline([("last", linear_model.Ridge())])
     for model, objective in (
         (ensemble.BaggingRegressor(make_pipeline(StandardScaler(), p90)), P90),
+        (ensemble.RandomForestRegressor(criterion="poisson"), Objective(power=1)),
         (ensemble.VotingRegressor([("a", p90), ("b", p90)]), P90),
         (ensemble.VotingRegressor([("a", p90), ("b", ridge)]), Objective()),
         (ensemble.StackingRegressor([("a", ridge)], p90), P90),
@@ -111,6 +112,12 @@ def test_seeds_and_threads_are_set_under_any_name(name, params):
     for one, differs in ((spec, False), (spec.reseeded(), True)):
         first, second = (one.build(seed).fit(X, y).predict(X) for seed in (2, 3))
         assert (first != second).any() == differs
+
+
+def test_a_parameter_that_catboost_was_not_given_can_be_swept():
+    model = type(booster("catboost"))(iterations=5)
+    curve = bv.complexity_curve(model, X, y, "depth", [1, 6], cv=2, n_jobs=1)
+    assert curve.train[1] < curve.train[0]
 
 
 def test_registering_knobs_keeps_the_rest_of_a_family(monkeypatch):

@@ -1,25 +1,31 @@
 """A fit here equals the fit that the model's own documentation describes."""
 
+import pickle
+
 import numpy as np
 import pytest
 from scipy.special import expit
-from sklearn import config_context
+from sklearn import config_context, ensemble
 from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
+from sklearn.feature_selection import SelectFromModel, SelectKBest, f_regression
 from sklearn.linear_model import LogisticRegression, Ridge, RidgeClassifier
 from sklearn.model_selection import GridSearchCV, GroupKFold, KFold, cross_val_predict
+from sklearn.multiclass import OneVsRestClassifier
+from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler, scale
 from sklearn.svm import SVR
 
 import biasvar as bv
 from biasvar.data.dataset import make_dataset
+from biasvar.models.early_stopping import evaluation_split
 from biasvar.models.offsets import offset_columns
 from biasvar.models.reweighting import fit_and_read, raw
 from biasvar.models.spec import ModelSpec
-from biasvar.models.training import evaluation_split, fit, training_set
+from biasvar.models.training import fit, training_set
 
 rng = np.random.default_rng(0)
 X = rng.normal(5, 3, size=(300, 3))
@@ -65,6 +71,70 @@ def test_the_evaluation_set_passes_through_the_earlier_steps(wrapped):
     np.testing.assert_allclose(found, by_hand.predict(Z[200:]), atol=1e-3)
 
 
+def stopping(package, kind="Classifier"):
+    name = {"xgboost": "XGB", "lightgbm": "LGBM", "catboost": "CatBoost"}[package] + kind
+    settings = {"n_estimators": 300, "max_depth": 2, "learning_rate": 0.3}
+    return getattr(pytest.importorskip(package), name)(early_stopping_rounds=2, **settings)
+
+
+def rounds_kept(booster):
+    names = ("best_iteration", "best_iteration_")
+    return next(getattr(booster, name) for name in names if hasattr(booster, name))
+
+
+WRAPPERS = {
+    "vote": lambda m: ensemble.VotingClassifier([("m", m), ("nb", GaussianNB())], voting="soft"),
+    "stack": lambda m: ensemble.StackingClassifier([("m", m)], cv=2),
+    "last of a stack": lambda m: ensemble.StackingClassifier([("nb", GaussianNB())], m, cv=2),
+    "bagging": lambda m: ensemble.BaggingClassifier(m, 2, max_features=5),
+    "one against the rest": OneVsRestClassifier,
+    "selector": lambda m: make_pipeline(SelectFromModel(m), LogisticRegression()),
+}
+
+
+@pytest.mark.parametrize(
+    ("wrapper", "package", "routing"),
+    [
+        *((wrapper, "lightgbm", routing) for wrapper in WRAPPERS for routing in (False, True)),
+        *((wrapper, "xgboost", False) for wrapper in WRAPPERS),
+        ("stack", "catboost", False),
+    ],
+)
+def test_a_model_stops_early_inside_any_wrapper(wrapper, package, routing):
+    twice, labels = np.tile(X, 2), (y > 5).astype(int)
+    with config_context(enable_metadata_routing=routing):
+        spec = ModelSpec.of(WRAPPERS[wrapper](stopping(package)))
+        training = training_set(make_dataset(twice, labels), ROWS[:200], spec, "probabilities")
+        fit(model := spec.build(0), training)
+    if wrapper == "selector":
+        booster = model[0].estimator_
+    else:
+        booster = model.final_estimator_ if wrapper == "last of a stack" else model.estimators_[0]
+    assert rounds_kept(booster) < 100
+    predicted = pickle.loads(pickle.dumps(model)).predict(twice[200:])
+    assert np.mean(predicted == labels[200:]) > 0.8
+
+
+def test_the_members_of_a_vote_stop_on_whole_groups_as_they_would_alone():
+    member, labels = make_pipeline(StandardScaler(), stopping("lightgbm")), np.where(y > 5, 7, 3)
+    options = {"groups": GROUPS, "sample_weight": weights}
+    alone, in_a_vote = (
+        read(model, X, labels, "probabilities", ROWS[:200], ROWS[200:], **options)["probabilities"]
+        for model in (member, ensemble.VotingClassifier([("only", member)], voting="soft"))
+    )
+    np.testing.assert_allclose(in_a_vote, alone)
+
+
+def test_the_evaluation_set_passes_through_the_steps_that_a_search_sets():
+    model = make_pipeline(SelectKBest(f_regression, k=3), stopping("xgboost", "Regressor"))
+    search = GridSearchCV(model, {"selectkbest__k": [1]}, cv=2)
+    found, expected = (
+        read(one, X, y, "values", ROWS[:200], ROWS[200:])["values"]
+        for one in (search, clone(model).set_params(selectkbest__k=1))
+    )
+    np.testing.assert_allclose(found, expected)
+
+
 def test_a_users_evaluation_set_gives_way_to_training_rows():
     lightgbm = pytest.importorskip("lightgbm")
     labels = np.where(y > 5, "yes", "no")
@@ -83,12 +153,14 @@ def test_a_users_evaluation_set_gives_way_to_training_rows():
         ("catboost", "CatBoostRegressor", {"objective": "Poisson"}, "baseline"),
     ],
 )
-def test_an_offset_is_added_to_the_predictions(package, kind, params, argument):
+@pytest.mark.parametrize("searched", [False, True])
+def test_an_offset_is_added_to_the_predictions(package, kind, params, argument, searched):
     exposure = np.random.default_rng(0).uniform(20, 200, 300)
     counts = np.random.default_rng(1).poisson(0.8 * exposure)
     model = getattr(pytest.importorskip(package), kind)(
         n_estimators=60, max_depth=1, learning_rate=0.2, early_stopping_rounds=5, **params
     )
+    model = GridSearchCV(model, {"max_depth": [1]}, cv=2) if searched else model
     options = {"fit_params": {argument: np.log(exposure)}, "task": "regression"}
     found = read(model, X, counts, "values", ROWS[:200], ROWS[200:], **options)["values"]
     np.testing.assert_allclose(found, 0.8 * exposure[200:], rtol=0.1)
@@ -196,6 +268,28 @@ def test_with_the_shift_taken_out_a_weighted_model_scores_like_its_plain_twin(mo
     np.testing.assert_allclose(raw(weighted)["probabilities"], expected)
 
 
+def test_taking_out_weights_does_not_mend_a_models_own_miscalibration():
+    X, labels, train, test = rare_class()
+    X = np.tile(X, 4)  # naive Bayes counts each copy of a feature anew
+    plain, weighted = (
+        read(GaussianNB(priors=priors), X, labels, "probabilities", train, test)["probabilities"]
+        for priors in (None, [0.5, 0.5])
+    )
+    assert plain[:, 1].mean() > 1.5 * labels.mean()
+    np.testing.assert_allclose(weighted, plain, atol=1e-9)
+
+
+def test_a_sampler_that_cleans_the_border_has_all_of_its_shift_taken_out():
+    imblearn = pytest.importorskip("imblearn")
+    X, labels, train, _ = rare_class()
+    cleaning = imblearn.under_sampling.EditedNearestNeighbours()
+    model = imblearn.pipeline.make_pipeline(
+        cleaning, imblearn.combine.SMOTEENN(), LogisticRegression()
+    )
+    found = read(model, X, labels, "probabilities", train, train)["probabilities"]
+    assert found[:, 1].mean() == pytest.approx(labels[train].mean(), rel=0.02)
+
+
 def test_the_shift_is_not_confused_with_a_change_in_the_rows():
     X, labels, train, test = rare_class()
     model, calm = LogisticRegression(class_weight="balanced"), X[test, 0] < 0
@@ -240,6 +334,7 @@ def test_small_blocks_are_fitted_with_the_neighbours_and_folds_that_they_allow()
     for model in (
         *(imblearn.pipeline.make_pipeline(sampler, LogisticRegression()) for sampler in samplers),
         CalibratedClassifierCV(RidgeClassifier()),
+        WRAPPERS["vote"](imblearn.pipeline.make_pipeline(samplers[0], LogisticRegression())),
     ):
         found = read(model, X, twelve, "probabilities", block, ROWS)["probabilities"][:, 1]
         assert found[twelve].mean() > 2 * found[~twelve].mean()

@@ -1,1 +1,1 @@
-"""All knowledge of model families: catalogue, preprocessing, knobs and shortcuts."""
+"""All knowledge of model families, and how a user's model is copied, fitted and read."""

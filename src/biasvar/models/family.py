@@ -8,6 +8,7 @@ from functools import cache
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
+import numpy as np
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 
@@ -84,10 +85,9 @@ class Objectives:
 
 
 def _one_number(value: Any) -> float:
-    numbers = value.tolist() if hasattr(value, "tolist") else value
-    if isinstance(numbers, list | tuple) and len(numbers) != 1:
+    if len(numbers := np.ravel(value).tolist()) != 1:
         raise InputError(f"The model predicts the quantiles {numbers}. Pass a model for each.")
-    return float(numbers[0] if isinstance(numbers, list | tuple) else numbers)
+    return float(numbers[0])
 
 
 @dataclass(frozen=True)
@@ -100,10 +100,13 @@ class EarlyStopping:
         Says, from the settings and the arguments of ``fit``, whether the model needs such rows.
     arguments
         Returns the arguments of ``fit`` that pass them, given the model and the rows.
+    replaces
+        The arguments of ``fit`` in which a user would pass such rows.
     """
 
     wanted: Callable[[Settings, Settings], Any]
     arguments: Callable[[Any, TrainingSet], dict[str, Any]]
+    replaces: Sequence[str]
 
 
 @dataclass(frozen=True)
@@ -128,7 +131,8 @@ class Family:
         Returns, from the settings, the labels and their counts, the weight that training gives
         to each class, or None if it gives none.
     reweighting
-        The parameters that ask for such weights. If there are none, the class itself does.
+        The parameters that ask for such weights, each with the value that asks for none. If there
+        are no parameters, the class itself resamples.
     for_rare_class
         Returns the settings to lower so that a block with so few rows of a class can be fitted.
     recalibrates
@@ -136,6 +140,10 @@ class Family:
     offset, intercept
         The argument of ``fit`` for a value that each row's raw score starts from, and the
         parameter, if any, whose value ``predict`` starts from in its place.
+    continues
+        The argument of ``fit`` for a fitted model to continue from.
+    raw_stages
+        Whether ``staged_predict`` gives raw scores, which are logarithms for counts and amounts.
     predict_params
         Arguments for every prediction.
     clone
@@ -159,11 +167,13 @@ class Family:
     quiet: Callable[[Settings], Settings] | None = None
     early_stopping: EarlyStopping | None = None
     class_weights: Callable[[Settings, Array, Array], Array | None] | None = None
-    reweighting: Sequence[str] = ()
+    reweighting: Settings = field(default_factory=dict)
     for_rare_class: Callable[[Settings, int], Settings] | None = None
     recalibrates: bool = False
     offset: str = ""
     intercept: str = ""
+    continues: str = ""
+    raw_stages: bool = False
     predict_params: Settings = field(default_factory=dict)
     clone: Callable[[Any], Any] | None = None
     built_network: Callable[[Any], Any] | None = None
@@ -217,6 +227,13 @@ def family_name(kind: type) -> str:
     return f"{package_of(kind)}.{kind.__name__}"
 
 
+@cache
+def known_families() -> dict[str, Family]:
+    """Return the built-in families, by "package.Class"."""
+    modules = [import_module(f"biasvar.models.families.{name}") for name in PACKAGES.values()]
+    return {name: family for module in modules for name, family in module.FAMILIES.items()}
+
+
 def family_of(estimator: Any) -> Family:
     """Return the family of the nearest known class that one estimator is an instance of."""
     own: type = type(estimator)
@@ -224,22 +241,15 @@ def family_of(estimator: Any) -> Family:
     for kind in own.__mro__ if REGISTERED else ():
         if knobs := REGISTERED.get(kind) or REGISTERED.get(family_name(kind)):
             return replace(family, knobs=knobs)
-        if (listed := _listed(kind)) and listed.knobs:
+        if known_families().get(family_name(kind), Family()).knobs:
             break
     return family
-
-
-def _listed(kind: type) -> Family | None:
-    if (module := PACKAGES.get(package_of(kind))) is None:
-        return None
-    families: dict[str, Family] = import_module(f"biasvar.models.families.{module}").FAMILIES
-    return families.get(family_name(kind))
 
 
 @cache
 def _built_in(kind: type) -> Family:
     for base in kind.__mro__:
-        if family := _listed(base):
+        if family := known_families().get(family_name(base)):
             if base is kind:
                 return family
             # A subclass may fit in some other way.
@@ -291,10 +301,35 @@ def inner_model(model: Any) -> tuple[str, Any] | None:
     """Return the name and the model to which a pipeline or wrapper leaves its predictions."""
     if isinstance(model, Pipeline):
         return tuple(model.steps[-1])
-    for name in () if isinstance(model, FrozenEstimator) else WRAPPED:
+    # A forest's `estimator` is a blank tree, which it fills in with its own `estimator_params`.
+    if isinstance(model, FrozenEstimator) or getattr(model, "estimator_params", None):
+        return None
+    for name in WRAPPED:
         if hasattr(inner := getattr(model, name, None), "fit") and hasattr(inner, "get_params"):
             return name, inner
     return None
+
+
+def members(model: Any) -> dict[str, Any]:
+    """Return the members of a vote or a stack, by name."""
+    named = model.estimators if hasattr(type(model), "named_estimators") else ()
+    return {name: member for name, member in named if member != "drop"}
+
+
+def predictors(model: Any) -> dict[str, Any]:
+    """Return the estimators just inside a model whose predictions become its own, by name."""
+    if hasattr(model, "final_estimator"):
+        return {"final_estimator": model.final_estimator}
+    inner = inner_model(model)
+    return dict([inner]) if inner else members(model)
+
+
+def children(model: Any) -> list[Any]:
+    """Return the estimators that a pipeline, an ensemble or a wrapper fits itself."""
+    if isinstance(model, FrozenEstimator):
+        return []
+    named = dict(model.steps) if isinstance(model, Pipeline) else members(model) | predictors(model)
+    return [child for child in named.values() if hasattr(child, "fit")]
 
 
 def samplers(model: Any) -> list[tuple[str, Any]]:
@@ -309,7 +344,7 @@ def last_estimator(model: Any) -> Any:
 
 
 def kind_of(model: Any) -> Kind:
-    """Return the kind of the outermost model that has one: a forest's, not that of its trees."""
+    """Return the kind of the outermost model that has one: bagging's, not that of its trees."""
     kind, inner = family_of(model).kind, inner_model(model)
     return kind or ("" if inner is None else kind_of(inner[1]))
 
@@ -317,9 +352,8 @@ def kind_of(model: Any) -> Kind:
 def searched(model: Any) -> list[Settings]:
     """Return the grids of a search, or none if the model is not one."""
     names = ("param_grid", "param_distributions", "search_spaces")
-    grids: Any = next(
-        (vars(model)[name] for name in names if name in getattr(model, "__dict__", ())), []
-    )
+    own = getattr(model, "__dict__", {})
+    grids: Any = next((own[name] for name in names if name in own), [])
     return [grids] if isinstance(grids, Mapping) else list(grids)
 
 
@@ -337,14 +371,10 @@ def objective_of(model: Any, overrides: Settings | None = None) -> Objective:
     overrides = overrides or {}
     if grids := searched(model):
         found = {objective_of(model.estimator, one) for grid in grids for one in _varied(grid)}
-    elif hasattr(model, "final_estimator"):
-        found = {_objective_within("final_estimator", model.final_estimator, overrides)}
-    elif inner := inner_model(model):
-        found = {_objective_within(*inner, overrides)}
+    elif inside := predictors(model):
+        found = {_objective_within(name, inner, overrides) for name, inner in inside.items()}
         if hasattr(model, "inverse_func"):  # only a quantile survives a change of the target
             found = {objective for objective in found if objective.quantile is not None}
-    elif hasattr(type(model), "named_estimators"):
-        found = {_objective_within(n, m, overrides) for n, m in model.estimators if m != "drop"}
     else:
         family = family_of(model)
         changed = {family.usual_name(name): value for name, value in overrides.items()}

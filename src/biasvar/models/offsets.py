@@ -12,17 +12,16 @@ from scipy.special import softmax
 from biasvar.data.dataset import Dataset
 from biasvar.estimate import Array
 from biasvar.losses import most_likely
-from biasvar.models.family import family_of, last_estimator, objective_of
+from biasvar.models.family import known_families, objective_of
 from biasvar.models.routing import by_short_name
 from biasvar.models.training import Forms, Path, TrainingSet
-
-ARGUMENTS = ("init_score", "base_margin", "baseline")
 
 
 def offset_columns(data: Dataset) -> list[Array]:
     """Return any offset among the fit arguments, standardised, for reference models to read."""
     given = by_short_name(data.params_of(np.arange(len(data))))
-    offsets = [np.asarray(given[n], dtype=float) for n in ARGUMENTS if given.get(n) is not None]
+    names = dict.fromkeys(family.offset for family in known_families().values())
+    offsets = [np.asarray(given[n], dtype=float) for n in names if given.get(n) is not None]
     return [(one - one.mean()) / one.std() for one in offsets if one.ndim and np.ptp(one) > 0]
 
 
@@ -33,9 +32,6 @@ def with_offsets(
     if not training.offsets:
         return path(model, training, queries, forms)
     logarithmic = training.classes is None and objective_of(model).power > 0
-    last = last_estimator(model)
-    if intercept := family_of(last).intercept:
-        last.set_params(**{intercept: 0.5 if training.classes is not None else float(logarithmic)})
     asked = forms if training.classes is None else [*dict.fromkeys([*forms, "probabilities"])]
 
     def moved(found: Forms, offset: Array | None) -> Forms:

@@ -2,7 +2,8 @@
 
 Weights w turn the best probabilities p into q ∝ w p (Elkan, 2001), which q / w undoes. A model
 that fits its rows closely, such as a forest, takes up only part of that shift. So q is divided by
-w to the power at which the mean prediction matches the classes' shares.
+w to the power at which the mean prediction matches the classes' shares. On labelled rows, that is
+the power of greatest likelihood.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -18,10 +19,10 @@ from biasvar.data.frames import take
 from biasvar.estimate import Array
 from biasvar.losses import most_likely
 from biasvar.models.family import (
-    Settings,
     family_of,
-    inner_model,
     last_estimator,
+    members,
+    predictors,
     samplers,
     searched,
     settings,
@@ -33,10 +34,6 @@ from biasvar.models.training import Forms, Path, TrainingSet, fit, from_probabil
 
 ROWS_A_CLASS = 1000
 """The most training rows of each class on which the shift is measured."""
-MOST_POWER = 1.5
-"""Above 1, since a sampler that also cleans the classes' border shifts more than its counts say."""
-MEMORISED = 0.9
-"""The typical probability of the rarest class, on its own training rows, that marks memorising."""
 RAW = "raw "
 """Begins the key under which `Forms` keeps a prediction as the model gave it."""
 
@@ -52,9 +49,13 @@ def described(model: Any) -> tuple[str, ...]:
     words = []
     for part in _deciding(model):
         family, own = family_of(part), settings(part)
-        if family.class_weights and not family.reweighting:
+        if _resamples(part):
             words.append(type(part).__name__)
-        words += [f"{spelling(part, n)}={own[n]!r}" for n in family.reweighting if _asks(n, own)]
+        words += [
+            f"{spelling(part, name)}={own[name]!r}"
+            for name, neutral in family.reweighting.items()
+            if _differs(own.get(name), neutral)
+        ]
         names = {name for inner in _deciding(part) for name in family_of(inner).reweighting}
         tried = {short(key) for grid in searched(part) for key in grid} if names else set()
         words += [f"a search over {name}" for name in sorted(names & tried)]
@@ -70,7 +71,7 @@ def class_weights(model: Any, labels: Array, counts: Array) -> Array:
     if read and (own := read(settings(model), labels, counts)) is not None:
         weights = np.maximum(own, 1e-12 * np.max(own))
     inside = _inside(model)
-    if hasattr(type(model), "named_estimators") and inside:  # a vote averages its members
+    if members(model):  # a vote shifts no more than its most weighted member
         logs = [np.log(class_weights(member, labels, counts)) for member in inside]
         weights = np.exp(np.max(logs, axis=0))
     else:
@@ -116,12 +117,13 @@ def unshifted(
         training = replace(training, offsets=[*offsets, np.asarray(offset, dtype=float)[seen.rows]])
     answers = path(model, training, [*queries, seen.X], asked)
     weights = seen.class_weights(model)
+    resampled = training.unsampled is not None or any(map(_resamples, _deciding(model)))
 
     def corrected(found: list[Forms]) -> list[Forms]:
         if scores == "margins":
             correct = seen.recalibration(found[-1][scores])
         else:
-            correct = seen.correction(found[-1][scores], found[0][scores], weights)
+            correct = seen.correction(found[-1][scores], found[0][scores], weights, resampled)
         finish = most_likely if output == "labels" else np.asarray
         return [
             {**one, RAW + output: one[output], output: finish(correct(one[scores]))}
@@ -158,23 +160,27 @@ class _SeenRows:
             weights = weights * np.bincount(self.codes, by_row).clip(1e-12) / self.counts
         return np.asarray(self.aligned(np.log(weights)[None])[0])
 
-    def correction(self, seen: Array, unseen: Array, logs: Array) -> Callable[[Array], Array]:
+    def correction(
+        self, seen: Array, unseen: Array, logs: Array, resampled: bool
+    ) -> Callable[[Array], Array]:
         """Return the function that divides probabilities by as much weight as they took up.
 
         Training rows show the shift even where new rows have drifted. But a model that has
-        memorised them shows less of it there, and one that is certain of them shows none.
+        memorised them shows less of it there, and one that is certain of them shows none. The mark
+        of memorising is that most of the rarest class is still recognised without the shift.
         """
         truth = self.aligned(np.eye(len(self.labels))[self.y])
         rare = self.y == self.counts.argmin()
-        confidence = np.median((seen * truth).sum(axis=1)[rare])
-        powers = []
-        if confidence < 1:
-            shares = np.average(truth, axis=0, weights=self.weights)
-            powers.append(_matching_power(seen, self.weights, shares, logs))
-        if confidence > MEMORISED:
-            shares = self.aligned(self.counts[None] / self.counts.sum())[0]
-            powers.append(_matching_power(unseen, None, shares, logs))
-        return partial(_divided, logs=max(powers) * logs)
+
+        def confidence(power: float) -> float:
+            return float(np.median((_divided(seen, power * logs) * truth).sum(axis=1)[rare]))
+
+        shares, power = np.average(truth, axis=0, weights=self.weights), 0.0
+        if confidence(0) < 1:
+            power = _matching_power(seen, self.weights, shares, logs, resampled)
+        if confidence(power) > 1 / 2:
+            power = max(power, _matching_power(unseen, None, shares, logs, resampled))
+        return partial(_divided, logs=power * logs)
 
     def recalibration(self, margins: Array) -> Callable[[Array], Array]:
         """Margins have no scale on which to undo weights, so fit probabilities to them."""
@@ -195,9 +201,14 @@ def _divided(probabilities: Array, logs: Array) -> Array:
 
 
 def _matching_power(
-    probabilities: Array, weights: Array | None, shares: Array, logs: Array
+    probabilities: Array, weights: Array | None, shares: Array, logs: Array, resampled: bool
 ) -> float:
-    """Return the power of the class weights that brings the mean probabilities to `shares`."""
+    """Return the power of the class weights that brings the mean probabilities to `shares`.
+
+    Weights put in at most their whole shift, a power of 1, and any more is the model's own fault.
+    A sampler changes the rows themselves, so its counts set no such limit. If no power is enough,
+    the whole shift is taken.
+    """
 
     def excess(power: float) -> float:
         mean = np.average(_divided(probabilities, power * logs), axis=0, weights=weights)
@@ -205,7 +216,8 @@ def _matching_power(
 
     if excess(0) <= 1e-12:
         return 0.0
-    return MOST_POWER if excess(MOST_POWER) >= 0 else float(brentq(excess, 0, MOST_POWER))
+    most = -np.log(np.finfo(float).eps) / np.ptp(logs) if resampled else 1.0
+    return 1.0 if excess(most) >= 0 else float(brentq(excess, 0, most))
 
 
 def _weights_for_fitting(training: TrainingSet) -> Array | None:
@@ -219,22 +231,21 @@ def _is_reweighted(model: Any, training: TrainingSet) -> bool:
     return len(training.y) > 0 and (by_rows or bool(described(model)))
 
 
-def _asks(name: str, own: Settings) -> bool:
-    """Say whether a setting differs from its neutral value."""
-    value, neutral = own.get(name), 0 if name == "is_unbalance" else 1
-    return value is not None and not (np.isscalar(value) and value in (neutral, "None", "false"))
+def _differs(value: Any, neutral: Any) -> bool:
+    """LightGBM also takes its switches as text."""
+    return value is not None and not (np.isscalar(value) and value in (neutral, "false"))
+
+
+def _resamples(part: Any) -> bool:
+    family = family_of(part)
+    return family.class_weights is not None and not family.reweighting
 
 
 def _inside(model: Any) -> list[Any]:
     """Return the parts whose weighting of the classes reaches a model's predictions."""
     if family_of(model).recalibrates:
         return []
-    if hasattr(model, "final_estimator"):
-        return [] if model.final_estimator is None else [model.final_estimator]
-    if hasattr(type(model), "named_estimators"):
-        return [member for _, member in model.estimators if member != "drop"]
-    inner = inner_model(model)
-    return [step for _, step in samplers(model)] + ([inner[1]] if inner else [])
+    return [*(step for _, step in samplers(model)), *predictors(model).values()]
 
 
 def _deciding(model: Any) -> Iterator[Any]:

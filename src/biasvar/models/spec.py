@@ -25,6 +25,7 @@ from biasvar.models import routing
 from biasvar.models.family import (
     Settings,
     family_of,
+    known_families,
     last_estimator,
     objective_of,
     package_of,
@@ -37,8 +38,6 @@ from biasvar.models.family import (
 from biasvar.models.reweighting import described
 
 STACKS = (StackingClassifier, StackingRegressor)
-CONTINUED = ("init_model", "xgb_model")
-"""The arguments of ``fit`` with which boosting continues from a fitted model."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -166,8 +165,9 @@ class ModelSpec:
                 f"{self.name} cannot be fitted with weights. Leave them out, use only weights "
                 "of 0 and 1, or choose a model whose fit takes sample_weight."
             )
+        continued = {family.continues for family in known_families().values()}
         for key, value in data.fit_params.items():
-            if routing.short(key) in CONTINUED and value is not None:
+            if routing.short(key) in continued and value is not None:
                 raise _already_fitted(f"fit_params holds {key}, a model that is already fitted")
             if routing.short(key) != "groups" and not routing.fit_arguments(model, {key: value}):
                 asks = "requests" if routing.routing_enabled() else "takes"

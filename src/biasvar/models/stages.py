@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 from sklearn.compose import TransformedTargetRegressor
-from sklearn.pipeline import Pipeline
 
 from biasvar.estimate import Array
 from biasvar.models.family import family_name, inner_model
@@ -58,37 +57,28 @@ class Stages:
         return Prepared(training, queries, tuple(transformers))
 
 
-def split_at(model: Any, path: str) -> Stages:
-    """Take pipelines and target transforms apart, as far as the step that owns a parameter."""
-    before: list[Any] = []
-    while True:
-        head, _, tail = path.partition("__")
-        if type(model) is TransformedTargetRegressor and head == "regressor" and tail:
-            before.append(model)
-            model, path = model.regressor, tail
-        elif _separable(model) and head in model.named_steps:
-            index = list(model.named_steps).index(head)
-            if index < len(model) - 1 or not tail:
-                before += [[*model.steps[:index], ("", None)]] if index else []
-                return Stages(before, model[index:], path)
-            before += [model.steps] if index else []
-            model, path = model[-1], tail
-        else:
-            return Stages(before, model, path)
+def split_at(model: Any, path: str = "") -> Stages:
+    """Take pipelines and target transforms apart, as far as the step that owns a parameter.
 
-
-def split_at_last(model: Any) -> Stages:
-    """Take them apart as far as the final estimator."""
+    With no parameter, go as far as the final estimator.
+    """
     before: list[Any] = []
-    while type(model) is TransformedTargetRegressor or _separable(model):
-        if (inner := inner_model(model)) is None:
+    while _separable(model) and (inner := inner_model(model)):
+        if path and not path.startswith(f"{inner[0]}__"):
             break
         if len(getattr(model, "steps", ())) != 1:
             before.append(getattr(model, "steps", model))
-        model = inner[1]
-    return Stages(before, model, "")
+        model, path = inner[1], path.partition("__")[2]
+    names, owner = list(getattr(model, "named_steps", ())), path.partition("__")[0]
+    if _separable(model) and owner in names[1:]:
+        index = names.index(owner)
+        return Stages([*before, [*model.steps[:index], ("", None)]], model[index:], path)
+    return Stages(before, model, path)
+
+
+split_at_last = split_at
 
 
 def _separable(model: Any) -> bool:
-    plain = isinstance(model, Pipeline) and family_name(type(model)) in PIPELINES
-    return plain and not model.transform_input
+    pipeline = family_name(type(model)) in PIPELINES and not model.transform_input
+    return pipeline or type(model) is TransformedTargetRegressor

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
@@ -19,28 +21,29 @@ from biasvar.estimate import Array
 from biasvar.exceptions import FitError
 from biasvar.losses import Output
 from biasvar.models import routing
+from biasvar.models.early_stopping import (
+    evaluation_split,
+    fit_redirected,
+    sharing_rows,
+    stops_early,
+    takes_evaluation,
+    without_evaluation,
+)
 from biasvar.models.family import (
-    PACKAGES,
     Settings,
+    children,
     family_of,
-    inner_model,
     last_estimator,
-    samplers,
+    members,
+    objective_of,
     settings,
 )
-from biasvar.resampling.splits import assign_folds, generator
 
 if TYPE_CHECKING:
     from biasvar.models.spec import ModelSpec
 
 LARGEST_PREDICTION = 1e75
 """Beyond this, the variance of a squared error overflows."""
-EVALUATION_PARTS = 5
-"""Early stopping holds out one of this many parts of a training set."""
-EVALUATION_ARGUMENTS = (
-    *("eval_set", "eval_X", "eval_y", "eval_sample_weight", "eval_init_score"),
-    *("sample_weight_eval_set", "base_margin_eval_set", "X_val", "y_val", "sample_weight_val"),
-)
 
 Forms: TypeAlias = dict[str, Array]
 """Predictions for some rows, by form: "values", "probabilities", "labels" or "margins"."""
@@ -125,7 +128,7 @@ def training_set(
         for query in queries
         if whole.argument(offset) is not None
     ]
-    if not len(rows) or not stops_early(spec.example, whole.params):
+    if not len(rows) or not takes_evaluation(spec.example, whole.params):
         return replace(whole, offsets=offsets)
     kept, held = evaluation_split(data, rows, gap)
     return replace(of(kept), evaluation=of(held), offsets=offsets)
@@ -138,40 +141,6 @@ def query_features(data: Dataset, rows: Array, train: Array, spec: ModelSpec) ->
     return data.features(rows)
 
 
-def stops_early(model: Any, params: Settings) -> bool:
-    """Say whether the final estimator needs an evaluation set from outside."""
-    given = routing.by_short_name(params)
-    # A fit method that the user wrote holds out its own rows, unless the user passes it some.
-    author = str(getattr(model.fit, "__module__", "")).partition(".")[0]
-    if author not in PACKAGES and "eval_set" not in given:
-        return False
-    if inner := inner_model(model):
-        return stops_early(inner[1], params)
-    stopping = family_of(model).early_stopping
-    return bool(stopping and stopping.wanted(settings(model), given))
-
-
-def evaluation_split(data: Dataset, rows: Array, gap: int = 0) -> tuple[Array, Array]:
-    """Return the rows that train, and the whole groups or latest rows that say when to stop."""
-    if data.time is None:
-        held = assign_folds(data, rows, EVALUATION_PARTS, generator(len(rows))) == 0
-        kept = ~held
-    else:
-        time, units = data.time[rows], data.units[rows]
-        start = np.quantile(time, 1 - 1 / EVALUATION_PARTS, method="higher")
-        held = time >= start
-        kept = (time < start - gap) & ~np.isin(units, units[held])
-    if data.classes is not None and kept.any():  # the model must see every class
-        absent = ~np.isin(data.y[rows], data.y[rows[kept]])
-        kept, held = kept | absent, held & ~absent
-    if not (kept.any() and held.any()):
-        raise FitError(
-            f"Early stopping needs an evaluation set, but these {len(rows):,} training rows hold "
-            "too few groups or periods to split. Turn it off, or pass more rows."
-        )
-    return rows[kept], rows[held]
-
-
 def fit(model: Any, training: TrainingSet, callbacks: Sequence[Any] = ()) -> None:
     """Fit in place, since not every ``fit`` returns its model. `callbacks` join the user's.
 
@@ -180,19 +149,24 @@ def fit(model: Any, training: TrainingSet, callbacks: Sequence[Any] = ()) -> Non
     family = family_of(model)
     if not (family.kind and family.thread_safe and getattr(model, "copy_X", True)):
         training = _own_copy(training)
+    if training.offsets:
+        _start_from_zero(model, training)
     if not stops_early(model, training.params):
         _call(model, "fit", training, training.arguments, callbacks)
-        return
-    if training.evaluation is None:
-        training = _with_evaluation(training)
-    if isinstance(model, Pipeline):
+    elif isinstance(model, Pipeline):
         fit(model[-1], through(model.steps, training)[0], callbacks)
-        return
-    # The user's own evaluation set gives way, since it may hold validation rows.
-    own = {
-        k: v for k, v in training.arguments.items() if routing.short(k) not in EVALUATION_ARGUMENTS
-    }
-    _call(model, "fit", training, own | _evaluation_arguments(model, training), callbacks)
+    elif stopping := family.early_stopping:
+        training = training if training.evaluation else _with_evaluation(training)
+        assert training.evaluation is not None
+        evaluation = stopping.arguments(model, training.evaluation)
+        if routing.routing_enabled():
+            routing.request(model, "fit", **dict.fromkeys(evaluation, True))
+        _call(
+            model, "fit", training, without_evaluation(training.arguments) | evaluation, callbacks
+        )
+    else:
+        with _fitting_children(model, training):
+            _call(model, "fit", training, without_evaluation(training.arguments))
 
 
 def through(
@@ -209,7 +183,8 @@ def through(
             training = replace(training, X=X, y=np.asarray(y), groups=None, unsampled=before)
             continue
         if hasattr(step, "fit_transform"):
-            X = _call(step, "fit_transform", training, arguments)
+            with _fitting_children(step, replace(training, params=arguments, evaluation=None)):
+                X = _call(step, "fit_transform", training, arguments)
         else:
             _call(step, "fit", training, arguments)
             X = step.transform(training.X)
@@ -269,17 +244,24 @@ def _call(
 
 def _allow_for_rare_class(model: Any, y: Array, share: float = 1.0) -> None:
     """A block may hold fewer rows of a class than settings that suit the whole table need."""
-    for part in (model, *(step for _, step in samplers(model))):
-        if lower := family_of(part).for_rare_class:
-            rarest = np.unique(y, return_counts=True)[1].min()
-            part.set_params(**lower(settings(part), int(share * rarest)))
-    if inner := inner_model(model):
+    if lower := family_of(model).for_rare_class:
+        rarest = np.unique(y, return_counts=True)[1].min()
+        model.set_params(**lower(settings(model), int(share * rarest)))
+    for child in children(model):
         # An inner split leaves at least half of the rows.
-        _allow_for_rare_class(inner[1], y, share / 2 if hasattr(model, "cv") else share)
+        _allow_for_rare_class(child, y, share / 2 if hasattr(model, "cv") else share)
+
+
+def _start_from_zero(model: Any, training: TrainingSet) -> None:
+    """Make predictions start from a raw score of 0, to which the offset can be added."""
+    last = last_estimator(model)
+    if intercept := family_of(last).intercept:
+        zero = 0.5 if training.classes is not None else float(objective_of(model).power > 0)
+        last.set_params(**{intercept: zero})
 
 
 def _with_evaluation(training: TrainingSet) -> TrainingSet:
-    """Hold out rows at random, for a model whose need was hidden when its rows were chosen."""
+    """Hold out rows at random, for a model that gets its rows from a wrapper, not the table."""
     labels = None if training.classes is None else _positions(training.y, training.classes)
     data = Dataset.trusted(training.X, training.y if labels is None else labels, training.classes)
     data = data if training.groups is None else replace(data, units=training.groups)
@@ -296,20 +278,32 @@ def _with_evaluation(training: TrainingSet) -> TrainingSet:
     return replace(kept, evaluation=held)
 
 
-def _evaluation_arguments(model: Any, training: TrainingSet) -> dict[str, Any]:
-    """Pass the evaluation set through copies of the steps that lead to the final estimator."""
-    while inner := inner_model(model):
-        if isinstance(model, Pipeline):
-            training = through(deepcopy(model.steps), _own_copy(training))[0]
-        elif isinstance(model, TransformedTargetRegressor):
-            training = with_transformed_target(model, training)[0]
-        model = inner[1]
-    stopping = family_of(model).early_stopping
-    assert stopping is not None and training.evaluation is not None
-    arguments = stopping.arguments(model, training.evaluation)
-    if routing.routing_enabled():
-        routing.request(model, "fit", **dict.fromkeys(arguments, True))
-    return arguments
+@contextmanager
+def _fitting_children(model: Any, training: TrainingSet) -> Iterator[None]:
+    """Have a wrapper fit those of its children that stop early through `fit`."""
+    evaluation = training.evaluation
+    if evaluation and isinstance(model, TransformedTargetRegressor):
+        evaluation = with_transformed_target(model, training)[0].evaluation
+    elif evaluation and members(model) and training.classes is not None:
+        labels = np.unique(training.y)  # votes and stacks number the classes for their members
+        numbers = _positions(evaluation.y, labels)
+        evaluation = replace(evaluation, y=numbers, classes=np.arange(len(labels)))
+    # The wrapper is not given the user's evaluation set, but that may be what asks a child to stop.
+    asking = dict.fromkeys(training.params.keys() - without_evaluation(training.params))
+
+    def fit_child(shared: bool, child: Any, X: Any, y: Any, weights: Any, params: Settings) -> None:
+        classes = None if training.classes is None else np.unique(y)
+        rows = TrainingSet(
+            X, np.asarray(y), weights, classes, training.output, {**asking, **params}
+        )
+        fit(child, replace(rows, evaluation=evaluation) if shared else rows)
+
+    with ExitStack() as stack:
+        for child in children(model) if stops_early(model, training.params) else ():
+            if stops_early(child, training.params):
+                shared = any(child is other for other in sharing_rows(model))
+                stack.enter_context(fit_redirected(child, partial(fit_child, shared)))
+        yield
 
 
 def predict_forms(model: Any, X: Any, training: TrainingSet, forms: Iterable[str]) -> Forms:

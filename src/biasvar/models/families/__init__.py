@@ -1,1 +1,1 @@
-"""One module for each library. `family.PACKAGES` names them, and loads each when first needed."""
+"""One module for each library, named in `family.PACKAGES`. Each loads without its library."""

@@ -117,10 +117,16 @@ FAMILIES = by_class(
             seed="random_seed",
             threads="thread_count",
             quiet=_quiet,
-            early_stopping=EarlyStopping(_stops_early, _evaluation),
+            early_stopping=EarlyStopping(_stops_early, _evaluation, ["eval_set"]),
             class_weights=_class_weights,
-            reweighting=("class_weights", "auto_class_weights", "scale_pos_weight"),
+            reweighting={
+                "class_weights": None,
+                "auto_class_weights": "None",
+                "scale_pos_weight": 1,
+            },
             offset="baseline",
+            continues="init_model",
+            raw_stages=True,
             predict_params={"thread_count": 1},
             # get_params returns copies of lists, such as cat_features, which `clone` rejects.
             clone=lambda model: type(model)(**model.get_params()),

@@ -57,7 +57,7 @@ UNDER = Family(class_weights=partial(_sampled, over=False))
 
 def _undersampling(family: Family) -> Family:
     return replace(
-        family, class_weights=UNDER.class_weights, reweighting=(), paths={}, thread_safe=False
+        family, class_weights=UNDER.class_weights, reweighting={}, paths={}, thread_safe=False
     )
 
 

@@ -43,6 +43,7 @@ ALIASES = {
     "is_unbalance": "is_unbalance unbalance unbalanced_sets",
 }
 BAGGED_BY_CLASS = ("neg_bagging_fraction", "pos_bagging_fraction")
+EVALUATION = ("eval_set", "eval_X", "eval_y", "eval_sample_weight", "eval_init_score")
 OBJECTIVES = Objectives(
     "objective",
     {"regression": Objective(), "poisson": POISSON, "gamma": GAMMA}
@@ -101,10 +102,12 @@ FAMILIES = by_class(
             objectives=OBJECTIVES,
             aliases={name: known.split() for name, known in ALIASES.items()},
             quiet=lambda settings: {"verbose": -1},
-            early_stopping=EarlyStopping(_stops_early, _evaluation),
+            early_stopping=EarlyStopping(_stops_early, _evaluation, EVALUATION),
             class_weights=_class_weights,
-            reweighting=("class_weight", "scale_pos_weight", "is_unbalance", *BAGGED_BY_CLASS),
+            reweighting={"class_weight": None, "scale_pos_weight": 1, "is_unbalance": False}
+            | dict.fromkeys(BAGGED_BY_CLASS, 1),
             offset="init_score",
+            continues="init_model",
             thread_safe=True,
         )
     },

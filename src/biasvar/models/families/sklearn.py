@@ -56,8 +56,12 @@ def _with_depth(depth: int, setting: Any) -> tuple[int, ...]:
     return (layers + layers[-1:] * depth)[:depth]
 
 
-BASE = Family(thread_safe=True, class_weights=class_weight, reweighting=("class_weight",))
-PRIORS = replace(BASE, class_weights=_priors, reweighting=("priors", "class_prior", "fit_prior"))
+BASE = Family(thread_safe=True, class_weights=class_weight, reweighting={"class_weight": None})
+PRIORS = replace(
+    BASE,
+    class_weights=_priors,
+    reweighting={"priors": None, "class_prior": None, "fit_prior": True},
+)
 
 
 def _family(kind: Kind, *knobs: Knob, **more: Any) -> Family:
@@ -171,6 +175,7 @@ FAMILIES = by_class(
                     "y_val": rows.y,
                     "sample_weight_val": rows.weights,
                 },
+                replaces=("X_val", "y_val", "sample_weight_val"),
             ),
             objectives=Objectives(
                 "loss", LOSSES | {"poisson": POISSON, "gamma": GAMMA}, ("quantile", "quantile", 0.5)

@@ -11,6 +11,7 @@ from biasvar.models.family import EarlyStopping, Family, Objectives, Settings, b
 from biasvar.models.paths.boosting import XGBOOST
 from biasvar.models.training import TrainingSet
 
+EVALUATION = ("eval_set", "sample_weight_eval_set", "base_margin_eval_set")
 OBJECTIVES = Objectives(
     "objective",
     {
@@ -50,11 +51,12 @@ BOOSTING = Family(
         "n_jobs": ("nthread", "n_jobs"),
     },
     quiet=lambda settings: {"verbosity": 1} if (settings.get("verbosity") or 0) > 1 else {},
-    early_stopping=EarlyStopping(_stops_early, _evaluation),
+    early_stopping=EarlyStopping(_stops_early, _evaluation, EVALUATION),
     class_weights=positive_weight,
-    reweighting=("scale_pos_weight",),
+    reweighting={"scale_pos_weight": 1},
     offset="base_margin",
     intercept="base_score",
+    continues="xgb_model",
     thread_safe=True,
     target="numbers",
 )
