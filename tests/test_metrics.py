@@ -60,6 +60,15 @@ def test_labels_in_words_have_a_named_positive_class(labels, positive):
     assert repr(positive) in metric.title
 
 
+def test_errors_between_classes_are_in_the_labels_own_units():
+    X, y = table(labels=(2, 10))
+    model, name = LogisticRegression().fit(X, y), "neg_mean_absolute_error"
+    score = Metric.of(name, make_dataset(X, y, task="classification")).score
+    assert score(stored(model, X), np.arange(len(y))) == metrics.get_scorer(name)(model, X, y)
+    with pytest.raises(InputError, match="cannot score"):
+        Metric.of(name, make_dataset(*table(labels=("low", "high")))).forms(model)
+
+
 def test_ranks_are_not_compared_between_fits():
     X, y = table()
     rows, metric = np.arange(len(y)), Metric.of("roc_auc", make_dataset(X, y))

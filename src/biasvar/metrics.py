@@ -26,6 +26,8 @@ JACKKNIFE_GROUPS = 20
 LARGE_GROUP = 100
 """With this many rows of every class, a group's own score is as good as its pseudo-value."""
 OF_ONE_CLASS = ("f1", "precision", "recall", "jaccard", "average_precision")
+OF_AMOUNTS = re.compile("error|deviance|variance|r2")
+"""These scorers do arithmetic on the labels, such as grades, so class numbers will not do."""
 FAMILIAR = {"roc_auc": "AUC", "roc_auc_ovr": "AUC", "accuracy": "accuracy", "r2": "R²"}
 """The familiar figure that a metric repeats."""
 POSITIVE_LABELS = ("1", "1.0", "true", "yes", "y", "positive")
@@ -63,8 +65,10 @@ class Metric:
             return cls(sign + name, given, data, random_state, data.classes)
         if not isinstance(given, str) or given not in get_scorer_names():
             raise InputError(f"The metric {given!r} is no scorer. {_suggestion(given)}")
-        classes, positive = None if data.classes is None else np.arange(data.n_classes), None
-        if data.classes is not None and data.n_classes == 2 and given in OF_ONE_CLASS:
+        if data.classes is None or OF_AMOUNTS.search(given):
+            return cls(given, get_scorer(given), data, random_state, data.classes)
+        classes, positive = np.arange(data.n_classes), None
+        if data.n_classes == 2 and given in OF_ONE_CLASS:
             index = _positive_class(data.classes, data.y)
             classes = np.array([0, 1] if index else [1, 2])  # these scorers look for a 1
             positive = None if data.classes[index] == 1 else str(data.classes[index])
@@ -77,16 +81,19 @@ class Metric:
 
     def forms(self, model: Any) -> tuple[str, ...]:
         """Return the forms to store from a model, or raise if the scorer cannot score it."""
-        offered: tuple[str, ...] = ("values",)
-        if self.classes is not None:
-            methods = {"probabilities": "predict_proba", "margins": "decision_function"}
-            offered = ("labels", *(form for form in methods if hasattr(model, methods[form])))
+        methods = {"probabilities": "predict_proba", "margins": "decision_function"}
+        offered = ("labels", *(form for form in methods if hasattr(model, methods[form])))
+        offered = ("values",) if self.classes is None else offered
+        return self.forms_among(offered, type(model).__name__)
+
+    def forms_among(self, offered: tuple[str, ...], subject: str) -> tuple[str, ...]:
+        """Return the offered forms that the scorer reads. `subject` names their source."""
         if offered not in self._forms:
             try:
                 self._forms[offered] = self._on_truth(offered)[1]
             except Exception as error:
                 raise InputError(
-                    f"The scorer {self.name!r} cannot score {type(model).__name__} on this target: "
+                    f"The scorer {self.name!r} cannot score {subject} on this target: "
                     f"{describe(error).rstrip('.')}. Choose another, or build one with make_scorer."
                 ) from error
         return self._forms[offered]
@@ -108,9 +115,12 @@ class Metric:
         `folds` numbers the fit that predicted each row. The probabilities and margins of separate
         fits need not share a scale, so metrics of those are averaged over folds. Others are pooled.
         """
-        pooled, asked = self._guarded(predictions, rows)
+        try:
+            pooled, asked = self._call(predictions, rows)
+        except (ValueError, ZeroDivisionError):  # as for negative counts
+            return np.nan
         if folds is None or asked.isdisjoint(("probabilities", "margins")):
-            return pooled
+            return pooled if np.isfinite(pooled) else np.nan
         masks = _separate_fits(folds, self.data.y[rows])
         scores = [self._among(predictions, rows, mask) for mask in masks]
         return float(np.average(scores, weights=[self._weight(rows[mask]) for mask in masks]))
@@ -167,14 +177,6 @@ class Metric:
         some = {form: values[mask] for form, values in predictions.items()}
         return self.score(some, rows[mask], None if folds is None else folds[mask])
 
-    def _guarded(self, predictions: Forms, rows: Array) -> tuple[float, set[str]]:
-        """A scorer may refuse some predictions, such as negative counts."""
-        try:
-            score, asked = self._call(predictions, rows)
-        except (ValueError, ZeroDivisionError):
-            return np.nan, set()
-        return score if np.isfinite(score) else np.nan, asked
-
     def _call(self, predictions: Forms, rows: Array) -> tuple[float, set[str]]:
         """Return the score, and the forms that the scorer asked for."""
         data, classes = self.data, self.classes
@@ -182,7 +184,7 @@ class Metric:
         X = rows if repr(self.scorer).startswith("make_scorer(") else data.features(rows)
         y = data.y[rows] if classes is None else classes[data.y[rows]]
         model = (_StoredRegressor if classes is None else _StoredClassifier)(
-            raw(predictions), X, classes
+            predictions, X, classes
         )
         weights = {} if data.weights is None else {"sample_weight": data.weights[rows]}
         with warnings.catch_warnings(action="ignore"):
@@ -294,15 +296,11 @@ def familiar_figures(
     present = np.flatnonzero(counts)
     if output == "probabilities" and len(present) > 1:
         weights = np.ones(len(y)) if weights is None else weights
-        masks = _separate_fits(folds, y)
+        masks, labels = _separate_fits(folds, y), present[1:] if len(present) == 2 else present
         areas = [
-            [
-                roc_auc_score(y[m] == label, predictions[m, label], sample_weight=weights[m])
-                for m in masks
-            ]
-            for label in (present[1:] if len(present) == 2 else present)
+            [roc_auc_score(y[m] == c, predictions[m, c], sample_weight=weights[m]) for c in labels]
+            for m in masks
         ]
-        figures["AUC"] = float(
-            np.average(np.mean(areas, 0), weights=[weights[m].sum() for m in masks])
-        )
+        totals = [weights[mask].sum() for mask in masks]
+        figures["AUC"] = float(np.average(np.mean(areas, axis=1), weights=totals))
     return figures

@@ -27,6 +27,7 @@ import biasvar as bv
 from biasvar import lab
 from biasvar.checks.run import CODES
 from biasvar.curves import complexity
+from biasvar.fitting.parallel import partial_on_interrupt
 from biasvar.models import family
 from biasvar.models.dials import dials_of, find_dial
 from biasvar.models.named_models import NAMES
@@ -182,6 +183,23 @@ def test_a_registered_range_is_widened_past_the_optimum(monkeypatch):
     found = curve(make_pipeline(StandardScaler(), Shrunk()), X, y)
     assert 2000 < found.best < 15_000 < found.values[-1]
     assert found.values[found.current_index] == 2
+
+
+def test_a_widening_that_is_cut_short_costs_the_curve_no_folds(monkeypatch):
+    monkeypatch.setattr(family, "REGISTERED", {})
+    bv.register_family(Shrunk, [bv.Knob("size", [1, 3, 9])])
+    whole, fit = curve(Shrunk(), X, y, values=[1, 2, 3, 9]), Shrunk.fit
+
+    def interrupted(self, X, y):
+        if len(Shrunk.fits) == 4 * 5 + 3:  # after the first fold of the three further values
+            raise KeyboardInterrupt
+        return fit(self, X, y)
+
+    Shrunk.fits.clear()
+    monkeypatch.setattr(Shrunk, "fit", interrupted)
+    with partial_on_interrupt():
+        found = curve(Shrunk(), X, y)
+    assert found.partial and found.validation.tolist() == whole.validation.tolist()
 
 
 def test_failed_fits_are_counted_and_never_scored():

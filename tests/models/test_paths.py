@@ -247,6 +247,14 @@ def test_catboost_defaults_that_depend_on_the_rounds_are_respected():
     assert_same(model, "n_estimators", [5, 20, 200], *problem(2), atol=1e-6)
 
 
+@pytest.mark.parametrize(
+    "settings",
+    [{"reg_lambda": 3}, {"leaf_estimation_iterations": 2}, {"leaf_estimation_method": "Newton"}],
+)
+def test_catboost_has_a_path_wherever_it_derives_no_rate(settings):
+    assert_rounds_agree(booster("catboost", **settings), "n_estimators", 0, atol=1e-6)
+
+
 class DoubledRidge(linear_model.Ridge):
     def predict(self, X):
         return 2 * super().predict(X)

@@ -10,7 +10,9 @@ import numpy as np
 from biasvar.checks.run import check_codes, leading_findings
 from biasvar.curves import param_grid
 from biasvar.curves.complexity_result import ComplexityCurve
-from biasvar.curves.sweep import Sweeper, SweepScores
+from biasvar.curves.scores import stacked
+from biasvar.curves.sweep import Point, Sweeper, costs
+from biasvar.decomposition.parts import bias_and_variance
 from biasvar.estimate import LEVEL, Array, Estimate
 from biasvar.exceptions import FitError, InputError
 from biasvar.finding import Finding
@@ -22,8 +24,6 @@ from biasvar.noise.floor import NoiseFloor, find_floor
 from biasvar.resampling.paired import paired_difference
 from biasvar.resampling.splits import covering
 from biasvar.words import by_interface, option
-
-__all__ = ["ComplexityCurve", "complexity_curve", "curve_in"]
 
 CURVE_SHARE = 0.85
 """The share of a budget for the curve. The checks get the rest."""
@@ -38,7 +38,6 @@ BRIEF_LARGE_TABLE = 5000
 while a step halves the error."""
 NEGLIGIBLE = 0.001
 """Settings whose errors differ by less than this share tie, however sure the difference is."""
-TAILS = ((1 - LEVEL) / 2, (1 + LEVEL) / 2)
 
 
 def complexity_curve(
@@ -93,13 +92,15 @@ def complexity_curve(
                 f"{option('values')}, or use a relative that has one, such as ridge regression "
                 f"for least squares{register}."
             )
+        folds = context.folds(only_needed=True)
+        sweeper = Sweeper(context, spec, dial.path, folds, folds if decompose else [], {2: 2, 4: 4})
         with context.runner.share(CURVE_SHARE):
             with context.runner.share(SWEEP_SHARE if decompose else 1):
-                curve, scores = _sweep(context, spec, dial, values, decompose=decompose)
+                curve, points = _sweep(sweeper, dial, values, STILL_FALLING)
             if decompose:
                 floor = find_floor(with_dropped_columns(context, spec), spec)
-                curve = _with_parts(curve, scores, floor)
-        return replace(curve, findings=_findings(curve, scores))
+                curve = _with_parts(curve, sweeper, points, floor)
+        return replace(curve, findings=_findings(sweeper, points[curve.best_index]))
 
 
 def curve_in(context: Context, spec: ModelSpec, floor: NoiseFloor | None) -> ComplexityCurve | None:
@@ -110,8 +111,13 @@ def curve_in(context: Context, spec: ModelSpec, floor: NoiseFloor | None) -> Com
     spec, dial = _locate(spec, None)
     if dial is None:
         return None
-    curve, scores = _sweep(context, spec, dial, None, decompose=floor is not None, brief=True)
-    return curve if floor is None else _with_parts(curve, scores, floor)
+    folds = context.folds(only_needed=True)
+    folds = folds[: covering(folds, BRIEF_ROWS)]
+    split = [] if floor is None else folds[: covering(folds, BRIEF_VARIANCE_ROWS)]
+    large = len(context.data) > BRIEF_LARGE_TABLE
+    sweeper = Sweeper(context, spec, dial.path, folds, split, {2: 2} if large else {2: 2, 4: 4})
+    curve, points = _sweep(sweeper, dial, None, 1.0 if large else BRIEFLY_STILL_FALLING)
+    return curve if floor is None else _with_parts(curve, sweeper, points, floor)
 
 
 def _locate(spec: ModelSpec, param: str | None) -> tuple[ModelSpec, Dial | None]:
@@ -128,54 +134,41 @@ def _locate(spec: ModelSpec, param: str | None) -> tuple[ModelSpec, Dial | None]
 
 
 def _sweep(
-    context: Context,
-    spec: ModelSpec,
-    dial: Dial,
-    values: Any,
-    *,
-    decompose: bool,
-    brief: bool = False,
-) -> tuple[ComplexityCurve, SweepScores]:
+    sweeper: Sweeper, dial: Dial, values: Any, falling: float
+) -> tuple[ComplexityCurve, list[Point]]:
+    dial = param_grid.counting_shares(dial, sweeper)
     if values is None and isinstance(dial.current, bool):
         values = [False, True]
-    if values is not None:
-        values = param_grid.given_values(dial, values)
-    elif dial.knob is None:
-        param_grid.around_current(dial)  # raises before anything is fitted
-    folds = context.folds(only_needed=True)
-    folds = folds[: covering(folds, BRIEF_ROWS)] if brief else folds
-    split = covering(folds, BRIEF_VARIANCE_ROWS) if brief else len(folds)
-    large = brief and len(context.data) > BRIEF_LARGE_TABLE
-    smaller = {2: 2} if large else {2: 2, 4: 4}
-    sweeper = Sweeper(context, spec, dial.path, folds, split if decompose else 0, smaller)
-    dial = param_grid.counting_shares(dial, sweeper)
     if values is None:
-        falling = BRIEFLY_STILL_FALLING if brief else STILL_FALLING
-        falling = 1.0 if large else falling
-        shown = param_grid.explore(sweeper, dial, lambda: SweepScores(sweeper).costs(), falling)
+        points = param_grid.explore(sweeper, dial, falling)
     else:
-        sweeper.run(values)
-        shown = list(range(len(values)))
-    scores = SweepScores(sweeper, shown)
-    if not scores.folds_done.any():
-        sweeper.fits.log.raise_failure()
-    return _summarise(scores, dial), scores
+        points = sweeper.run(param_grid.given_values(dial, values))
+    if not any(point.validation for point in points):
+        sweeper.log.raise_failure()
+    return _summarise(sweeper, dial, points), points
 
 
-def _summarise(scores: SweepScores, dial: Dial) -> ComplexityCurve:
+def _summarise(sweeper: Sweeper, dial: Dial, points: list[Point]) -> ComplexityCurve:
     """Mark the best setting and the simplest that ties with it, by the metric if there is one."""
-    context, values, errors = scores.context, scores.values, scores.errors
-    order = param_grid.simplest_first(dial, values, scores.train_errors)
-    in_metric = scores.scores() if context.metric else None
-    deciding = errors if in_metric is None else scores.shortfalls(in_metric)
-    costs = scores.comparable(deciding[:, 0])
-    if np.isnan(costs).all():
+    context, values = sweeper.context, [point.value for point in points]
+    if np.isnan(cost := costs(points)).all():
         raise FitError("The metric could not be scored at any setting. Choose another metric.")
-    best = min((i for i in order if not np.isnan(costs[i])), key=lambda index: costs[index])
-    behind = paired_difference(deciding, deciding[best])
-    ties = _ties(costs, _interval(behind)[0], order, best)
+    train = np.array([point.mean_over_folds(point.training) for point in points])
+    errors = np.array([point.errors for point in points])
+    scores = np.array([point.score_draws() for point in points])
+    order = param_grid.simplest_first(dial, values, train)
+    best = order[np.nanargmin(cost[order])]
+    deciding = -scores if context.metric else errors
+    ties = _ties(cost, _interval(paired_difference(deciding, deciding[best]))[0], order, best)
     current = param_grid.position_of(dial.current, values)
-    current = None if current is None or np.isnan(costs[current]) else current
+    if current is not None and np.isnan(cost[current]):
+        current = None
+
+    def gain(draws: Array) -> Estimate | None:
+        if current is None:
+            return None
+        return Estimate.from_draws(paired_difference(draws[current], draws[best]))
+
     low, high = _interval(errors)
     curve = ComplexityCurve(
         loss=context.loss.name,
@@ -185,7 +178,7 @@ def _summarise(scores: SweepScores, dial: Dial) -> ComplexityCurve:
         labels=tuple(map(param_grid.label, values)),
         scale=param_grid.axis_scale(dial, values),
         order=tuple(order),
-        train=scores.train_errors,
+        train=train,
         validation=errors[:, 0],
         low=low,
         high=high,
@@ -193,83 +186,86 @@ def _summarise(scores: SweepScores, dial: Dial) -> ComplexityCurve:
         best_index=best,
         simplest_index=next(index for index in order if ties[index]),
         current_index=current,
-        gain=None
-        if current is None
-        else Estimate.from_draws(paired_difference(errors[current], errors[best])),
-        failures=scores.sweeper.fits.log.failures,
-        notes=_notes(scores.sweeper),
+        gain=gain(errors),
+        failures=sweeper.log.failures,
+        notes=_notes(sweeper),
         partial=context.runner.cut_short is not None,
     )
-    if context.metric is None or in_metric is None:
+    if context.metric is None:
         return curve
-    low, high = _interval(np.minimum(in_metric, context.metric.bound(in_metric[:, 0])))
-    refused = np.flatnonzero(np.isnan(in_metric[:, 0]) & (scores.folds_done > 0))
+    low, high = _interval(np.minimum(scores, context.metric.bound(scores[:, 0])))
+    refused = np.flatnonzero(np.isnan(scores[:, 0]) & ~np.isnan(errors[:, 0]))
     listed = ", ".join(curve.labels[index] for index in refused)
     note = f"The metric could not be scored at {curve.name}={listed}, so those cannot be the best."
     return replace(
         curve,
         notes=(*curve.notes, note) if len(refused) else curve.notes,
         metric=context.metric.title,
-        score=in_metric[:, 0],
-        train_score=scores.train_scores(),
+        score=scores[:, 0],
+        train_score=np.array([point.score(point.training) for point in points]),
         score_low=low,
         score_high=high,
-        score_gain=None if current is None else Estimate.from_draws(behind[current]),
+        score_gain=gain(-scores),
     )
 
 
-def _ties(costs: Array, least_behind: Array, order: list[int], best: int) -> Array:
+def _ties(cost: Array, least_behind: Array, order: list[int], best: int) -> Array:
     """Mark the settings that are not measurably behind the best.
 
     One that lies beyond a measurably worse setting, and is no better than it, does not tie.
     """
-    close = costs - costs[best] <= NEGLIGIBLE * costs[best]
-    ties = ~np.isnan(costs) & (close | (least_behind <= 0))
+    close = cost - cost[best] <= NEGLIGIBLE * cost[best]
+    ties = ~np.isnan(cost) & (close | (least_behind <= 0))
     for outwards in (order[order.index(best) :], order[order.index(best) :: -1]):
-        beaten = np.fmin.accumulate(np.where(ties[outwards], np.inf, costs[outwards]))
-        ties[outwards] &= costs[outwards] < beaten
+        beaten = np.fmin.accumulate(np.where(ties[outwards], np.inf, cost[outwards]))
+        ties[outwards] &= cost[outwards] < beaten
     return np.asarray(ties)
 
 
 def _interval(draws: Array) -> tuple[Array, Array]:
-    low, high = np.quantile(draws[:, 1:], TAILS, axis=1)
+    low, high = np.quantile(draws[:, 1:], [(1 - LEVEL) / 2, (1 + LEVEL) / 2], axis=1)
     return np.minimum(low, draws[:, 0]), np.maximum(high, draws[:, 0])
 
 
 def _notes(sweeper: Sweeper) -> tuple[str, ...]:
-    notes, log = list(sweeper.context.data.notes), sweeper.fits.log
+    notes, log = list(sweeper.context.data.notes), sweeper.log
     for cause, count in log.failures.items():
         notes.append(f"{count} of {log.fits} fits failed and were not scored: {cause}")
-    if log.fits < len(sweeper.fits.outcomes):
+    if sweeper.cut_short:
         notes.append("Fitting was cut short, so this curve is partial.")
     return tuple(notes)
 
 
 def _with_parts(
-    curve: ComplexityCurve, scores: SweepScores, floor: NoiseFloor | None
+    curve: ComplexityCurve, sweeper: Sweeper, points: list[Point], floor: NoiseFloor | None
 ) -> ComplexityCurve:
-    variance = scores.variance()
-    rest = curve.validation - variance
-    if floor is None:
-        note = "No noise floor could be measured, so the bias includes the noise."
-        return replace(curve, variance=variance, bias=rest, notes=(*curve.notes, note))
-    # One noisy point must not drag the floor down, so variance gives way where they overlap.
-    noise = min(floor.value, float(np.nanmin(curve.validation)))
-    bias = np.maximum(rest - noise, 0)
-    return replace(curve, noise=noise, bias=bias, variance=curve.validation - noise - bias)
+    variance = np.array([sweeper.variance(point) for point in points])
+    if np.isnan(variance).all() and not sweeper.context.runner.cut_short:
+        raise FitError(
+            "No setting could be fitted on half of a fold, so variance cannot be measured. "
+            "Pass more rows, or leave out decompose."
+        )
+    # The floor takes no account of the variances, lest one noisy point drag it down.
+    noise = None if floor is None else min(floor.value, float(np.nanmin(curve.validation)))
+    bias, variance = bias_and_variance(curve.validation, noise or 0.0, variance)
+    note = "No noise floor could be measured, so the bias includes the noise."
+    notes = (*curve.notes, note) if floor is None else curve.notes
+    return replace(curve, noise=noise, bias=bias, variance=variance, notes=notes)
 
 
-def _findings(curve: ComplexityCurve, scores: SweepScores) -> tuple[Finding, ...]:
+def _findings(sweeper: Sweeper, best: Point) -> tuple[Finding, ...]:
     """Check whether the best setting owes its place to a leak, or to hidden groups or time."""
-    context, sweeper = scores.context, scores.sweeper
-    build = partial(_with_setting, sweeper.spec, sweeper.param, scores.values[curve.best_index])
-    best = ModelSpec.of(build() if hasattr(sweeper.spec.model, "fit") else build)
-    forms, rows, _ = scores.held_out(curve.best_index)
+    context, build = (
+        sweeper.context,
+        partial(_with_setting, sweeper.spec, sweeper.param, best.value),
+    )
+    spec = ModelSpec.of(build() if hasattr(sweeper.spec.model, "fit") else build)
+    forms, rows, _ = stacked(best.validation)
     check = partial(leading_findings, name="the best setting")
-    findings = check(context, best, rows, forms[context.loss.output])
+    findings = check(context, spec, rows, forms[context.loss.output])
     # Finding the columns that a pipeline drops costs a fit, and matters only if one is accused.
-    if findings and (context := with_dropped_columns(context, best)).dropped:
-        return check(context, best, rows, forms[context.loss.output])
+    if findings and (context := with_dropped_columns(context, spec)).dropped:
+        return check(context, spec, rows, forms[context.loss.output])
     return findings
 
 

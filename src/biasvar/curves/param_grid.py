@@ -1,7 +1,7 @@
 """The values of a sweep: choosing them, widening them, ordering them and labelling them."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from copy import deepcopy
 from dataclasses import replace
 from functools import cache
@@ -10,7 +10,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from biasvar.curves.sweep import Sweeper
+from biasvar.curves.sweep import Point, Sweeper, costs
 from biasvar.estimate import Array
 from biasvar.exceptions import InputError
 from biasvar.models.dials import Dial
@@ -33,7 +33,7 @@ def given_values(dial: Dial, values: Any) -> list[Any]:
     return settings
 
 
-def around_current(dial: Dial) -> Knob:
+def _around_current(dial: Dial) -> Knob:
     """Return a range for a parameter that is no known knob."""
     current = dial.current
     if not (is_number(current) and 0 < current < math.inf):
@@ -69,27 +69,32 @@ def counting_shares(dial: Dial, sweeper: Sweeper) -> Dial:
     return replace(dial, knob=replace(knob, read=read))
 
 
-def explore(sweeper: Sweeper, dial: Dial, costs: Callable[[], Array], falling: float) -> list[int]:
-    """Sweep the knob's usual range and the present setting. Return their positions, rising.
+def explore(sweeper: Sweeper, dial: Dial, falling: float) -> list[Point]:
+    """Sweep the knob's usual range and the present setting. Return the points, rising.
 
     The range is widened while the last step to an edge removes the share `falling` of the cost.
     """
-    knob = dial.knob or around_current(dial)
-    dial = replace(dial, knob=knob)
-    settings = [dial.setting(number) for number in knob.grid(sweeper.shape)]
+    knob = dial.knob or _around_current(dial)
+
+    def number(point: Point) -> float:
+        return dial.number(point.value) or 0
+
+    settings = [dial.setting(n) for n in knob.grid(sweeper.shape)]
     # None may stand for a library's hidden default, which has no place on the axis.
     placed = dial.current is not None and dial.number(dial.current) is not None
     if placed and position_of(dial.current, settings) is None:
         settings.append(dial.current)
-    for _ in range(WIDENINGS + 1):
-        sweeper.run(settings)
-        numbers = [dial.number(value) or 0 for value in sweeper.values]
-        rising = sorted(range(len(numbers)), key=numbers.__getitem__)
-        edge = _open_edge(sorted(numbers), costs()[rising], falling)
+    points = sorted(sweeper.run(settings), key=number)
+    for _ in range(WIDENINGS):
+        edge = _open_edge(list(map(number, points)), costs(points), falling)
         settings = [dial.setting(n) for n in knob.beyond(*edge, sweeper.shape)] if edge else []
         if not settings or not sweeper.context.runner.remaining:
             break
-    return rising
+        further = sweeper.run(settings)
+        if sweeper.cut_short:  # points from fewer folds cannot be compared with the others
+            break
+        points = sorted(points + further, key=number)
+    return points
 
 
 def position_of(setting: Any, settings: Sequence[Any]) -> int | None:
@@ -105,19 +110,16 @@ def position_of(setting: Any, settings: Sequence[Any]) -> int | None:
 
 def simplest_first(dial: Dial, values: Sequence[Any], train_errors: Array) -> list[int]:
     """Without a known knob, the simpler setting is the one that fits its training rows less."""
-    ranks: list[Any] = [dial.complexity(value) for value in values]
-    fitting = -np.nan_to_num(train_errors, nan=-math.inf)
-    if (
-        None in ranks
-        and not _mixes_counts_and_shares(dial, values)
-        and all(value is None or is_number(value) for value in values)
-    ):
-        known = sorted((v, f) for v, f in zip(values, fitting, strict=True) if v is not None)
-        known = [pair for pair in known if np.isfinite(pair[1])]
-        sign = -1 if known and known[-1][1] < known[0][1] else 1
-        ranks = [math.inf if value is None else sign * value for value in values]
+    ranks: Any = [dial.complexity(value) for value in values]
     if None in ranks:
-        ranks = list(fitting)
+        ranks = -np.nan_to_num(train_errors, nan=-math.inf)
+        numbers = all(value is None or is_number(value) for value in values)
+        if numbers and not _mixes_counts_and_shares(dial, values):
+            # Numbers keep their order, and the two ends say which way it runs.
+            fitted = zip(values, ranks, strict=True)
+            known = sorted((v, rank) for v, rank in fitted if v is not None and np.isfinite(rank))
+            sign = -1 if known and known[-1][1] < known[0][1] else 1
+            ranks = [math.inf if value is None else sign * value for value in values]
     # Layer sizes of one width differ in depth, and the reverse.
     sizes = [sum(v) if dial.knob and isinstance(v, tuple | list) else 0 for v in values]
     return sorted(range(len(values)), key=lambda index: (ranks[index], sizes[index]))
@@ -163,13 +165,13 @@ def _mixes_counts_and_shares(dial: Dial, values: Sequence[Any]) -> bool:
     return takes_both and counts and any(map(_is_share, values))
 
 
-def _open_edge(numbers: list[float], costs: Array, least: float) -> tuple[float, float] | None:
+def _open_edge(numbers: list[float], cost: Array, least: float) -> tuple[float, float] | None:
     """Return the edge at which the cost is lowest and still falling, and its neighbour."""
-    if len(numbers) < 2 or np.isnan(costs).all():
+    if len(numbers) < 2 or np.isnan(cost).all():
         return None
-    best = int(np.nanargmin(costs))
     for edge, inside in ((0, 1), (len(numbers) - 1, len(numbers) - 2)):
-        falling = costs[inside] - costs[edge] > least * abs(costs[edge])
-        if best == edge and falling and np.isfinite([numbers[edge], numbers[inside]]).all():
-            return numbers[edge], numbers[inside]
+        falling = cost[inside] - cost[edge] > least * abs(cost[edge])
+        ends = numbers[edge], numbers[inside]
+        if np.nanargmin(cost) == edge and falling and np.isfinite(ends).all():
+            return ends
     return None

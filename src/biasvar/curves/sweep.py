@@ -1,5 +1,6 @@
 """Fits a model at many values of one parameter, on the same blocks of rows, and scores the fits."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -13,15 +14,15 @@ from biasvar.data.frames import columns, count_columns, holds, take
 from biasvar.decomposition.blocks import BlockFits, block_requests, scored_rows
 from biasvar.decomposition.measurement import Measurement
 from biasvar.estimate import Array
-from biasvar.exceptions import BudgetError, FitError
+from biasvar.exceptions import BudgetError
 from biasvar.fitting.context import Context
 from biasvar.fitting.predictions import FitLog, Prediction, Predictions, Request, fit_predict
-from biasvar.fitting.worker import Job, Outcome
+from biasvar.fitting.worker import Job
 from biasvar.losses import Loss
 from biasvar.models.knob import Shape
 from biasvar.models.paths.sweep import Sweep, has_path
 from biasvar.models.spec import ModelSpec
-from biasvar.models.stages import Prepared, split_at, split_at_last
+from biasvar.models.stages import Prepared, split_at
 from biasvar.models.training import Forms, TrainingSet
 from biasvar.resampling.blocks import Block
 from biasvar.resampling.bootstrap import DRAWS
@@ -30,17 +31,72 @@ from biasvar.resampling.splits import Fold
 SHAPE_ROWS = 500
 
 
-class Sweeper:
-    """Fits `spec` at any values of `param`. The steps before it are fitted once for each block.
-
-    To measure variance, the first `split_folds` of `folds` are also cut into the `smaller` blocks.
+@dataclass(frozen=True, eq=False)
+class Point:
+    """The fits at one value of the parameter. Its figures are NaN if none succeeded.
 
     Attributes
     ----------
-    values
-        All that have been swept so far.
-    fits
-        By position in `values`, and block.
+    validation, training
+        For each fold, the rows that were scored and the predictions for them.
+    """
+
+    context: Context
+    value: Any
+    fits: Mapping[Block, Prediction]
+    validation: list[tuple[Array, Forms]]
+    training: list[tuple[Any, Forms]]
+
+    @cached_property
+    def errors(self) -> Array:
+        """Draws of the validation error."""
+        if not self.validation:
+            return np.full(DRAWS + 1, np.nan)
+        context, (forms, rows, _) = self.context, stacked(self.validation)
+        losses = context.loss.score(context.data.y[rows], forms[context.loss.output])
+        draws = context.resampler.mean(rows, losses)
+        if context.given_folds:  # as in scikit-learn, every fold then counts the same
+            return draws + self.mean_over_folds(self.validation) - draws[0]
+        return draws
+
+    def mean_over_folds(self, scored: Sequence[tuple[Array, Forms]]) -> float:
+        data, loss = self.context.data, self.context.loss
+        errors = [_mean_loss(loss, data.y[rows], data.weights_of(rows), p) for rows, p in scored]
+        return float(np.mean(errors)) if errors else np.nan
+
+    def score(self, scored: Sequence[tuple[Array, Forms]]) -> float:
+        metric = self.context.metric
+        return metric.score(*stacked(scored)) if metric and scored else np.nan
+
+    def score_draws(self) -> Array:
+        if self.context.metric and self.validation:
+            return self.context.metric.draws(*stacked(self.validation))
+        return np.full(DRAWS + 1, np.nan)
+
+
+def costs(points: Sequence[Point]) -> Array:
+    """Return what the best point has least of: the error, or the metric's shortfall.
+
+    It is NaN for a point that missed folds on which others were judged.
+    """
+    if metric := points[0].context.metric:
+        scores = np.array([point.score(point.validation) for point in points])
+        figures = metric.bound(scores) - scores
+    else:
+        figures = np.array([point.errors[0] for point in points])
+    folds = np.array([len(point.validation) for point in points])
+    return np.where(folds == folds.max(), figures, np.nan)
+
+
+class Sweeper:
+    """Fits `spec` at any values of `param`. The steps before it are fitted once for each block.
+
+    To measure variance, the training rows of `split_folds` are also cut as `layout` says.
+
+    Attributes
+    ----------
+    log, cut_short
+        How the fits so far went, and whether time ran out before some.
     """
 
     def __init__(
@@ -49,45 +105,55 @@ class Sweeper:
         spec: ModelSpec,
         param: str,
         folds: Sequence[Fold],
-        split_folds: int,
-        smaller: Mapping[int, int],
+        split_folds: Sequence[Fold],
+        layout: Mapping[int, int],
     ) -> None:
         self.context, self.spec, self.param = context, spec, param
         self.folds, self.split_folds = folds, split_folds
-        self.values: list[Any] = []
-        self.fits: Predictions[tuple[int, Block]] = Predictions()
+        self.log, self.cut_short = FitLog(), False
         requests = block_requests(context, spec, folds, {1: 1})
         if context.given_folds:  # as in scikit-learn, every training row is then scored
             requests = {block: replace(r, scored=block.train) for block, r in requests.items()}
         if split_folds:
-            requests |= block_requests(context, spec, folds[:split_folds], smaller)
+            requests |= block_requests(context, spec, split_folds, layout)
         self.requests = dict(sorted(requests.items(), key=lambda item: item[0].folds[0]))
 
-    def run(self, values: Sequence[Any]) -> None:
-        """Fit further values. Whole folds finish first if time runs out."""
-        indices = range(len(self.values), len(self.values) + len(values))
-        self.values += values
-        shared = has_path(self.spec.fresh(), self.param, values)
+    def run(self, values: Sequence[Any]) -> list[Point]:
+        """Fit the values. Folds finish in turn, and one that time cuts short is left out."""
+        indices = range(len(values))
+        shared = has_path(self.spec.example, self.param, values)
         requests: dict[tuple[int, Block], Request] = {}
         for block, request in self.requests.items():
-            prepared = self._prepared.get(block)
-            if prepared is not None and not prepared.ok:
-                self.fits |= Predictions({(index, block): prepared for index in indices})
-                continue
             for batch in [list(indices)] if shared else [[index] for index in indices]:
-                sweep = self._sweep(request, batch, None if prepared is None else prepared.value)
+                sweep = self._sweep(block, [values[index] for index in batch])
                 for setting, index in enumerate(batch):
                     requests[index, block] = replace(
-                        request, path=sweep, setting=setting, prepared=prepared is not None
+                        request, path=sweep, setting=setting, prepared=block in self._prepared
                     )
-        self.fits |= fit_predict(self.context, requests, "Sweeping")
+        fits = fit_predict(self.context, requests, "Sweeping")
+        self.log += fits.log
+        self.cut_short |= fits.log.fits < len(requests)
+        tried = Counter(b for (_, b), one in fits.outcomes.items() if one.ran and b.count == 1)
+        whole = [block for block, count in tried.items() if count == max(tried.values())]
+        return [self._point(value, index, fits, whole) for index, value in enumerate(values)]
+
+    def variance(self, point: Point) -> float:
+        """Return the variance of a fit on one fold, from the fits on its halves and quarters."""
+        fits = {block: _on_scored_rows(block, fit) for block, fit in point.fits.items()}
+        blocks = BlockFits.of(self.context, self.split_folds, fits, FitLog())
+        measurement = Measurement(self.context, self.spec, blocks)
+        try:
+            error, variance = measurement.error[0], measurement.variance[0]
+        except BudgetError:  # too few of the blocks were fitted
+            return np.nan
+        return float(variance / error * point.errors[0]) if error > 0 else 0.0
 
     @cached_property
     def features(self) -> Any:
         """One fold's training rows, as the parameter's own step receives them."""
         if not self._prepared:
             return self.context.data.features(self.folds[0].train)
-        return _trainings(list(self._prepared.values()))[0].X
+        return next(iter(self._prepared.values())).training.X
 
     @cached_property
     def shape(self) -> Shape:
@@ -96,168 +162,67 @@ class Sweeper:
         if not self._prepared:
             rows = self.folds[0].train[:SHAPE_ROWS]
             return _shape(self.context, data.features(rows), data.y[rows], fewest)
-        trainings = _trainings(list(self._prepared.values()))
+        trainings = (prepared.training for prepared in self._prepared.values())
         narrowest = min(trainings, key=lambda training: count_columns(training.X))
         return _shape(self.context, narrowest.X, narrowest.y, fewest)
 
     @cached_property
-    def _prepared(self) -> dict[Block, Outcome[Any]]:
-        if not split_at(self.spec.fresh(), self.param).before:
+    def _prepared(self) -> dict[Block, Prepared]:
+        """The sweep itself tries again on any block that is missing here, and reports its error."""
+        if not split_at(self.spec.example, self.param).before:
             return {}
-        jobs = [_preparation(self.context, one, self.param) for one in self.requests.values()]
         with self.context.runner.share(0.5):
-            return dict(zip(self.requests, self.context.run(jobs, "Preprocessing"), strict=True))
+            found = _prepare(self.context, list(self.requests.values()), self.param)
+        return {block: one for block, one in zip(self.requests, found, strict=True) if one}
 
-    def _sweep(self, request: Request, batch: list[int], prepared: Prepared | None) -> Sweep:
-        context, values = self.context, [self.values[index] for index in batch]
-        sweep = Sweep(self.param, values, request.seed or 0, prepared)
+    def _sweep(self, block: Block, values: list[Any]) -> Sweep:
+        context, request = self.context, self.requests[block]
+        sweep = Sweep(self.param, values, request.seed or 0, self._prepared.get(block))
         if self.split_folds or context.metric or (rows := request.scored) is None:
             return sweep
         y, weights = context.data.y[rows], context.data.weights_of(rows)
         return replace(sweep, train_error=partial(_mean_loss, context.loss, y, weights))
 
-
-class SweepScores:
-    """The figures of a sweep so far. Arrays have its values along their first axis.
-
-    With the user's own folds every fold counts the same, as in scikit-learn; otherwise every row.
-    """
-
-    def __init__(self, sweeper: Sweeper, indices: Sequence[int] = ()) -> None:
-        """`indices` put the sweeper's values in another order."""
-        self.sweeper, self.context = sweeper, sweeper.context
-        fits, indices = sweeper.fits, indices or range(len(sweeper.values))
-        self.values, self._indices = [sweeper.values[index] for index in indices], indices
-        tried = {
-            block: sum(fits.outcomes[index, block].ran for index in indices)
-            for block in sweeper.requests
-            if block.count == 1
-        }
-        # Folds that time cut short are left out.
-        whole = [block for block, count in tried.items() if count == max(tried.values())]
-        self._fits = [{b: fits[i, b] for b in whole if (i, b) in fits} for i in indices]
-        self.folds_done = np.array([len(own) for own in self._fits])
-
-    def held_out(self, index: int) -> tuple[Forms, Array, Array]:
-        """Return one value's validation predictions, with their rows and fold numbers."""
-        requests = self.sweeper.requests
-        return stacked([(requests[b].test, fit.validation) for b, fit in self._fits[index].items()])
-
-    @cached_property
-    def errors(self) -> Array:
-        """Paired draws of the validation error. NaN where no fit succeeded."""
-        context, draws = self.context, np.full((len(self._fits), DRAWS + 1), np.nan)
-        for index in np.flatnonzero(self.folds_done):
-            forms, rows, folds = self.held_out(int(index))
-            losses = context.loss.score(context.data.y[rows], forms[context.loss.output])
-            draws[index] = context.resampler.mean(rows, losses)
-            if context.given_folds:
-                weights = context.data.weights_of(rows)
-                totals = np.bincount(folds, losses if weights is None else losses * weights)
-                draws[index] += np.mean(totals / np.bincount(folds, weights)) - draws[index, 0]
-        return draws
-
-    @cached_property
-    def train_errors(self) -> Array:
-        data, loss = self.context.data, self.context.loss
-
-        def error(rows: Array, forms: Forms) -> float:
-            if "error" in forms:
-                return float(forms["error"])
-            return _mean_loss(loss, data.y[rows], data.weights_of(rows), forms)
-
-        each = ([error(*pair) for pair in self._training(own)] for own in self._fits)
-        return np.array([np.mean(errors) if errors else np.nan for errors in each])
-
-    def scores(self, *, draws: bool = True) -> Array:
-        """Return paired draws of the metric on validation rows, or only the first of them."""
-        metric, table = self.context.metric, np.full((len(self._fits), 1 + draws * DRAWS), np.nan)
-        assert metric is not None
-        for index in np.flatnonzero(self.folds_done):
-            table[index] = (metric.draws if draws else metric.score)(*self.held_out(int(index)))
-        return table
-
-    def train_scores(self) -> Array:
-        metric = self.context.metric
-        assert metric is not None
-        each = (self._training(own) for own in self._fits)
-        return np.array([metric.score(*stacked(fits)) if fits else np.nan for fits in each])
-
-    def shortfalls(self, scores: Array) -> Array:
-        """Return how far draws of the metric are below its best value."""
-        metric = self.context.metric
-        assert metric is not None
-        return metric.bound(scores[:, 0]) - scores
-
-    def costs(self) -> Array:
-        """Return what the best value has least of: the error, or the metric's shortfall."""
-        draws = self.shortfalls(self.scores(draws=False)) if self.context.metric else self.errors
-        return self.comparable(draws[:, 0])
-
-    def comparable(self, figures: Array) -> Array:
-        """Blank the figures of values that missed folds on which others were judged."""
-        return np.where(self.folds_done == self.folds_done.max(), figures, np.nan)
-
-    def variance(self) -> Array:
-        """Return the variance of a fit on one fold, from the fits on its halves and quarters."""
-        shares = np.array([self._variance_share(index) for index in self._indices])
-        if np.isnan(shares).all() and not self.context.runner.cut_short:
-            raise FitError(
-                "No setting could be fitted on half of a fold, so variance cannot be measured. "
-                "Pass more rows, or leave out decompose."
-            )
-        return np.asarray(shares * self.errors[:, 0])
-
-    def _variance_share(self, index: int) -> float:
-        sweeper, context = self.sweeper, self.context
-        fits = {
-            block: _on_scored_rows(block, sweeper.fits[index, block])
-            for block in sweeper.requests
-            if (index, block) in sweeper.fits
-        }
-        blocks = BlockFits.of(context, sweeper.folds[: sweeper.split_folds], fits, FitLog())
-        measurement = Measurement(context, sweeper.spec, blocks)
-        try:
-            error, variance = measurement.error[0], measurement.variance[0]
-        except BudgetError:  # too few of the blocks were fitted
-            return np.nan
-        return min(variance / error, 1) if error > 0 else 0.0
-
-    def _training(self, fits: Mapping[Block, Prediction]) -> list[tuple[Any, Forms]]:
-        return [(self.sweeper.requests[block].scored, fit.training) for block, fit in fits.items()]
+    def _point(
+        self, value: Any, index: int, fits: Predictions[tuple[int, Block]], whole: list[Block]
+    ) -> Point:
+        own = {block: fits[index, block] for block in self.requests if (index, block) in fits}
+        scored = [(self.requests[block], own[block]) for block in whole if block in own]
+        validation = [(request.test, fit.validation) for request, fit in scored]
+        training = [(request.scored, fit.training) for request, fit in scored]
+        return Point(self.context, value, own, validation, training)
 
 
 def final_shape(context: Context, spec: ModelSpec, rows: Array) -> Shape:
     """Return the shape of some training rows as a model's final estimator receives them."""
-    if not split_at_last(spec.fresh()).before:
+    if not split_at(spec.example).before:
         return _shape(context, context.data.features(rows), context.data.y[rows], len(rows))
-    job = _preparation(context, Request(spec, rows, rows[:1], seed=context.random_state), None)
-    (training,) = _trainings(context.run([job], "Preprocessing"))
-    return _shape(context, training.X, training.y, len(rows))
+    (prepared,) = _prepare(context, [Request(spec, rows, rows[:1], seed=context.random_state)])
+    assert prepared is not None
+    return _shape(context, prepared.training.X, prepared.training.y, len(rows))
 
 
-@dataclass(frozen=True)
-class _Prepare:
-    """Fits the steps before a parameter, or before the final estimator."""
-
-    param: str | None
-
-    def __call__(self, model: Any, training: TrainingSet, queries: Sequence[Any]) -> Prepared:
-        stages = split_at_last(model) if self.param is None else split_at(model, self.param)
-        return stages.prepare(training, queries)
-
-
-def _preparation(context: Context, request: Request, param: str | None) -> Job[Prepared]:
-    queries = (request.test,) if request.scored is None else (request.test, request.scored)
-    seed, output = request.seed or 0, context.loss.output
-    return Job(request.spec, request.train, _Prepare(param), queries, seed=seed, output=output)
-
-
-def _trainings(outcomes: Sequence[Outcome[Prepared]]) -> list[TrainingSet]:
-    trainings = [outcome.value.training for outcome in outcomes if outcome.value is not None]
-    if not trainings:
+def _prepare(
+    context: Context, requests: Sequence[Request], param: str = ""
+) -> list[Prepared | None]:
+    """Fit the steps before a parameter, or before the final estimator. Raise if all fits fail."""
+    jobs = []
+    for one in requests:
+        queries = (one.test,) if one.scored is None else (one.test, one.scored)
+        procedure = partial(_fit_steps_before, param)
+        jobs.append(
+            Job(one.spec, one.train, procedure, queries, one.seed or 0, context.loss.output)
+        )
+    outcomes = context.run(jobs, "Preprocessing")
+    if not any(outcome.ok for outcome in outcomes):
         FitLog.of(outcomes).raise_failure()
-    return trainings
+    return [outcome.value for outcome in outcomes]
+
+
+def _fit_steps_before(
+    param: str, model: Any, training: TrainingSet, queries: Sequence[Any]
+) -> Prepared:
+    return split_at(model, param).prepare(training, queries)
 
 
 def _shape(context: Context, X: Any, y: Array, rows: int) -> Shape:
@@ -269,9 +234,7 @@ def _shape(context: Context, X: Any, y: Array, rows: int) -> Shape:
 
 def _is_plain(X: Any) -> bool:
     """Say whether features are all numbers, with none missing."""
-    if sparse.issparse(X):
-        return bool(np.isfinite(X.sum()))
-    if isinstance(X, np.ndarray) and X.dtype.kind in "biuf":
+    if sparse.issparse(X) or (isinstance(X, np.ndarray) and X.dtype.kind in "biuf"):
         return bool(np.isfinite(X.sum()))
     return all(holds(column) == "numbers" and column.notna().all() for column in columns(X))
 
@@ -289,6 +252,8 @@ def _typical_variance(X: Any) -> float:
 
 
 def _mean_loss(loss: Loss, y: Array, weights: Array | None, forms: Forms) -> float:
+    if "error" in forms:  # the job has already reduced its predictions
+        return float(forms["error"])
     return float(np.average(loss.score(y, forms[loss.output]), weights=weights))
 
 

@@ -1,7 +1,7 @@
 """What a path is, and which values and settings it covers."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any, TypeAlias
@@ -11,21 +11,12 @@ from sklearn.utils import check_array
 
 from biasvar.estimate import Array
 from biasvar.models.knob import is_number
+from biasvar.models.training import TrainingSet
 
 Reader: TypeAlias = Callable[[Any], Iterable[Array]]
 """Gives the scores for some features at each value in turn: a regressor's predictions, or a column
 of probabilities for each of the training set's sorted classes. A classifier that has no
 probabilities gives its `decision_function`."""
-
-
-@dataclass(frozen=True, eq=False)
-class Problem:
-    """A training set, as the estimator receives it. `fit` fits a model on it in the usual way."""
-
-    X: Any
-    y: Array
-    weights: Array | None
-    fit: Callable[..., None]
 
 
 @dataclass(frozen=True)
@@ -36,24 +27,20 @@ class Path:
     ----------
     fit
         Takes an unfitted model, the parameter, its distinct values from simple to complex, and the
-        problem. It returns None where it would differ from refitting.
+        training set. It returns None where it would differ from refitting.
     takes, holds
-        Whether it covers a value, and a model with these settings.
+        Whether it covers a value, and a model.
     falling
         Whether the simple end, where the path begins, has the large values.
     direct
-        Whether it bypasses `Problem.fit`, and so would miss further arguments of ``fit``.
+        Whether it bypasses the usual `fit`, and so would miss its further arguments.
     """
 
-    fit: Callable[[Any, str, Sequence[Any], Problem], Reader | None]
+    fit: Callable[[Any, str, Sequence[Any], TrainingSet], Reader | None]
     takes: Callable[[Any], bool]
-    holds: Callable[[Mapping[str, Any]], bool] = lambda settings: True
+    holds: Callable[[Any], bool] = lambda model: True
     falling: bool = False
     direct: bool = False
-
-    def ordered(self, values: Sequence[Any]) -> list[Any]:
-        distinct = dict.fromkeys(values)
-        return sorted(distinct, key=lambda v: math.inf if v is None else v, reverse=self.falling)
 
 
 def whole(least: int, or_none: bool = False) -> Callable[[Any], bool]:
@@ -67,6 +54,10 @@ def non_negative(value: Any) -> bool:
 
 def positive(value: Any) -> bool:
     return non_negative(value) and value > 0
+
+
+def scores_of(model: Any, X: Any) -> Array:
+    return np.asarray(getattr(model, "predict_proba", model.predict)(X))
 
 
 def as_matrix(X: Any) -> Array:

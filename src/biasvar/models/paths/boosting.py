@@ -10,7 +10,10 @@ from scipy.special import expit, softmax
 
 from biasvar.data.frames import take
 from biasvar.estimate import Array
-from biasvar.models.paths.base import Path, Problem, Reader, whole
+from biasvar.models.family import family_of, settings
+from biasvar.models.paths.base import Path, Reader, scores_of, whole
+from biasvar.models.paths.trees import some_members
+from biasvar.models.training import TrainingSet, fit
 
 LINKS: tuple[Callable[[Array], Array], ...] = (
     np.asarray,
@@ -21,11 +24,19 @@ LINKS: tuple[Callable[[Array], Array], ...] = (
 """The usual ways from a sum of trees to a prediction."""
 CATBOOST_SHORT_RUN = 200
 """CatBoost has cheaper defaults for runs of fewer rounds than this."""
+CATBOOST_DERIVES_RATE = ("RMSE", "Logloss", "MultiClass")
+CATBOOST_FIXES_RATE = {
+    "learning_rate",
+    "l2_leaf_reg",
+    "leaf_estimation_method",
+    "leaf_estimation_iterations",
+}
+"""With any of these passed, CatBoost derives no rate: it takes the one given, or 0.03."""
 
 
-def sklearn_stages(model: Any, name: str, rounds: Sequence[int], problem: Problem) -> Reader:
+def sklearn_stages(model: Any, name: str, rounds: Sequence[int], training: TrainingSet) -> Reader:
     """A run that stops early would stop there under any larger limit too."""
-    problem.fit(model.set_params(**{name: rounds[-1]}))
+    fit(model.set_params(**{name: rounds[-1]}), training)
 
     def read(X: Any) -> Iterator[Array]:
         staged = getattr(model, "staged_predict_proba", model.staged_predict)(X)
@@ -33,13 +44,19 @@ def sklearn_stages(model: Any, name: str, rounds: Sequence[int], problem: Proble
         for done, wanted in pairwise([0, *rounds]):
             for _ in range(wanted - done):
                 latest = next(staged, latest)
-            yield np.array(latest)  # AdaBoost updates one array in place
+            yield np.asarray(latest)
 
     return read
 
 
+def adaboost_stages(model: Any, name: str, rounds: Sequence[int], training: TrainingSet) -> Reader:
+    """The regressor's own ``staged_predict`` asks every member again at every round."""
+    fit(model.set_params(n_estimators=rounds[-1]), training)
+    return lambda X: (scores_of(some_members(model, 0, end), X) for end in rounds)
+
+
 def lightgbm_stages(
-    model: Any, name: str, rounds: Sequence[int], problem: Problem
+    model: Any, name: str, rounds: Sequence[int], training: TrainingSet
 ) -> Reader | None:
     """A round that finds no split adds no tree, so the trees are counted after each round."""
     trees = [0]
@@ -47,7 +64,7 @@ def lightgbm_stages(
     def count(env: Any) -> None:
         trees.append(env.model.current_iteration())
 
-    problem.fit(model.set_params(**{name: rounds[-1]}), callbacks=[count])
+    fit(model.set_params(**{name: rounds[-1]}), training, callbacks=[count])
     kept = _kept_rounds(rounds, model.best_iteration_, model.evals_result_)
     if kept is None or len(trees) <= kept[-1] or len(trees) > rounds[-1] + 1:
         return None
@@ -56,11 +73,13 @@ def lightgbm_stages(
         limits = {"start_iteration": start, "num_iteration": end - start}
         return np.asarray(model.booster_.predict(X, raw_score=True, num_threads=1, **limits))
 
-    return _summed(model, span, [trees[number] for number in kept], problem)
+    return _summed(model, span, [trees[number] for number in kept], training)
 
 
-def xgboost_stages(model: Any, name: str, rounds: Sequence[int], problem: Problem) -> Reader | None:
-    problem.fit(model.set_params(**{name: rounds[-1]}))
+def xgboost_stages(
+    model: Any, name: str, rounds: Sequence[int], training: TrainingSet
+) -> Reader | None:
+    fit(model.set_params(**{name: rounds[-1]}), training)
     best = getattr(model, "best_iteration", -1) + 1
     if (kept := _kept_rounds(rounds, best, model.evals_result() if best else {})) is None:
         return None
@@ -80,25 +99,27 @@ def xgboost_stages(model: Any, name: str, rounds: Sequence[int], problem: Proble
 
 
 def catboost_stages(
-    model: Any, name: str, rounds: Sequence[int], problem: Problem
+    model: Any, name: str, rounds: Sequence[int], training: TrainingSet
 ) -> Reader | None:
     """Short runs share one more fit, if their cheaper defaults would make a difference."""
     unfitted = deepcopy(model)
-    if (read := _catboost_run(model, name, rounds, problem)) is None:
+    if (read := _catboost_run(model, name, rounds, training)) is None:
         return None
     short = [number for number in rounds if number < CATBOOST_SHORT_RUN]
     used, given = model.get_all_params(), model.get_params()
     cheapened = ("leaf_estimation_iterations", "max_ctr_complexity")
     if len(short) in (0, len(rounds)) or all(used.get(k, 1) == 1 or k in given for k in cheapened):
         return read
-    if (read_short := _catboost_run(unfitted, name, short, problem)) is None:
+    if (read_short := _catboost_run(unfitted, name, short, training)) is None:
         return None
     return lambda X: chain(read_short(X), islice(read(X), len(short), None))
 
 
-def _catboost_run(model: Any, name: str, rounds: Sequence[int], problem: Problem) -> Reader | None:
+def _catboost_run(
+    model: Any, name: str, rounds: Sequence[int], training: TrainingSet
+) -> Reader | None:
     model.set_params(**{name: rounds[-1]})
-    problem.fit(model)
+    fit(model, training)
     used = model.get_all_params()
     best = model.tree_count_ if used["use_best_model"] else 0
     history = {
@@ -114,7 +135,7 @@ def _catboost_run(model: Any, name: str, rounds: Sequence[int], problem: Problem
         limits = {"ntree_start": start, "ntree_end": end}
         return np.asarray(model.predict(X, "RawFormulaVal", thread_count=1, **limits))
 
-    return _summed(model, span, [min(number, model.tree_count_) for number in kept], problem)
+    return _summed(model, span, [min(number, model.tree_count_) for number in kept], training)
 
 
 def _kept_rounds(
@@ -136,11 +157,11 @@ def _kept_rounds(
 
 
 def _summed(
-    model: Any, span: Callable[[Any, int, int], Array], trees: Sequence[int], problem: Problem
+    model: Any, span: Callable[[Any, int, int], Array], trees: Sequence[int], training: TrainingSet
 ) -> Reader | None:
     """Add up spans of trees, through the link that reproduces the model's own predictions."""
-    sample = take(problem.X, np.arange(min(len(problem.y), 20)))
-    raw, own = span(sample, 0, trees[-1]), getattr(model, "predict_proba", model.predict)(sample)
+    sample = take(training.X, np.arange(min(len(training.y), 20)))
+    raw, own = span(sample, 0, trees[-1]), scores_of(model, sample)
     with np.errstate(over="ignore"):
         matching = [f for f in LINKS if f(raw).shape == own.shape and np.allclose(f(raw), own)]
     if not matching:
@@ -156,22 +177,26 @@ def _summed(
     return read
 
 
-def _only_adds_trees(settings: Mapping[str, Any]) -> bool:
+def _only_adds_trees(model: Any) -> bool:
     """DART rescales earlier trees, and a callback may read the limit on rounds."""
-    kinds = (settings.get(name) for name in ("booster", "boosting_type", "boosting", "boost"))
-    plain = all(kind in (None, "gbtree", "gbdt", "goss") for kind in kinds)
-    extras = any(settings.get(name) for name in ("callbacks", "rate_drop", "one_drop"))
-    return plain and not extras and settings.get("objective") != "multi:softmax"
+    own = settings(model)
+    kind = own.get("booster") or own.get("boosting_type")
+    extras = any(own.get(name) for name in ("callbacks", "rate_drop", "one_drop"))
+    plain = kind in (None, "gbtree", "gbdt", "goss")
+    return plain and not extras and own.get("objective") != "multi:softmax"
 
 
-def _rate_is_fixed(settings: Mapping[str, Any]) -> bool:
+def _rate_is_fixed(model: Any) -> bool:
     """Otherwise CatBoost derives the learning rate from the number of rounds."""
-    objective = settings.get("loss_function") or "RMSE"
-    derived = objective in ("RMSE", "Logloss", "MultiClass")
-    return not derived or settings.get("learning_rate") is not None
+    objective = str(settings(model).get("loss_function") or "RMSE").partition(":")[0]
+    passed = (
+        family_of(model).usual_name(k) for k, v in model.get_params().items() if v is not None
+    )
+    return objective not in CATBOOST_DERIVES_RATE or not CATBOOST_FIXES_RATE.isdisjoint(passed)
 
 
 GRADIENT_BOOSTING = {"n_estimators": Path(sklearn_stages, whole(1))}
+ADABOOST = {"n_estimators": Path(adaboost_stages, whole(1))}
 HISTOGRAM_BOOSTING = {"max_iter": Path(sklearn_stages, whole(1))}
 LIGHTGBM = {"n_estimators": Path(lightgbm_stages, whole(1), _only_adds_trees)}
 XGBOOST = {"n_estimators": Path(xgboost_stages, whole(1), _only_adds_trees)}

@@ -1,6 +1,6 @@
 """Penalised linear models: one Gram matrix for ridge and the lasso, warm starts for the rest."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any
@@ -11,7 +11,8 @@ from sklearn.base import is_classifier
 from sklearn.linear_model import enet_path
 
 from biasvar.estimate import Array
-from biasvar.models.paths.base import Path, Problem, Reader, as_matrix, non_negative, positive
+from biasvar.models.paths.base import Path, Reader, as_matrix, non_negative, positive, scores_of
+from biasvar.models.training import TrainingSet, fit
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,15 +49,17 @@ class _Centred:
         return read
 
 
-def ridge_path(model: Any, name: str, alphas: Sequence[float], problem: Problem) -> Reader | None:
+def ridge_path(
+    model: Any, name: str, alphas: Sequence[float], training: TrainingSet
+) -> Reader | None:
     """Form the normal equations once. Solving them costs little beside that."""
-    if sparse.issparse(problem.X):
+    if sparse.issparse(training.X):
         return None  # scikit-learn then iterates, and can stop far from the exact solution
-    X, y = as_matrix(problem.X), problem.y
+    X, y = as_matrix(training.X), training.y
     if is_classifier(model):
         classes, labels = np.unique(y, return_inverse=True)
         y = 2.0 * (labels if len(classes) == 2 else np.eye(len(classes))[labels]) - 1
-    centred = _Centred.of(X, y, problem.weights, model.fit_intercept)
+    centred = _Centred.of(X, y, training.weights, model.fit_intercept)
     X, y = centred.X, centred.y
     if X.shape[1] <= X.shape[0]:
         gram, moments = X.T @ X, X.T @ y
@@ -65,12 +68,12 @@ def ridge_path(model: Any, name: str, alphas: Sequence[float], problem: Problem)
     return centred.reader(np.array([X.T @ _solve(kernel, alpha, y) for alpha in alphas]))
 
 
-def lasso_path(model: Any, name: str, alphas: Sequence[float], problem: Problem) -> Reader | None:
+def lasso_path(model: Any, name: str, alphas: Sequence[float], training: TrainingSet) -> Reader:
     """Follow the path from the strongest penalty down, on the Gram matrix where that is smaller."""
-    if sparse.issparse(problem.X):
-        return warm_starts(model, name, alphas, problem)
-    weights = None if problem.weights is None else problem.weights / problem.weights.mean()
-    centred = _Centred.of(as_matrix(problem.X), problem.y, weights, model.fit_intercept)
+    if sparse.issparse(training.X):
+        return warm_starts(model, name, alphas, training)
+    weights = None if training.weights is None else training.weights / training.weights.mean()
+    centred = _Centred.of(as_matrix(training.X), training.y, weights, model.fit_intercept)
     X, tall = centred.X, centred.X.shape[0] > centred.X.shape[1]
     # Given a Gram matrix, the solver reads only the shape of the features.
     features, gram = (X, X.T @ X) if tall else (np.asfortranarray(X), False)
@@ -91,11 +94,11 @@ def lasso_path(model: Any, name: str, alphas: Sequence[float], problem: Problem)
         stalled |= np.array(iterations) >= model.max_iter
     coefficients = np.array(paths).T
     for index in np.flatnonzero(stalled).tolist():
-        coefficients[index] = np.atleast_2d(_fitted(model, name, alphas[index], problem).coef_).T
+        coefficients[index] = np.atleast_2d(_fitted(model, name, alphas[index], training).coef_).T
     return centred.reader(coefficients)
 
 
-def warm_starts(model: Any, name: str, values: Sequence[float], problem: Problem) -> Reader:
+def warm_starts(model: Any, name: str, values: Sequence[float], training: TrainingSet) -> Reader:
     """Start each fit from the last.
 
     A fit that runs out of iterations depends on where it began, so from the first that does,
@@ -104,18 +107,17 @@ def warm_starts(model: Any, name: str, values: Sequence[float], problem: Problem
     warm = deepcopy(model).set_params(warm_start=True)
     fitted: list[Any] = []
     for value in values:
-        problem.fit(warm.set_params(**{name: value}))
+        fit(warm.set_params(**{name: value}), training)
         if np.max(warm.n_iter_) >= model.max_iter:
             break
         fitted.append(deepcopy(warm))
-    fitted += [_fitted(model, name, value, problem) for value in values[len(fitted) :]]
-    method = "predict_proba" if is_classifier(model) else "predict"
-    return lambda X: (getattr(one, method)(X) for one in fitted)
+    fitted += [_fitted(model, name, value, training) for value in values[len(fitted) :]]
+    return lambda X: (scores_of(one, X) for one in fitted)
 
 
-def _fitted(model: Any, name: str, value: float, problem: Problem) -> Any:
+def _fitted(model: Any, name: str, value: float, training: TrainingSet) -> Any:
     model = deepcopy(model).set_params(**{name: value})
-    problem.fit(model)
+    fit(model, training)
     return model
 
 
@@ -128,14 +130,14 @@ def _solve(gram: Array, alpha: float, right: Array) -> Array:
     return np.asarray(solution)
 
 
-def _solved_exactly(settings: Mapping[str, Any]) -> bool:
-    exact = settings["solver"] in ("auto", "cholesky", "svd")
-    return exact and not settings["positive"] and settings.get("class_weight") is None
+def _solved_exactly(model: Any) -> bool:
+    exact = model.solver in ("auto", "cholesky", "svd")
+    return exact and not model.positive and getattr(model, "class_weight", None) is None
 
 
 RIDGE = {"alpha": Path(ridge_path, non_negative, _solved_exactly, falling=True, direct=True)}
-LASSO = {"alpha": Path(lasso_path, positive, lambda s: s["copy_X"], falling=True, direct=True)}
+LASSO = {"alpha": Path(lasso_path, positive, lambda m: m.copy_X, falling=True, direct=True)}
 LOGISTIC = {
-    name: Path(warm_starts, positive, lambda s: s["solver"] != "liblinear", falling=name == "alpha")
+    name: Path(warm_starts, positive, lambda m: m.solver != "liblinear", falling=name == "alpha")
     for name in ("C", "alpha")
 }

@@ -9,7 +9,8 @@ from sklearn.base import is_classifier
 from sklearn.utils import gen_batches
 
 from biasvar.estimate import Array
-from biasvar.models.paths.base import Path, Problem, Reader, as_matrix, whole
+from biasvar.models.paths.base import Path, Reader, as_matrix, whole
+from biasvar.models.training import TrainingSet
 
 BATCH_CELLS = 2_000_000
 ROWS_PER_ORTHANT = 150
@@ -17,20 +18,20 @@ ROWS_PER_ORTHANT = 150
 2,000 and 20,000 rows of 3 to 10 columns."""
 
 
-def one_query(model: Any, name: str, counts: Sequence[int], problem: Problem) -> Reader:
+def one_query(model: Any, name: str, counts: Sequence[int], training: TrainingSet) -> Reader:
     """`counts` falls, so the first is the one to ask for."""
-    targets = problem.y.reshape(len(problem.y), -1)
+    targets = training.y.reshape(len(training.y), -1)
     if is_classifier(model):
-        classes, labels = np.unique(problem.y, return_inverse=True)
+        classes, labels = np.unique(training.y, return_inverse=True)
         targets = np.eye(len(classes))[labels]
-    X, centre = problem.X, None
+    X, centre = training.X, None
     if _all_pairs_is_faster(model, X):
         # All pairs are compared through products, which lose digits far from the origin.
         X = as_matrix(X)
         centre = X.mean(axis=0)
         X = X - centre
         model.set_params(algorithm="brute")
-    model.set_params(n_neighbors=counts[0]).fit(X, problem.y)
+    model.set_params(n_neighbors=counts[0]).fit(X, training.y)
     ends = np.array(counts[::-1])
     starts = np.append(0, ends[:-1])
 
@@ -65,7 +66,7 @@ NEIGHBORS = {
     "n_neighbors": Path(
         one_query,
         whole(1),
-        lambda settings: settings["weights"] in ("uniform", "distance"),
+        lambda model: model.weights in ("uniform", "distance"),
         falling=True,
         direct=True,
     )

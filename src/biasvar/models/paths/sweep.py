@@ -1,5 +1,6 @@
 """Predictions at several values of one parameter: along a path, or else by refitting."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from copy import deepcopy
 from dataclasses import dataclass
@@ -10,8 +11,8 @@ import numpy as np
 from sklearn.base import is_classifier
 
 from biasvar.estimate import Array
-from biasvar.models.family import family_of, settings
-from biasvar.models.paths.base import Path, Problem
+from biasvar.models.family import family_of
+from biasvar.models.paths.base import Path
 from biasvar.models.reweighting import fit_and_read, unshifted
 from biasvar.models.spec import ModelSpec
 from biasvar.models.stages import Prepared, split_at
@@ -19,7 +20,6 @@ from biasvar.models.training import (
     Forms,
     TrainingSet,
     check_finite,
-    fit,
     from_predictions,
     from_probabilities,
 )
@@ -47,9 +47,8 @@ def follow_path(
         or {*forms} - {"values", "labels", native}
     ):
         raise NoPathError
-    ordered = path.ordered(values)
-    problem = Problem(training.X, training.y, training.weights, partial(fit, training=training))
-    if (read := path.fit(deepcopy(estimator), param, ordered, problem)) is None:
+    ordered = sorted(set(values), key=lambda v: math.inf if v is None else v, reverse=path.falling)
+    if (read := path.fit(deepcopy(estimator), param, ordered, training)) is None:
         raise NoPathError
     seen = np.unique(training.y) if is_classifier(estimator) else None
 
@@ -139,6 +138,4 @@ class Sweep:
 def _path_for(estimator: Any, param: str, values: Sequence[Any]) -> Path | None:
     family = family_of(estimator)
     path: Path | None = family.paths.get(family.usual_name(param))
-    return (
-        path if path and all(map(path.takes, values)) and path.holds(settings(estimator)) else None
-    )
+    return path if path and all(map(path.takes, values)) and path.holds(estimator) else None

@@ -9,7 +9,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 from sklearn import ensemble
 from sklearn.pipeline import Pipeline
 
@@ -64,22 +63,13 @@ class Thinned:
         for X in queries:
             for _, step in steps[:-1]:
                 X = X if step in (None, "passthrough") else step.transform(X)
-            mean, spread = _moments(scores, forest.apply(X))
+            leaves = list(zip(scores, forest.apply(X).T, strict=True))
+            mean: Any = sum(score[leaf] for score, leaf in leaves) / self.trees
+            squares: Any = sum((score[leaf] - mean) ** 2 for score, leaf in leaves)
+            spread = squares.sum(axis=1) / (self.trees - 1)
             # The Brier score of two classes counts only one of them.
             halved = training.classes is not None and len(training.classes) == 2
             surplus = excess * spread / (1 + halved)
             mean = mean[:, 0] if seen is None else from_probabilities(mean, seen, training)
             answers.append({training.output: mean, "surplus": surplus})
         return answers
-
-
-def _moments(scores: list[Array], leaves: Array) -> tuple[Array, Array]:
-    """Return the trees' mean, and their variance summed over the columns, one tree at a time."""
-    first = scores[0][leaves[:, 0]]
-    total, squares = np.zeros_like(first), np.zeros(len(first))
-    for score, nodes in zip(scores, leaves.T, strict=True):
-        apart = score[nodes] - first
-        total += apart
-        squares += np.einsum("ij,ij->i", apart, apart)
-    spread = (squares - np.einsum("ij,ij->i", total, total) / len(scores)) / (len(scores) - 1)
-    return first + total / len(scores), spread

@@ -1,7 +1,9 @@
 """Trees and their ensembles: grow the largest once, and cut it back for each smaller setting."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from copy import copy
 from functools import partial
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -9,7 +11,8 @@ from sklearn import tree as sklearn_trees
 from sklearn.utils import check_array
 
 from biasvar.estimate import Array
-from biasvar.models.paths.base import Path, Problem, Reader, non_negative, whole
+from biasvar.models.paths.base import Path, Reader, non_negative, scores_of, whole
+from biasvar.models.training import TrainingSet, fit
 
 PLAIN_TREES = (
     sklearn_trees.DecisionTreeRegressor,
@@ -19,71 +22,58 @@ PLAIN_TREES = (
 )
 
 
-def prefixes(model: Any, name: str, sizes: Sequence[int], problem: Problem) -> Reader:
+def prefixes(model: Any, name: str, sizes: Sequence[int], training: TrainingSet) -> Reader:
     """The first k members of an ensemble are the ensemble of size k."""
-    problem.fit(model.set_params(n_estimators=sizes[-1]))
-    seen = getattr(model, "classes_", None)
+    fit(model.set_params(n_estimators=sizes[-1]), training)
 
     def read(X: Any) -> Iterator[Array]:
         total: Any = 0.0
-        for size, (member, columns) in enumerate(_members(model, X), 1):
-            total = total + _scores(member, columns, seen)
-            if size in sizes:
-                yield total / size
+        for start, end in pairwise([0, *sizes]):
+            total = total + (end - start) * scores_of(some_members(model, start, end), X)
+            yield total / end
 
     return read
 
 
-def _members(model: Any, X: Any) -> Iterator[tuple[Any, Any]]:
-    """Yield each member of a fitted ensemble, or a lone tree, with the features that it reads."""
-    fitted = getattr(model, "estimators_", [model])
-    dtype = np.float32 if type(fitted[0]) in PLAIN_TREES else None
-    X = check_array(X, accept_sparse="csr", dtype=dtype, ensure_all_finite="allow-nan")
-    for index, member in enumerate(fitted):
-        bagged = hasattr(model, "estimators_features_")
-        yield member, X[:, model.estimators_features_[index]] if bagged else X
+def some_members(model: Any, start: int, end: int) -> Any:
+    """Return a fitted ensemble that holds only a run of another's members."""
+    part = copy(model).set_params(n_estimators=end - start)
+    for name in ("estimators_", "estimators_features_", "estimator_weights_"):
+        if hasattr(model, name):
+            setattr(part, name, getattr(model, name)[start:end])
+    return part
 
 
 def node_scores(tree: Any, seen: Array | None) -> Array:
     """Return what a tree would predict at each of its nodes, shape (nodes, outputs or classes)."""
-    value = tree.tree_.value
-    return value[:, :, 0] if seen is None else _every_class(value[:, 0], tree, seen)
-
-
-def _scores(member: Any, X: Any, seen: Array | None) -> Array:
-    if type(member) in PLAIN_TREES:
-        return node_scores(member, seen).take(member.apply(X, check_input=False), axis=0)
+    value: Array = tree.tree_.value
     if seen is None:
-        return np.asarray(member.predict(X))
-    if hasattr(member, "predict_proba"):
-        return _every_class(member.predict_proba(X), member, seen)
-    return np.eye(len(seen))[member.predict(X)]
-
-
-def _every_class(probabilities: Array, member: Any, seen: Array) -> Array:
-    """A member's classes are positions in `seen`, and its sample may have missed some."""
-    if probabilities.shape[1] == len(seen):
-        return probabilities
-    aligned = np.zeros((len(probabilities), len(seen)))
-    aligned[:, member.classes_.astype(int)] = probabilities
+        return value[:, :, 0]
+    if value.shape[2] == len(seen):
+        return value[:, 0]
+    # A member's classes are positions in `seen`, and its sample may have missed some.
+    aligned = np.zeros((len(value), len(seen)))
+    aligned[:, tree.classes_.astype(int)] = value[:, 0]
     return aligned
 
 
-def cuts(model: Any, path: str, values: Sequence[Any], problem: Problem) -> Reader:
+def cuts(model: Any, path: str, values: Sequence[Any], training: TrainingSet) -> Reader:
     name, largest = path.rpartition("__")[2], values[-1]
     if name == "max_leaf_nodes":
         # Only a tree with a limit grows best first, which numbers its nodes in that order.
-        largest = min(largest or np.inf, max(len(problem.y), 2))
-    problem.fit(model.set_params(**{path: largest}))
+        largest = min(largest or np.inf, max(len(training.y), 2))
+    fit(model.set_params(**{path: largest}), training)
     seen = getattr(model, "classes_", None)
     limits = np.array([np.inf if value is None else value for value in values], dtype=float)
-    trees = getattr(model, "estimators_", [model])
+    trees, bagged = getattr(model, "estimators_", [model]), hasattr(model, "estimators_features_")
     ancestries = [_ancestry(tree.tree_, _FIRST_SPLIT[name](tree.tree_, limits)) for tree in trees]
 
     def read(X: Any) -> Iterator[Array]:
+        X = check_array(X, accept_sparse="csr", dtype=np.float32, ensure_all_finite="allow-nan")
         totals: list[Any] = [0.0] * len(limits)
-        for (tree, columns), (first, older) in zip(_members(model, X), ancestries, strict=True):
-            scores, nodes = node_scores(tree, seen), tree.apply(columns, check_input=False)
+        for place, (tree, (first, older)) in enumerate(zip(trees, ancestries, strict=True)):
+            own = X[:, model.estimators_features_[place]] if bagged else X
+            scores, nodes = node_scores(tree, seen), tree.apply(own, check_input=False)
             needed = first.take(nodes)
             for index in reversed(range(len(limits))):
                 if len(late := np.flatnonzero(needed > index)):
@@ -160,15 +150,13 @@ _FIRST_SPLIT: dict[str, Callable[[Any, Array], Array]] = {
 }
 
 
-def _can_be_cut(name: str, settings: Mapping[str, Any]) -> bool:
+def _can_be_cut(name: str, model: Any) -> bool:
     """Pruning and a limit on leaves both depend on the nodes below a cut."""
-    if "estimator" in settings:
-        if type(settings["estimator"]) not in PLAIN_TREES:
-            return False
-        settings = settings["estimator"].get_params()
-    unpruned = name == "ccp_alpha" or settings["ccp_alpha"] == 0
-    unlimited = name in ("ccp_alpha", "max_leaf_nodes") or settings["max_leaf_nodes"] is None
-    return unpruned and unlimited and settings["monotonic_cst"] is None
+    if "estimator" in model.get_params(deep=False):  # bagging
+        return type(model.estimator) in PLAIN_TREES and _can_be_cut(name, model.estimator)
+    unpruned = name == "ccp_alpha" or model.ccp_alpha == 0
+    unlimited = name in ("ccp_alpha", "max_leaf_nodes") or model.max_leaf_nodes is None
+    return unpruned and unlimited and model.monotonic_cst is None
 
 
 _COUNTS = {
