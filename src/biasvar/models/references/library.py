@@ -12,6 +12,9 @@ from biasvar.losses import Objective
 from biasvar.models.logistic import logistic
 from biasvar.models.references.base import Reference
 
+BIN_EDGES = 254
+"""One fewer than the most bins that scikit-learn's boosting takes."""
+
 
 class Borrowed(Reference):
     """A scikit-learn regressor of the target matrix."""
@@ -62,7 +65,12 @@ class Boosting(Reference):
             "early_stopping": False,
             "random_state": 0,
         }
-        given = None if np.ptp(weights) == 0 else weights
+        given, self.edges_ = None, None
+        if np.ptp(weights):
+            # scikit-learn's weighted binning sorts a column once for each bin, so it is given bins.
+            shares = np.linspace(0, 1, BIN_EDGES)
+            given, self.edges_ = weights, np.quantile(X, shares, axis=0, method="inverted_cdf").T
+        X = self._binned(X)
         if self.classify:
             self.model_ = ensemble.HistGradientBoostingClassifier(**settings)
             self.model_.fit(X, self.labels_, given)
@@ -76,10 +84,15 @@ class Boosting(Reference):
         ).fit(X, values, given)
 
     def apply(self, X: Array) -> Array:
-        return np.asarray(self.model_.predict(X) - self.shift_)[:, None]
+        return np.asarray(self.model_.predict(self._binned(X)) - self.shift_)[:, None]
 
     def predict_proba(self, X: Any) -> Array:
-        return np.asarray(self.model_.predict_proba(self.read(X)))
+        return np.asarray(self.model_.predict_proba(self._binned(self.read(X))))
+
+    def _binned(self, X: Array) -> Array:
+        if self.edges_ is None:
+            return X
+        return np.column_stack(list(map(np.searchsorted, self.edges_, X.T)))
 
 
 class Linear:
