@@ -53,7 +53,6 @@ def report_of(
         score=scores.score if scores else None,
         train_score=float(scores.train[-1]) if scores else None,
         advice=family_advice(measurement.spec.fresh()),
-        outputs={name: breakdown_of(one) for name, one in assessment.outputs().items()},
         failures=measurement.blocks.log.failures,
         **fields,
     )
@@ -65,6 +64,9 @@ def general_report(
     """Return a report with all that needs no refitting, and the given `fields`."""
     measurement, floor = assessment.measurement, assessment.floor
     context = measurement.context
+    fields.setdefault(
+        "outputs", {name: breakdown_of(one) for name, one in assessment.outputs().items()}
+    )
     fields.setdefault("metric", context.metric.name if context.metric else "")
     return _judged(
         Report,

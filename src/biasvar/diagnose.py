@@ -2,12 +2,11 @@
 
 from typing import Any, Unpack
 
-from biasvar.assemble import breakdown_of, report_of
-from biasvar.checks.run import Checked, check_assessment, check_codes
+from biasvar.assemble import report_of
+from biasvar.checks.run import Checked, check_codes, check_refitted
 from biasvar.checks.test_rows import read_test
 from biasvar.decomposition.measurement import measure
 from biasvar.decomposition.parts import Assessment
-from biasvar.decomposition.verdict import judge
 from biasvar.fitting.context import Context, Options, open_context
 from biasvar.fitting.dropped_columns import with_dropped_columns
 from biasvar.models.spec import ModelSpec
@@ -73,13 +72,8 @@ def examine(
     context = with_dropped_columns(context, spec)
     with context.runner.share(ASSESSMENT_SHARE):
         assessment = assess(context, spec, noise)
-    judgement = judge(assessment)
-    return assessment, check_assessment(
-        assessment,
-        judgement.verdict,
-        judgement.confidence,
-        test_rows,
-        rejudge=lambda other: breakdown_of(assess(other, spec, noise)),
+    return assessment, check_refitted(
+        assessment, test_rows, lambda other: assess(other, spec, noise)
     )
 
 

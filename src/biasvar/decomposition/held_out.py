@@ -44,6 +44,10 @@ class HeldOut(ABC):
     def train_error(self) -> float:
         """Return the largest fits' mean loss on their own training rows."""
 
+    @abstractmethod
+    def output(self, index: int) -> "HeldOut":
+        """Return the same for one of several targets."""
+
     @cached_property
     def rows(self) -> Array:
         """The validation rows, fold after fold. With repeats, a row comes more than once."""

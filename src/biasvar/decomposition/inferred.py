@@ -1,6 +1,6 @@
 """The parts of the error of one fit. Its variance cannot be measured, so it is inferred."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -65,6 +65,15 @@ class SingleFit(HeldOut):
     def train_error(self) -> float:
         data = self.context.data
         return data.mean(self.context.loss.score(data.y[self.scored], self.training), self.scored)
+
+    def output(self, index: int) -> "SingleFit":
+        return replace(
+            self,
+            context=replace(self.context, data=self.context.data.output(index)),
+            validation=self.validation[:, index],
+            training=self.training[:, index],
+            floor=self.floor.outputs[index] if self.floor and self.floor.outputs else None,
+        )
 
 
 def floor_folds(context: Context, fold: Fold) -> list[Fold]:

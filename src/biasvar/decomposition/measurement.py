@@ -199,7 +199,6 @@ class Measurement(HeldOut):
         return tuple(notes)
 
     def output(self, index: int) -> "Measurement":
-        """Return the measurement of one of several targets."""
         context = replace(self.context, data=self.context.data.output(index))
         return Measurement(context, self.spec, self.blocks.output(index))
 

@@ -102,7 +102,7 @@ class Assessment:
     def outputs(self) -> dict[str, "Assessment"]:
         """Return the assessment of each of several targets."""
         measurement, floors = self.measurement, self.floor.outputs if self.floor else ()
-        if measurement.context.data.y.ndim == 1 or not isinstance(measurement, Measurement):
+        if measurement.context.data.y.ndim == 1:
             return {}
         return {
             name: Assessment(measurement.output(index), floors[index] if floors else None)
