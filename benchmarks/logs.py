@@ -9,8 +9,7 @@ import sys
 import numpy as np
 from scipy.signal import lfilter
 
-from biasvar.training_logs.series import Log
-from biasvar.training_logs.verdict import judge_losses
+from biasvar.training_logs.verdict import Log, judge_losses
 
 NOISE = 0.03
 SHAPES = {"Level": (0, 0), "Falls, then level": (2, 0), "10% rise": (2, 0.1), "30% rise": (2, 0.3)}

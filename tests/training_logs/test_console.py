@@ -97,6 +97,14 @@ def test_each_style_gives_the_same_run(judged, style):
     assert "hunter2" not in json.dumps(curve.to_dict())
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+@pytest.mark.parametrize("bar", ["━━━", "==="])
+def test_colours_and_backspaces_are_removed_in_any_encoding(tmp_path, encoding, bar):
+    line = "Epoch {e} " + bar + "\b" * 80 + "\r\x1b[1mloss\x1b[0m {t} val_loss \x1b[32m{v}\x1b[0m"
+    (tmp_path / "train.log").write_bytes(printed(line).encode(encoding))
+    assert training_curve(tmp_path / "train.log").validation.tolist() == VALIDATION
+
+
 def test_folds_are_judged_one_by_one_under_their_headings(judged):
     folds = [printed(STYLES["lightgbm"], values) for values in (VALIDATION, np.add(TRAIN, 0.25))]
     runs = judged("".join(f"Fold {i}\n{fold}Fold {i} AUC: 0.8\n" for i, fold in enumerate(folds)))

@@ -11,8 +11,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from biasvar import InputError, training_curve
-from biasvar.io.options import Options
-from biasvar.training_logs.read import Columns, read_logs
 
 TRAIN = [0.9125, 0.6125, 0.4525, 0.3525, 0.2825, 0.2225]
 VALIDATION = [0.9525, 0.7125, 0.5825, 0.6125, 0.6825, 0.7925]
@@ -28,11 +26,6 @@ NAMES = [
     ("train-rmse-mean", "test-rmse-mean"),
     ("train", "dev"),
 ]
-
-
-def read_log(source, **columns):
-    (log,) = read_logs(source, None, Columns(**columns), Options())
-    return log
 
 
 def records(train, validation, names=("loss", "eval_loss")):
@@ -62,7 +55,7 @@ def path(tmp_path_factory):
 def read(path):
     def read(text, **options):
         path.write_bytes(text.encode())
-        return read_log(path, **options)
+        return training_curve(path, **options)
 
     return read
 
@@ -140,8 +133,25 @@ def test_a_log_cut_anywhere_in_its_last_entry_is_read_up_to_there(read, text):
     assert_is_the_run(read(text.rstrip()))
 
 
+@pytest.mark.parametrize(
+    ("last_rows", "last_value"), [("6,0.21,0.81\n7,0.2,0.9", 0.9), ("6,0.2125,\n7,0.2025,", 0.7925)]
+)
+def test_a_whole_last_row_needs_no_line_end(read, last_rows, last_value):
+    log = read(CSV + last_rows)
+    assert log.validation[-1] == last_value
+    assert "part-way" not in repr(log)
+
+
+def test_a_trackers_training_score_is_not_taken_for_validation():
+    wide = pd.DataFrame({"step": range(6), "loss": TRAIN, "accuracy": np.subtract(1, TRAIN)})
+    long = wide.melt("step", var_name="key")
+    assert [training_curve(log).verdict for log in (wide, long)] == ["unclear", "unclear"]
+    now_and_then = long[(long["key"] == "loss") | (long["step"] % 2 == 1)]
+    assert training_curve(now_and_then).verdict == "improving"
+
+
 def test_a_resumed_run_uses_its_later_entries():
-    log = read_log(
+    log = training_curve(
         {
             "epoch": [0, 1, 2, 3, 4, 3, 4, 5],
             "loss": [*TRAIN[:3], TRAIN[3], 5, *TRAIN[3:]],
@@ -155,9 +165,23 @@ def test_a_resumed_run_uses_its_later_entries():
 def test_not_logged_is_told_from_not_finite(read):
     log = read("epoch,loss,val_loss\n0,0.9,nan\n1,0.8,NA\n2,0.7,0.75\n3,0.5,\n4,0.3,inf\n")
     assert log.epochs.tolist() == [0, 2, 4]
-    assert log.validation.tolist() == [np.inf, 0.75, np.inf]
+    np.testing.assert_equal(log.validation, [np.nan, 0.75, np.nan])
+    assert "not finite from epoch 4 on" in log.message
     emptied = read(CSV + "6,,\n7,,\n")
-    assert np.isinf(emptied.train).tolist() == [False] * 6 + [True] * 2
+    assert "not finite from epoch 6 on" in emptied.message
+
+
+def test_a_training_loss_that_breaks_down_after_the_last_evaluation_counts():
+    curve = training_curve([*records(TRAIN, VALIDATION), {"epoch": 6, "step": 65, "loss": np.nan}])
+    assert curve.message.startswith("Diverged. The loss is not finite from epoch 6 on.")
+
+
+def test_an_evaluation_logged_by_batch_is_averaged():
+    rows = []
+    for epoch, (fitted, held_out) in enumerate(zip(TRAIN, VALIDATION, strict=True)):
+        rows.append({"epoch": epoch, "loss": fitted})
+        rows += [{"epoch": epoch, "val_loss": held_out + off} for off in (-0.2, 0.05, 0.15)]
+    assert_is_the_run(training_curve(rows))
 
 
 def test_options_override_the_names(read):
@@ -169,10 +193,10 @@ def test_options_override_the_names(read):
 
 def test_a_score_can_be_what_is_judged():
     scores = {"acc": 100 - np.multiply(TRAIN, 100), "val_acc": 100 - np.multiply(VALIDATION, 100)}
-    log = read_log({"loss": [1] * 6, "val_loss": [1] * 6, **scores}, loss="accuracy")
+    log = training_curve({"loss": [1] * 6, "val_loss": [1] * 6, **scores}, loss="accuracy")
     assert_is_the_run(log, np.multiply(TRAIN, 100), np.multiply(VALIDATION, 100))
     with pytest.raises(InputError, match="Did you mean 'loss'"):
-        read_log(KERAS, loss="los")
+        training_curve(KERAS, loss="los")
 
 
 def test_a_trainer_folder_gives_its_last_checkpoint(tmp_path):
@@ -180,7 +204,7 @@ def test_a_trainer_folder_gives_its_last_checkpoint(tmp_path):
         (tmp_path / f"checkpoint-{step}").mkdir()
         state = {"log_history": records(TRAIN[:epochs], VALIDATION[:epochs])}
         (tmp_path / f"checkpoint-{step}" / "trainer_state.json").write_text(json.dumps(state))
-    assert_is_the_run(read_log(tmp_path))
+    assert_is_the_run(training_curve(tmp_path))
 
 
 KEYS = st.sampled_from(

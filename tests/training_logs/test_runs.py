@@ -126,6 +126,18 @@ def test_several_evaluations_in_an_epoch_are_kept_apart():
     np.testing.assert_allclose(curve.validation, TURNS)
 
 
+def test_folds_without_an_epoch_column_each_count_from_zero():
+    runs = training_curve(both("fold", 0, 1).drop(columns="epoch")).runs
+    assert [run.best_epoch for run in runs.values()] == [BEST - 1, 19]
+
+
+def test_a_run_that_broke_down_is_seen_though_another_follows():
+    broken = table(TURNS)
+    broken.loc[10:, ["loss", "val_loss"]] = np.nan
+    runs = training_curve(pd.concat([broken, table(FALLS)])).runs
+    assert [run.verdict for run in runs.values()] == ["diverged", "improving"]
+
+
 def test_a_log_saved_beside_its_settings_is_found(tmp_path):
     saved = {
         "config": {"sizes": [64, 32], "data": "elsewhere.csv"},

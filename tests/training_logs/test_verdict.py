@@ -8,8 +8,7 @@ from scipy.signal import lfilter
 
 from biasvar import InputError, training_curve
 from biasvar.estimate import figure
-from biasvar.training_logs.series import Log
-from biasvar.training_logs.verdict import judge_losses
+from biasvar.training_logs.verdict import Log, judge_losses
 
 EPOCHS = np.arange(60)
 FALLING = 0.3 + 2 * np.exp(-EPOCHS / 15)

@@ -8,7 +8,7 @@ from biasvar.render import charts
 from biasvar.render.checks import alerts, findings_section, ladder_section
 from biasvar.render.document import Card, Document, Row, Section, Table, Tile
 from biasvar.render.wording import verdict_style
-from biasvar.training_logs.curve import TrainingCurve, TrainingRuns
+from biasvar.training_logs.training_curve import TrainingCurve, TrainingRuns
 from biasvar.words import counted
 
 MOST_METRICS = 4

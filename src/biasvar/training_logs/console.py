@@ -26,15 +26,18 @@ from biasvar.training_logs.runs import number
 
 LONGEST_LINE = 20_000
 
+# Quotes, wrappers of numbers, old progress bars, dates, times and a logger's source line.
 _CLUTTER = re.compile(
     r"['\"*](?!s )|\b(?:tensor|np\.float\d+|array)\(|\[[=>.]+\]"
     r"|\b\d{2,4}[-/]\d\d[-/]\d\d+T?|\b\d+:\d\d(?::\d\d)?(?:[.,]\d{3,6})?(?![.\d])"
     r"|\bINFO\b|\b[\w.]{1,80}\.py\b\W?\d*"
 )
+# What a logger puts before its level, unless that names an epoch or a side.
 _LOGGER = re.compile(
     r"^(?:(?![Ee]poch|\[(?i:train|val|test|eval|dev)).){0,100}?\b(?:INFO|DEBUG|WARNING)\b[\]\s:|-]{0,3}"
 )
 _BAR = re.compile(r"\d+%(?:\|[^|]*\|| [━─╸]+)(?: *\d+/\d+)?")
+# A number that is not part of a name, with the rest of "10/196" or "3ms".
 _NUMBER = re.compile(
     r"(?<![\w.@])(?<![^\W\d]-)(?<!\d-)(?P<value>[-+]?(?:\d{1,3}(?:,\d{3})+\.\d+|\d*\.\d+|\d+\.?)"
     r"(?:e[-+]?\d+)?|-?nan\b|-?inf\b)(?: ?/ *(?P<of>[\d.]*\d))?(?P<unit>[a-z]+)?",
@@ -44,6 +47,7 @@ _COMMENTARY = re.compile(
     r"(?i)best|improv|decreas|increas|reduc|sav(e|ing)|stop|restor|resum|final|lowest|highest"
 )
 _CLOSING = re.compile(r"(?i)\b(complete|completed|done|finished|ended)\b")
+# The words that end a phrase.
 _NAME = re.compile(r"(?:[^\W\d]|@)[\w@./'-]*(?:\([A-Z]\w*\))?(?: [\w@./'-]+)*(?=\W*$)")
 _CELL_BREAKS = (re.compile(r" *[|│┃\t] *"), re.compile(r" {2,}"), re.compile(r" +"))
 _EMPTY_CELLS = {"", "-", "no log", "none", "n/a", "#na#"}
@@ -59,7 +63,10 @@ def read_console(text: str) -> list[dict[str, Any]]:
 
 @dataclass
 class _Reader:
-    """Holds what earlier lines have said about the ones to come."""
+    """Holds what earlier lines have said about the ones to come.
+
+    `place` has the fold and the epoch, and `section` the side that a heading named.
+    """
 
     records: list[dict[str, Any]] = field(default_factory=list)
     place: dict[str, float] = field(default_factory=dict)
@@ -131,7 +138,9 @@ class _Reader:
         return False
 
     def _read_pairs(self, text: str) -> dict[str, float]:
-        line = _Line.of(text)
+        line = _Line()
+        for phrase, found in _phrases(text):
+            line.read(phrase, found)
         counts, measures = line.counts, line.measures
         opens_epoch = counts.get("epoch", -np.inf) > self.place.get("epoch", -np.inf)
         if line.is_commentary and not (opens_epoch and measures):
@@ -189,14 +198,9 @@ class _Line:
     partway: bool = False
     is_commentary: bool = False
 
-    @classmethod
-    def of(cls, text: str) -> "_Line":
-        line = cls()
-        for phrase, found in _phrases(text):
-            line._read(phrase, found, text[found.end() :][:20])
-        return line
-
-    def _read(self, phrase: str, found: re.Match[str], after: str) -> None:
+    def read(self, phrase: str, found: re.Match[str]) -> None:
+        """Take a number, and the text before it, as a counter, a measure or neither."""
+        after = found.string[found.end() : found.end() + 20]
         written = _NAME.search(phrase[-120:])
         name, value = _shortened(written[0]) if written else "", number(found["value"])
         unit = _counter(phrase, after, not self.counts and not self.measures)
@@ -230,9 +234,8 @@ class _Line:
             if not known and found["value"].isdecimal():
                 return
         self.quantity = parse(name).stem
-        self.measures |= _values(
-            (name if parse(name).side else f"{self.side} {name}").strip(), found
-        )
+        name = name if parse(name).side else f"{self.side} {name}"
+        self.measures |= _values(name.strip(), found)
 
 
 def _phrases(line: str) -> Iterator[tuple[str, re.Match[str]]]:
@@ -255,6 +258,7 @@ def _counter(phrase: str, after: str, is_first: bool) -> str | None:
         return "fold"
     if last and (unit := counter_unit(last[0])) and last[0].lower() not in ("epochs", "steps"):
         return unit
+    # Boosters open a line with "[12]" or "12:", and PyTorch's tutorial with "[epoch, batch]".
     if is_first and re.search(r"(^|\s)\[$", phrase) and re.match(r"\]\s|,\s*\d+\]", after):
         return "round" if after.startswith("]") else "epoch"
     return "round" if is_first and not phrase and re.match(r":\s", after) else None

@@ -3,18 +3,17 @@
 import numpy as np
 
 from biasvar.error_ladder import BIAS, VARIANCE, Ladder
-from biasvar.estimate import figure
+from biasvar.estimate import Array, figure
 from biasvar.finding import Finding
-from biasvar.training_logs.metric_names import is_loss, is_one_sided, parse
-from biasvar.training_logs.series import Log
+from biasvar.training_logs.metric_names import counts_answers, is_loss, is_one_sided, parse
 from biasvar.training_logs.verdict import (
     FEWEST_EVALUATIONS,
     MODEST_CHANGE,
     WILD_SWING,
     Curve,
+    Log,
     RunVerdict,
-    curves_of,
-    is_broken,
+    as_losses,
 )
 from biasvar.words import option
 
@@ -34,10 +33,9 @@ THROUGHOUT = 0.8
 
 def findings(log: Log, verdict: RunVerdict, best_at: dict[str, int]) -> tuple[Finding, ...]:
     """Return the findings. `best_at` holds the best evaluation for the loss and each metric."""
-    train, validation = curves_of(log)
-    if is_broken(log, train, validation):
-        return (_broken(log, validation),)
-    found = [_same_rows(log), _unstable(log, validation)]
+    if log.is_broken:
+        return (_broken(log),)
+    found = [_same_rows(log), _unstable(log)]
     if verdict == RunVerdict.OVERFIT:
         found.append(_overconfidence(log, best_at))
     elif verdict != RunVerdict.DIVERGED:
@@ -46,8 +44,13 @@ def findings(log: Log, verdict: RunVerdict, best_at: dict[str, int]) -> tuple[Fi
     return tuple(finding for finding in found if finding)
 
 
-def _broken(log: Log, validation: Curve) -> Finding:
-    value = log.logged(float(validation.values[-1]))
+def _both_sides(log: Log) -> tuple[Array, Array]:
+    both = np.isfinite(log.train) & np.isfinite(log.validation)
+    return log.train[both], log.validation[both]
+
+
+def _broken(log: Log) -> Finding:
+    value = log.logged(float(log.validation_curve.values[-1]))
     return Finding(
         "broken-validation",
         f"Validation looks broken: its {log.quantity} stays at {figure(value)}, "
@@ -61,8 +64,8 @@ def _broken(log: Log, validation: Curve) -> Finding:
 
 
 def _same_rows(log: Log) -> Finding | None:
-    both = np.isfinite(log.train) & np.isfinite(log.validation)
-    if len(np.unique(log.train[both])) < 3 or (log.train[both] != log.validation[both]).any():
+    train, validation = _both_sides(log)
+    if (train != validation).any() or len(np.unique(train)) < 3:
         return None
     return Finding(
         "validation-equals-training",
@@ -73,7 +76,8 @@ def _same_rows(log: Log) -> Finding | None:
     )
 
 
-def _unstable(log: Log, validation: Curve) -> Finding | None:
+def _unstable(log: Log) -> Finding | None:
+    validation = log.validation_curve
     if validation.swing > WILD_SWING:
         late = validation.values[len(validation) // 2 :]
         low, high = sorted(log.logged(float(value)) for value in (late.min(), late.max()))
@@ -98,15 +102,15 @@ def _unstable(log: Log, validation: Curve) -> Finding | None:
 def _worsening(log: Log, best_at: dict[str, int], parts: bool) -> Finding | None:
     """Report the metrics, or else the `parts` of the loss, that turned while the whole did not."""
     turned = {}
-    for name, metric in log.metrics.items():
+    for name, (values, ceiling) in log.metrics.items():
         key = parse(name).key
         if (is_loss(key) and not parse(name).side) != parts or is_one_sided(key):
             continue
-        curve = Curve(metric.losses, metric.ceiling if metric.higher_is_better else None)
+        curve = Curve(as_losses(values, ceiling), ceiling)
         if curve.rise > MODEST_CHANGE:
             turned[name] = (
-                f"{name} went from {figure(metric.values[best_at[name]])} at {log.unit} "
-                f"{log.epoch(best_at[name])} to {figure(metric.values[curve.at[-1]])}"
+                f"{name} went from {figure(values[best_at[name]])} at {log.unit} "
+                f"{log.epoch(best_at[name])} to {figure(values[curve.at[-1]])}"
             )
     if not turned:
         return None
@@ -131,12 +135,11 @@ def _overconfidence(log: Log, best_at: dict[str, int]) -> Finding | None:
     if log.ceiling is not None:
         return None
     turn, later = best_at[log.loss], {}
-    for name, metric in log.metrics.items():
-        if metric.counts_answers and best_at.get(name, 0) > turn:
-            with np.errstate(invalid="ignore"):
-                gains = metric.losses[turn] - metric.losses[turn + 1 :]
-            gains = gains[np.isfinite(gains)]
-            if len(gains) and np.median(gains) > 0:
+    for name, (values, ceiling) in log.metrics.items():
+        if counts_answers(parse(name).key) and best_at.get(name, 0) > turn:
+            losses = as_losses(values, ceiling)[turn:]
+            after = losses[1:][np.isfinite(losses[1:])]
+            if np.median(after) < losses[0] < np.inf:
                 later[name] = log.epoch(best_at[name])
     if not later:
         return None
@@ -153,8 +156,8 @@ def _overconfidence(log: Log, best_at: dict[str, int]) -> Finding | None:
 
 
 def _below_training(log: Log) -> Finding | None:
-    both = np.isfinite(log.train) & np.isfinite(log.validation) & (log.train != 0)
-    below = (log.train[both] - log.validation[both]) / np.abs(log.train[both])
+    train, validation = _both_sides(log)
+    below = (train - validation)[train != 0] / np.abs(train[train != 0])
     if len(below) < 3 or np.mean(below > 0) < THROUGHOUT or np.median(below) < MODEST_CHANGE:
         return None
     causes = "validation rows that are easier or have leaked into training."
@@ -214,8 +217,8 @@ _FIRST_STEP = {
         "inputs or overflow in half precision."
     ),
     RunVerdict.UNCLEAR: (
-        "Evaluate on held-out rows more often or for longer: {fewest} times at the least, and 20 "
-        "or more to see a small rise."
+        f"Evaluate on held-out rows more often or for longer: {FEWEST_EVALUATIONS} times at the "
+        "least, and 20 or more to see a small rise."
     ),
 }
 _FIRST_STEP_OF_BOOSTING = {
@@ -232,11 +235,9 @@ def advise(
     verdict: RunVerdict, log: Log, ladder: Ladder | None, found: tuple[Finding, ...]
 ) -> tuple[str, ...]:
     """Return the steps that fit, the most direct first."""
-    steps = [_FIRST_STEP[verdict].format(unit=log.unit, fewest=FEWEST_EVALUATIONS)]
-    if log.unit == "round" and verdict in _FIRST_STEP_OF_BOOSTING:
-        steps = [_FIRST_STEP_OF_BOOSTING[verdict]]
-    if log.stops_early and verdict in _FIRST_STEP_WITH_EARLY_STOPPING:
-        steps = [_FIRST_STEP_WITH_EARLY_STOPPING[verdict]]
+    first = _FIRST_STEP | (_FIRST_STEP_OF_BOOSTING if log.unit == "round" else {})
+    first |= _FIRST_STEP_WITH_EARLY_STOPPING if log.stops_early else {}
+    steps = [first[verdict].format(unit=log.unit)]
     if leading := [finding.next_step for finding in found if finding.leads]:
         steps = leading if verdict == RunVerdict.UNCLEAR else [*leading, *steps]
     if verdict in (RunVerdict.DIVERGED, RunVerdict.UNCLEAR):
@@ -245,7 +246,9 @@ def advise(
     if ladder is not None:
         causes = [*ladder.advice, *causes]
     elif verdict == RunVerdict.CONVERGED and np.isfinite(log.train).any():
-        causes = [VARIANCE] if _ends_with_wide_gap(log) else [BIAS]
+        train, validation = _both_sides(log)
+        is_wide = len(train) and validation[-1] > WIDE_GAP * train[-1] >= 0
+        causes = [VARIANCE if is_wide else BIAS]
     remedies = _BOOSTING if log.unit == "round" else _NETWORK
     steps += [remedies[cause] for cause in dict.fromkeys(causes)]
     if ladder is None and verdict == RunVerdict.CONVERGED:
@@ -254,17 +257,3 @@ def advise(
             f"{option('noise')}."
         )
     return tuple(steps)
-
-
-def on_the_ladder(ladder: Ladder, log: Log) -> str:
-    """Say where the best epoch stands, and in what units the floor was taken."""
-    gaps = " and ".join(f"{name} {figure(gap.value)}" for name, gap in ladder.gaps.items())
-    floor = figure(ladder.rungs["floor"].value)
-    return (
-        f"With a floor of {floor} in {log.loss}, the ladder says {ladder.verdict.value!r}: {gaps}."
-    )
-
-
-def _ends_with_wide_gap(log: Log) -> bool:
-    both = np.isfinite(log.train) & np.isfinite(log.validation)
-    return bool(both.any() and log.validation[both][-1] > WIDE_GAP * log.train[both][-1] >= 0)

@@ -4,6 +4,10 @@ import re
 from dataclasses import dataclass
 from functools import lru_cache
 
+import numpy as np
+
+from biasvar.estimate import Array
+
 TRAIN, VALIDATION = "train", "validation"
 
 SIDE = re.compile(
@@ -75,6 +79,11 @@ class Name:
     is_test: bool
     by_batch: bool
 
+    @property
+    def is_side(self) -> bool:
+        """Whether the name is a side and nothing else, as "train" is."""
+        return self.side is not None and not self.key
+
 
 def words(text: str) -> list[str]:
     return re.findall(r"[^\W_]+", text.lower())
@@ -124,11 +133,13 @@ def higher_is_better(key: str) -> bool | None:
     return None
 
 
+@lru_cache(maxsize=4096)
 def is_bookkeeping(key: str) -> bool:
     """Tell a setting, a timing or a running best from a measure of fit."""
     return _has(_NOT_A_MEASURE, key)
 
 
+@lru_cache(maxsize=4096)
 def is_measure(column: str) -> bool:
     """Tell whether a column may hold a loss or a score, by its quantity or its side."""
     name = parse(column)
@@ -151,8 +162,9 @@ def is_one_sided(key: str) -> bool:
     return _has("prec(ision)?|recall|sensitivity|specificity", key)
 
 
-def ceiling(key: str, highest: float) -> int:
+def ceiling(key: str, values: Array) -> int:
     """Return a score's perfect value, 1 or 100, or 0 if it has none."""
+    highest = values[np.isfinite(values)].max(initial=0)
     if _has(_UNBOUNDED, key) or highest > (100 if higher_is_better(key) else 1):
         return 0
     return 100 if highest > 1 else 1

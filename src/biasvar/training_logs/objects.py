@@ -2,20 +2,20 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
+import narwhals as nw
 import numpy as np
 import pandas as pd
 from narwhals.dependencies import is_into_dataframe
 
-from biasvar.data.frames import as_pandas
 from biasvar.exceptions import InputError
 from biasvar.training_logs.metric_names import VALIDATION, counter_unit, is_measure, parse
 from biasvar.training_logs.runs import Run, number, runs_in_frame
 
 HOLDERS = ("log_history", "history", "evals_result_", "evals_result", "state")
 """The attributes and keys under which libraries keep a log."""
+SPREAD = "The lists differ in length, so each is spread evenly over the run."
 MAX_DEPTH = 6
 SMOOTH = 0.75
 """A training loss that falls at this share of its points is logged by epoch, not by batch."""
@@ -25,7 +25,7 @@ def runs_in_object(source: Any, name: str, depth: int = 0) -> list[Run]:
     """Return the runs that an object holds. Text in it is never taken for a path."""
     source = _unwrap(source)
     if is_into_dataframe(source):
-        frame = as_pandas(source)
+        frame = source if isinstance(source, pd.DataFrame) else nw.from_native(source).to_pandas()
         named = [level for level in frame.index.names if level not in (None, *frame.columns)]
         return runs_in_frame(frame.reset_index(named) if named else frame)
     if (runs := several_runs(source)) is not None and depth < MAX_DEPTH:
@@ -54,9 +54,10 @@ def several_runs(source: Any) -> dict[str, Any] | None:
     if isinstance(source, Mapping):
         runs = {str(label): run for label, run in source.items()}
         columns = [label for label, run in runs.items() if _is_column(label, run)]
+        others = [run for label, run in runs.items() if label not in columns]
         # A list of class names may be saved beside a log, and is no column of it.
-        holders = [run for k, run in runs.items() if k not in columns and _is_nested(run)]
-        one_log = any(map(is_measure, columns)) or not runs or (columns and not holders)
+        holds_logs = any(isinstance(run, Mapping) or _is_records(run) for run in others)
+        one_log = not runs or any(map(is_measure, columns)) or (columns and not holds_logs)
         return None if one_log else runs
     if not isinstance(source, list | tuple) or any(isinstance(run, int | float) for run in source):
         return None
@@ -70,7 +71,7 @@ def _unwrap(source: Any) -> Any:
             if isinstance(source.get("meta"), Mapping) and _is_records(source.get("iterations")):
                 return [_named_metrics(row, source["meta"]) for row in source["iterations"]]
             inner = [source[key] for key in HOLDERS if isinstance(source.get(key), Mapping | list)]
-        elif is_into_dataframe(source) or isinstance(source, list | tuple):
+        elif isinstance(source, list | tuple) or is_into_dataframe(source):
             break
         else:
             inner = [_with_counter(source, key) for key in HOLDERS if hasattr(source, key)]
@@ -121,7 +122,9 @@ def _as_records(source: Any) -> Sequence[Mapping] | None:
     epochs = [re.fullmatch(r"(?i)(?:epoch[ _]?)?(\d{1,9})", str(key)) for key in source]
     if all(epochs) and _is_records(records := list(source.values())):
         return [{"epoch": int(at[1]), **row} for at, row in zip(epochs, records, strict=True) if at]
-    sides = {key: rows for key, rows in source.items() if _is_side(key) and _is_records(rows)}
+    sides = {
+        key: rows for key, rows in source.items() if parse(str(key)).is_side and _is_records(rows)
+    }
     if len(sides) < 2 or any(
         parse(str(k)).side for rows in sides.values() for r in rows for k in r
     ):
@@ -156,17 +159,9 @@ def _is_column(key: str, value: Any) -> bool:
     if not isinstance(value, Mapping):
         return _is_list(value) and not (len(value) and _is_records(value))
     inner = [parse(str(column)) for column in value]
-    if _is_side(key):
+    if parse(key).is_side:
         return not any(name.side for name in inner) and any(map(_is_list, _leaves(value).values()))
     return is_measure(key) and all(not name.key or name.key.isdecimal() for name in inner)
-
-
-def _is_side(key: object) -> bool:
-    return bool(parse(str(key)).side) and not parse(str(key)).key
-
-
-def _is_nested(value: Any) -> bool:
-    return isinstance(value, Mapping) or _is_records(value)
 
 
 def _is_list(value: Any) -> bool:
@@ -197,10 +192,10 @@ def _runs_in_lists(lists: dict[str, Any], name: str) -> list[Run]:
     falls = pd.Series(map(number, cells[longest])).diff() < 0
     if rows > 10 * held_out and falls.mean() < SMOOTH and not any(map(counter_unit, columns)):
         columns["epoch"] = pd.Series(np.arange(rows) * held_out // rows)
-    uneven = len({lengths[key] for key in measured}) > 1
-    notes = ("The lists differ in length, so each is spread evenly over the run.",) * uneven
-    frame = pd.DataFrame(columns, index=range(rows))
-    return [replace(run, notes=notes) for run in runs_in_frame(frame)]
+    runs = runs_in_frame(pd.DataFrame(columns, index=range(rows)))
+    if len({lengths[key] for key in measured}) == 1:
+        return runs
+    return [run.noting(SPREAD) for run in runs]
 
 
 def _spread(values: list, rows: int) -> pd.Series:

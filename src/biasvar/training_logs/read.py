@@ -1,30 +1,26 @@
-"""From any source to its logs: which columns are the loss, the evaluation sets and the metrics."""
+"""From runs to their logs: which columns are the loss, the evaluation sets and the metrics."""
 
 import re
 from dataclasses import dataclass, replace
-from os import PathLike
-from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from biasvar.estimate import Array
 from biasvar.exceptions import InputError, suggest
-from biasvar.io.options import Options, find_column
-from biasvar.io.source import source_name
+from biasvar.io.options import find_column
 from biasvar.training_logs import metric_names as known
-from biasvar.training_logs.folders import runs_at
-from biasvar.training_logs.metric_names import TRAIN, VALIDATION, Name, parse
-from biasvar.training_logs.objects import runs_in_object
+from biasvar.training_logs.metric_names import TRAIN, VALIDATION, Name, ceiling, parse
 from biasvar.training_logs.runs import Run, separate
-from biasvar.training_logs.series import Log, Metric, Timeline, as_losses
+from biasvar.training_logs.timeline import Timeline
+from biasvar.training_logs.verdict import Log, as_losses
 from biasvar.words import by_interface, option, quoted
 
 MAX_METRICS = 12
 """A log with more has one for each class, and the overall ones say enough."""
 MAX_RUNS = 500
 
+_TOTALS: tuple[str, ...] = ("loss", "cost")
 _OVERALL = {"overall", "macro", "micro", "weighted"}
 _LOSS_PARTS = re.compile(
     r"b?box|cls|class|classification|dfl|k?obj|seg|sem|pose|angle|mask|g?iou|l1|loc|conf|reg"
@@ -52,15 +48,8 @@ class _Pair:
     label: str = ""
 
 
-def read_logs(source: Any, name: str | None, wanted: Columns, options: Options) -> list[Log]:
-    """Return a log for each run, fold and evaluation set in a source."""
-    if isinstance(source, Run):
-        name, runs = name or "the log", [source]
-    elif isinstance(source, str | PathLike):
-        name, runs = name or source_name(source), runs_at(Path(source), options)
-    else:
-        name = name or "the log"
-        runs = runs_in_object(source, name)
+def read_logs(runs: list[Run], name: str, wanted: Columns) -> list[Log]:
+    """Return a log for each run, fold and evaluation set of the source called `name`."""
     if not runs:
         raise InputError(f"{name} holds no numbers. Check that the run has logged something.")
     runs = separate([_with_epoch(run, wanted.epoch, name) for run in runs])
@@ -75,11 +64,10 @@ def read_logs(source: Any, name: str | None, wanted: Columns, options: Options) 
             faults[run.name] = error
     if not logs:
         raise next(iter(faults.values()))
-    left_out = [f"No loss could be judged in {quoted(faults)}."] * bool(faults)
-    return [
-        replace(log, name=log.name if len(logs) > 1 else name, notes=(*log.notes, *left_out))
-        for log in logs
-    ]
+    if faults:
+        note = f"No loss could be judged in {quoted(faults)}."
+        logs = [replace(log, notes=(*log.notes, note)) for log in logs]
+    return logs
 
 
 def _with_epoch(run: Run, epoch: str | None, name: str) -> Run:
@@ -97,7 +85,7 @@ class _Chooser:
     """Pairs the columns of one run by their names, and by their values where names fall short."""
 
     def __init__(self, run: Run, source: str, wanted: Columns) -> None:
-        self.run, self.source, self.wanted = run, source, wanted
+        self.run, self.columns, self.source, self.wanted = run, run.columns, source, wanted
         usable = [column for column in run.columns if not known.counter_unit(column)]
         few = max(len(run.evaluations) // 4, 2)
 
@@ -107,90 +95,91 @@ class _Chooser:
             return count < few, name.is_test, name.by_batch, name.side is None, -count
 
         self.names = {column: parse(column) for column in sorted(usable, key=rank)}
-        self.sides: dict[str, dict[str, list[str]]] = {TRAIN: {}, VALIDATION: {}}
+        # For each side, the columns of each quantity, with the one to prefer first.
+        self.trained: dict[str, list[str]] = {}
+        self.validated: dict[str, list[str]] = {}
         for column, name in self.names.items():
             if (name.side or name.key) and not known.is_bookkeeping(name.key):
-                self.sides[self._side(column, name)].setdefault(name.key, []).append(column)
+                side = self.validated if self._is_validation(column, name) else self.trained
+                side.setdefault(name.key, []).append(column)
 
     def logs(self) -> list[Log]:
         pairs = self._given() or self._pairs(self._keys())
         if not pairs:
             raise InputError(
-                f"No loss was found in {self.source}, among {quoted(self.run.columns, 8)}. "
+                f"No loss was found in {self.source}, among {quoted(self.columns, 8)}. "
                 f"Name its columns with {option('train')} and {option('validation')}."
             )
         return [self._log(pair, [other for other in pairs if other is not pair]) for pair in pairs]
 
-    def _side(self, column: str, name: Name) -> str:
+    def _is_validation(self, column: str, name: Name) -> bool:
         """A metric with no side is of validation rows if the log sets it apart from the loss."""
         if name.side or known.higher_is_better(name.key) is None or known.is_loss(name.key):
-            return name.side or TRAIN
+            return name.side == VALIDATION
         if any(other.side == VALIDATION and other.key == name.key for other in self.names.values()):
-            return TRAIN
+            return False
         losses = {c: other.side for c, other in self.names.items() if known.is_loss(other.key)}
-        trained = [self.run.columns[c].index for c in losses if losses[c] != VALIDATION]
-        rows = self.run.columns[column].index
-        apart = trained and all(
-            2 * len(rows.intersection(own)) < len(own) or not rows.isin(own).any()
-            for own in trained
-        )
-        both_named = {TRAIN, VALIDATION} <= set(losses.values())
-        return VALIDATION if apart or both_named or column.startswith("metrics/") else TRAIN
+        if {TRAIN, VALIDATION} <= set(losses.values()) or column.startswith("metrics/"):
+            return True
+        trained = [loss for loss, side in losses.items() if side != VALIDATION]
+        return bool(trained) and not any(self._logged_with(column, loss) for loss in trained)
+
+    def _logged_with(self, column: str, loss: str) -> bool:
+        rows, own = self.columns[column].index, self.columns[loss].index
+        steps = self.run.counters.get("step")
+        # A tracker gives every value a row to itself, so there the steps must tell.
+        if steps is not None and not parse(loss).side and np.array_equal(steps[rows], steps[own]):
+            return True
+        return 2 * len(rows.intersection(own)) >= len(own)
 
     def _given(self) -> list[_Pair]:
-        given = {
-            side: str(find_column(column, list(self.run.columns), self.source))
-            for side, column in ((VALIDATION, self.wanted.validation), (TRAIN, self.wanted.train))
-            if column is not None
-        }
-        if not given:
+        """Pair the columns that the user named, or the one with its like on the other side."""
+        validation, train = (
+            [] if column is None else [str(find_column(column, list(self.columns), self.source))]
+            for column in (self.wanted.validation, self.wanted.train)
+        )
+        if not (given := validation + train):
             return []
-        key = parse(next(iter(given.values()))).key
-        found = {
-            side: [column for column in keys.get(key, []) if column not in given.values()][:1]
-            for side, keys in self.sides.items()
-        } | {side: [column] for side, column in given.items()}
-        return [_Pair(found[TRAIN], found[VALIDATION])]
+
+        def like(side: dict[str, list[str]]) -> list[str]:
+            return [column for column in side.get(parse(given[0]).key, []) if column not in given]
+
+        return [_Pair(train or like(self.trained)[:1], validation or like(self.validated)[:1])]
 
     def _keys(self) -> list[str]:
         """Return the quantity to judge, or several: parts of the loss, or one for each set."""
         if self.wanted.loss is not None:
             return self._named_keys(self.wanted.loss)
-        trained, validated = self.sides[TRAIN], self.sides[VALIDATION]
-        series = [key for key in validated if len(self.run.columns[validated[key][0]]) > 1]
-        paired = [key for key in series if key in trained]
-        for keys in (series, list(validated), list(trained)):
-            keys = sorted(keys, key=lambda key: key not in paired)
-            losses = [key for key in keys if known.is_loss(key)]
-            if total := sorted({"loss", "cost"}.intersection(losses)):
-                return total[-1:]
-            if losses:
-                return [key for key in losses if key in paired] or losses
-            lower = [key for key in keys if known.higher_is_better(key) is False]
-            scores = [key for key in keys if known.higher_is_better(key)]
+        series = [key for key, found in self.validated.items() if len(self.columns[found[0]]) > 1]
+        paired = [key for key in series if key in self.trained]
+        keys = series or list(self.validated) or list(self.trained)
+        if losses := [key for key in keys if known.is_loss(key)]:
+            totals = [key for key in _TOTALS if key in losses]
+            return totals[:1] or [key for key in losses if key in paired] or losses
+
+        def rank(key: str) -> tuple[int, bool, bool, bool]:
             # Losses before error rates, and of the scores one that sums up before its parts.
-            lower.sort(
-                key=lambda key: (key not in paired, "loss" not in key, known.counts_answers(key))
-            )
-            scores.sort(key=lambda key: (key not in paired, known.is_one_sided(key)))
-            if found := [key for key in keys if not key] + lower + scores + paired:
-                return found[:1]
-            if keys and keys[0] in validated:
-                return keys[:1]
-        return []
+            higher = known.higher_is_better(key)
+            kind = [False, True, None].index(higher) if key else -1
+            is_partial = known.is_one_sided(key) if higher else known.counts_answers(key)
+            return kind, key not in paired, "loss" not in key, is_partial
+
+        if not self.validated:
+            keys = [key for key in keys if not key or known.higher_is_better(key) is not None]
+        return sorted(keys, key=rank)[:1]
 
     def _named_keys(self, loss: str) -> list[str]:
         """Return the key that the user named, or the shortest that have all of its words."""
-        keys = list(dict.fromkeys([*self.sides[VALIDATION], *self.sides[TRAIN]]))
+        keys = list(self.validated | self.trained)
         wanted = set(parse(loss).key.split())
-        for among in (self.sides[VALIDATION], keys):
+        for among in (self.validated, keys):
             if matches := [key for key in among if wanted and wanted <= set(key.split())]:
                 fewest = min(len(key.split()) for key in matches)
                 return [key for key in matches if len(key.split()) == fewest]
         raise InputError(f"{self.source} does not log {loss!r}. {suggest(loss, keys)}")
 
     def _pairs(self, keys: list[str]) -> list[_Pair]:
-        trained, validated = self.sides[TRAIN], self.sides[VALIDATION]
+        trained, validated = self.trained, self.validated
         if len(keys) <= 1:
             return self._evaluation_sets(keys[0]) if keys else []
         are_parts = all(_LOSS_PARTS.fullmatch(word) for key in keys for word in key.split())
@@ -209,15 +198,15 @@ class _Chooser:
 
     def _evaluation_sets(self, key: str) -> list[_Pair]:
         """Return a pair for each set that a quantity was evaluated on, but the training set."""
-        train = self.sides[TRAIN].get(key, [])[:1]
+        train = self.trained.get(key, [])[:1]
         if not train and known.is_loss(key):
-            train = self.sides[TRAIN].get("loss", [])[:1]
+            train = self.trained.get("loss", [])[:1]
         sets: dict[str, str] = {}
-        columns = self.sides[VALIDATION].get(key, [])
+        columns = self.validated.get(key, [])
         for column in columns:
             # Test rows are judged only where there are no validation rows.
             alike = self.names[column].is_test == self.names[columns[0]].is_test
-            if not sets or (alike and len(self.run.columns[column]) > 1):
+            if not sets or (alike and len(self.columns[column]) > 1):
                 sets.setdefault(self.names[column].evaluation_set, column)
         held_out = list(sets.values())
         if len(held_out) > 1 and (found := self._training_set(held_out, train)):
@@ -229,8 +218,8 @@ class _Chooser:
 
     def _training_set(self, sets: list[str], train: list[str]) -> str | None:
         """Return the set that improves at nearly every step and pulls away below the others."""
-        length = min(len(self.run.columns[column]) for column in sets)
-        curves = np.array([self.run.columns[column].iloc[:length] for column in sets])
+        length = min(len(self.columns[column]) for column in sets)
+        curves = np.array([self.columns[column].iloc[:length] for column in sets])
         if length < 3 or not np.isfinite(curves).all():
             return None
         higher = known.higher_is_better(parse(sets[0]).key)
@@ -240,62 +229,55 @@ class _Chooser:
         lowest = int(curves[:, -1].argmin())
         gaps = np.delete(curves, lowest, axis=0) - curves[lowest]
         if train:
-            off = abs(self.run.columns[train[0]].iloc[-1] - self.run.columns[sets[lowest]].iloc[-1])
+            # The training loss is logged too, so the set must end next to it.
+            off = abs(self.columns[train[0]].iloc[-1] - self.columns[sets[lowest]].iloc[-1])
             return sets[lowest] if off < gaps[:, -1].min() / 4 else None
         steady = np.mean(np.diff(curves[lowest]) <= 0) > 0.85
         pulls_away = (gaps[:, -1] > gaps[:, (length - 1) // 2]).any()
-        return (
-            sets[lowest] if steady and pulls_away and (gaps[:, length // 2 :] > 0).all() else None
-        )
+        stays_below = (gaps[:, length // 2 :] > 0).all()
+        return sets[lowest] if steady and pulls_away and stays_below else None
 
     def _log(self, pair: _Pair, others: list[_Pair]) -> Log:
-        columns, used = self.run.columns, pair.validation + pair.train
-        name = parse(used[0])
-        objective = pair.train or self.sides[TRAIN].get("loss", [])[:1]
-        leading = _evaluations(columns[used[0]], name.key) if pair.validation else columns[used[0]]
-        timeline = Timeline(self.run, leading, columns[objective[0]] if objective else leading[:0])
+        columns, parts = self.columns, pair.validation or pair.train
+        name, judged = parse(parts[0]), columns[parts[0]]
+        judged = _evaluations(judged, name.key) if pair.validation else judged
+        objective = [columns[column] for column in pair.train or self.trained.get("loss", [])]
+        timeline = Timeline(self.run, judged, objective[0] if objective else judged[:0])
+        epochs, unit = timeline.labels()
 
         def total(parts: list[Array]) -> Array:
-            return np.sum(parts, axis=0) if parts else np.full(len(timeline.places), np.nan)
+            return np.sum(parts, axis=0) if parts else np.full(len(epochs), np.nan)
 
         train = total([timeline.training(columns[column]) for column in pair.train])
         validation = total([timeline.validation(columns[column]) for column in pair.validation])
-        quantity, ceiling = name.stem or "loss", None
-        if len(pair.validation or pair.train) > 1 or (others and known.is_loss(name.key)):
+        quantity, top = name.stem or "loss", None
+        if self._higher_is_better(parts[0], train):
+            quantity, top = name.stem or "score", ceiling(name.key, np.append(train, validation))
+        elif len(parts) > 1 or (others and known.is_loss(name.key)):
             quantity = "loss"
-        if self._higher_is_better(used[0], train):
-            quantity, ceiling = (
-                name.stem or "score",
-                _ceiling(name.key, np.append(train, validation)),
-            )
-            train, validation = as_losses(train, ceiling), as_losses(validation, ceiling)
 
         metrics = {}
         for label, column in self._metrics(pair, others, quantity).items():
             key, values = parse(column).key, timeline.validation(columns[column])
-            higher = bool(known.higher_is_better(key))
-            metrics[label] = Metric(
-                values, higher, known.counts_answers(key), _ceiling(key, values)
-            )
-        epochs, unit = timeline.labels(leading)
+            metrics[label] = values, ceiling(key, values) if known.higher_is_better(key) else None
         sums = [" + ".join(map(repr, side)) or "none" for side in (pair.train, pair.validation)]
         notes = [*self.run.notes, f"Training: {sums[0]}. Validation: {sums[1]}."]
-        if len(leading) < len(columns[used[0]]):
+        if len(judged) < len(columns[parts[0]]):
             notes.append("Zeros or repeats that stand for no evaluation are left out.")
         if timeline.resumed:
             notes.append(f"The log goes back to an earlier {unit}; the later entries are used.")
         return Log(
             epochs,
-            train,
-            validation,
+            as_losses(train, top),
+            as_losses(validation, top),
             metrics,
             self.run.within(pair.label).name,
-            self._unit(unit, used[0]),
+            self._unit(unit, parts[0]),
             quantity,
             tuple(notes),
-            ceiling,
-            timeline.training(columns[objective[0]]) if objective and not pair.train else None,
-            parts=len(pair.validation or pair.train),
+            top,
+            timeline.training(objective[0]) if objective and not pair.train else None,
+            parts=len(parts),
         )
 
     def _higher_is_better(self, column: str, train: Array) -> bool:
@@ -324,12 +306,12 @@ class _Chooser:
         foreign = {word for other in others for word in other.label.split()}
         foreign -= set(pair.label.split())
         metrics: dict[str, str] = {}
-        for key, found in self.sides[VALIDATION].items():
+        for key, found in self.validated.items():
             if known.higher_is_better(key) is None or foreign & set(key.split()):
                 continue
             judged = len(pair.validation) == 1 and pair.validation[0] in found
             if judged and not parse(pair.validation[0]).is_test:
-                usable = [c for c in found if parse(c).is_test and len(self.run.columns[c]) > 1]
+                usable = [c for c in found if parse(c).is_test and len(self.columns[c]) > 1]
             else:
                 usable = [c for c in found if parse(c).evaluation_set == own_set and not judged]
             for column in usable[:1]:
@@ -346,7 +328,7 @@ class _Chooser:
     def _unit(self, unit: str, column: str) -> str:
         """Boosters log a named metric, never a plain loss, and count rounds or nothing."""
         name = parse(column)
-        network = "epoch" in self.run.counters or any(map(known.is_loss, self.sides[TRAIN]))
+        network = "epoch" in self.run.counters or any(map(known.is_loss, self.trained))
         like_a_booster = (
             unit == "round" or name.evaluation_set or re.search(r"[-/]|logloss", column)
         )
@@ -355,16 +337,13 @@ class _Chooser:
         return "iteration" if unit == "round" else unit
 
 
-def _evaluations(values: pd.Series, key: str) -> pd.Series:
+def _evaluations(series: pd.Series, key: str) -> pd.Series:
     """Drop the zeros, or the repeats of the last value, that a loop writes when it skips one."""
-    zeros, others = values == 0, values[values != 0]
-    could_be_zero = known.counts_answers(key) and zeros.mean() < 0.5
-    if len(others) and others.abs().min() > 1e-3 and not could_be_zero and "err" not in key:
-        values = others
-    changed = values != values.shift()
+    values = series.to_numpy()
+    zeros = values == 0
+    could_be_zero = "err" in key or (known.counts_answers(key) and zeros.mean() < 0.5)
+    if 0 < zeros.sum() < len(zeros) and np.abs(values[~zeros]).min() > 1e-3 and not could_be_zero:
+        series, values = series[~zeros], values[~zeros]
+    changed = np.append(True, values[1:] != values[:-1])
     spans = np.diff(np.flatnonzero(changed))[1:]
-    return values[changed] if len(spans) > 2 and spans.min() == spans.max() > 1 else values
-
-
-def _ceiling(key: str, values: Array) -> int:
-    return known.ceiling(key, values[np.isfinite(values)].max(initial=0))
+    return series[changed] if len(spans) > 2 and spans.min() == spans.max() > 1 else series

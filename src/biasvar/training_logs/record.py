@@ -15,7 +15,7 @@ from biasvar.fitting.context import Options, open_context
 from biasvar.fitting.predictions import FitLog
 from biasvar.fitting.worker import Job
 from biasvar.losses import Loss
-from biasvar.metrics import Metric as Scorer
+from biasvar.metrics import Metric
 from biasvar.models.family import family_of, last_estimator, objective_of, parameters, settings
 from biasvar.models.paths.sweep import NoPathError, follow_path
 from biasvar.models.spec import ModelSpec
@@ -30,9 +30,8 @@ from biasvar.models.training import (
     predict_forms,
 )
 from biasvar.resampling.splits import generator, sample
-from biasvar.training_logs.metric_names import ceiling, counts_answers, parse
-from biasvar.training_logs.series import Log, Metric
-from biasvar.training_logs.verdict import MODEST_CHANGE
+from biasvar.training_logs.metric_names import ceiling, parse
+from biasvar.training_logs.verdict import MODEST_CHANGE, Log
 from biasvar.words import counted
 
 LIMITS = ("max_epochs", "max_iter", "n_estimators", "iterations")
@@ -70,16 +69,6 @@ class Steps:
 
 
 @dataclass(frozen=True, eq=False)
-class Recording:
-    """For each step, the loss on training and on validation rows, and the metric on the latter."""
-
-    train: Array
-    validation: Array
-    scores: Array
-    stops_early: bool
-
-
-@dataclass(frozen=True, eq=False)
 class Recorder:
     """The procedure of the one job. Its queries are the training and the validation `rows`.
 
@@ -88,13 +77,16 @@ class Recorder:
 
     steps: Steps
     loss: Loss
-    scorer: Scorer | None
+    scorer: Metric | None
     forms: Sequence[str]
     rows: Sequence[Array]
     targets: Sequence[Array]
     weights: Sequence[Array | None]
 
-    def __call__(self, model: Any, training: TrainingSet, queries: Sequence[Any]) -> Recording:
+    def __call__(
+        self, model: Any, training: TrainingSet, queries: Sequence[Any]
+    ) -> tuple[Array, bool]:
+        """Return both losses and the metric, of shape (3, steps), and whether it stops early."""
         if len(training.offsets):
             raise InputError("A fit with an offset cannot be recorded. Pass the model's own log.")
         stages = split_at(model, self.steps.path)
@@ -108,15 +100,14 @@ class Recorder:
             for step in follow(stages.rest, stages.param, prepared.training, prepared.queries):
                 forms = [{form: prepared.restore(p) for form, p in one.items()} for one in step]
                 figures.append(self._figures(forms))
-        train, validation, scores = np.transpose(figures)
-        losses = np.nan_to_num([train, validation], nan=np.inf, posinf=np.inf)
-        return Recording(losses[0], losses[1], scores, stops)
+        return np.transpose(figures), stops or len(figures) < self.steps.count
 
     def _figures(self, forms: list[Forms]) -> list[float]:
         losses = [
             float(np.average(self.loss.score(y, one[self.loss.output]), weights=weights))
             for y, one, weights in zip(self.targets, forms, self.weights, strict=True)
         ]
+        losses = [np.inf if np.isnan(loss) else loss for loss in losses]
         return [*losses, self.scorer.score(forms[1], self.rows[1]) if self.scorer else np.nan]
 
     def _rounds(
@@ -142,7 +133,7 @@ class Recorder:
                 }
             return
         # CatBoost stages its raw scores, which are logarithms for counts and amounts.
-        is_log = hasattr(model, "tree_count_") and objective_of(model).power
+        is_log = family_of(model).raw_stages and objective_of(model).power
         for staged in model.staged_predict(X, **arguments):
             yield {"values": from_predictions(np.exp(staged) if is_log else staged, training)}
 
@@ -201,37 +192,33 @@ def record_log(model: Any, X: Any, y: Any, **options: Unpack[Options]) -> Log:
         )
         job = Job(spec, fold.train, recorder, rows, seed, context.loss.output)
         (outcome,) = context.run([job], "Training")
-    if (recording := outcome.value) is None:
+    if outcome.value is None:
         FitLog.of([outcome]).raise_failure()
 
     notes = [
         *data.notes,
         f"Trained on {len(fold.train):,} rows and validated on {len(fold.test):,}.",
     ]
-    kept = int(np.flatnonzero(recording.train != recording.train[-1]).max(initial=-1)) + 2
-    shown = np.arange(len(recording.train))
-    if (recording.stops_early or len(shown) < steps.count) and kept < steps.count:
+    figures, stops_early = outcome.value
+    kept = int(np.flatnonzero(figures[0] != figures[0, -1]).max(initial=-1)) + 2
+    if stops_early and kept < steps.count:
         notes.append(
             f"Early stopping kept {counted(kept, steps.unit)}; the curves are level after that."
         )
-        shown = np.minimum(np.arange(min(2 * kept + 2, steps.count)), kept - 1)
+        figures = figures[:, np.minimum(np.arange(min(2 * kept + 2, steps.count)), kept - 1)]
+    train, validation, scores = figures
     constant = np.average(context.constant_losses(fold.train, fold.test), weights=weights[1])
-    metrics = {}
-    if scorer is not None:
-        key = parse(scorer.name).key
-        top = ceiling(key, np.nan_to_num(recording.scores).max())
-        metrics[scorer.name] = Metric(recording.scores[shown], True, counts_answers(key), top)
     return Log(
-        np.arange(1, len(shown) + 1),
-        recording.train[shown],
-        recording.validation[shown],
-        metrics,
+        np.arange(1, len(train) + 1),
+        train,
+        validation,
+        {scorer.name: (scores, ceiling(parse(scorer.name).key, scores))} if scorer else {},
         spec.name,
         steps.unit,
         context.loss.title,
         tuple(notes),
-        stops_early=recording.stops_early or len(recording.train) < steps.count,
-        beats_constant=bool(recording.validation.min() < (1 - MODEST_CHANGE) * constant),
+        stops_early=stops_early,
+        beats_constant=bool(validation.min() < (1 - MODEST_CHANGE) * constant),
     )
 
 

@@ -1,14 +1,15 @@
 """The columns of one run, and how the runs or folds that share a table are told apart."""
 
 import re
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from biasvar.estimate import Array
 from biasvar.training_logs.metric_names import VALIDATION, counter_unit, is_measure, parse
 from biasvar.words import counted
 
@@ -41,23 +42,31 @@ class Run:
     name: str = ""
     notes: tuple[str, ...] = ()
 
+    @property
+    def rows(self) -> range:
+        return range(max(values.index[-1] for values in self.columns.values()) + 1)
+
     @cached_property
-    def counters(self) -> dict[str, pd.Series]:
+    def counters(self) -> dict[str, Array]:
         """The step, round and epoch at every row, finest first, for those that are logged."""
-        rows = np.unique(np.concatenate([values.index for values in self.columns.values()]))
         logged = {counter_unit(column): v for column, v in reversed(self.columns.items())}
-        counters: dict[str, pd.Series] = {}
+        counters: dict[str, Array] = {}
         for unit in ("step", "round", "epoch"):
-            if unit in logged and np.isfinite(logged[unit]).any():
-                count = logged[unit].replace(np.inf, np.nan).reindex(rows)
-                if (step := counters.get("step")) is not None:
+            if unit in logged and np.isfinite(logged[unit].to_numpy()).any():
+                count = logged[unit].replace(np.inf, np.nan).reindex(self.rows)
+                if "step" in counters and count.hasnans:
                     # Trackers may write the epoch after the other values of its step.
-                    own = logged["step"].reindex(rows)
-                    count = count.fillna(count.groupby(own.ne(step.shift()).cumsum()).bfill())
-                counters[unit] = count.ffill().bfill()
+                    new_step = logged["step"].reindex(self.rows) != np.roll(counters["step"], 1)
+                    count = count.groupby(new_step.cumsum()).bfill()
+                counters[unit] = count.ffill().bfill().to_numpy()
         return counters
 
     @property
+    def epochs(self) -> Array | None:
+        """The coarsest counter."""
+        return next(reversed(self.counters.values()), None)
+
+    @cached_property
     def evaluations(self) -> pd.Index:
         """The rows of the fullest validation column, or failing that of any measure."""
 
@@ -68,9 +77,11 @@ class Run:
 
         return self.columns[max(self.columns, key=rank)].index
 
-    def part(self, name: str, rows: Iterable[int]) -> "Run":
+    def part(self, name: str, rows: pd.Index) -> "Run":
+        """Return some of the rows, numbered afresh."""
         kept = {column: v[v.index.isin(rows)] for column, v in self.columns.items()}
-        return Run({c: v for c, v in kept.items() if len(v)}, self.name, self.notes).within(name)
+        columns = {c: v.set_axis(rows.get_indexer(v.index)) for c, v in kept.items() if len(v)}
+        return replace(self, columns=columns).within(name)
 
     def within(self, name: str) -> "Run":
         """Return the run under a name that is more specific by `name`."""
@@ -79,6 +90,9 @@ class Run:
     def under(self, name: str) -> "Run":
         """Return the run under the name of what holds it."""
         return replace(self, name=name).within(self.name)
+
+    def noting(self, note: str) -> "Run":
+        return replace(self, notes=(*self.notes, note))
 
 
 def number(value: Any) -> float:
@@ -101,20 +115,20 @@ def number(value: Any) -> float:
 def runs_in_frame(frame: pd.DataFrame) -> list[Run]:
     """Return the runs of a wide or long table, in which NaN means that nothing was logged."""
     numbers, labels = {}, {}
-    for column, cells in frame.reset_index(drop=True).items():
-        cells = cells.dropna()
+    for column, cells in frame.items():
+        rows = np.flatnonzero(pd.notna(cells.array))
         if cells.dtype.kind in "iuf":
-            values = cells.astype(float).mask(cells.abs() >= HUGE, np.inf)
+            values = cells.to_numpy(float, na_value=np.nan)[rows]
+            values[np.abs(values) >= HUGE] = np.inf
         else:
-            values = cells.astype(object).map(number).astype(float).dropna()
-        if len(values) and (2 * len(values) > len(cells) or is_measure(str(column))):
-            numbers[str(column)] = values
-        elif len(cells):
-            labels[str(column)] = cells.astype(str)
+            values = np.array([number(cell) for cell in cells.iloc[rows]])
+        read = ~np.isnan(values)
+        if read.any() and (read.mean() > 0.5 or is_measure(str(column))):
+            numbers[str(column)] = pd.Series(values[read], rows[read])
+        elif len(rows):
+            labels[str(column)] = cells.iloc[rows].astype(str).set_axis(rows)
     numbers = _widen(numbers, labels)
-    if not numbers:
-        return []
-    return _split_by_rows(Run(_with_lost_tail(numbers, len(frame))), labels)
+    return _split_by_rows(_with_lost_tail(Run(numbers), len(frame)), labels) if numbers else []
 
 
 def separate(runs: list[Run]) -> list[Run]:
@@ -128,7 +142,7 @@ def without_false_starts(runs: list[Run]) -> list[Run]:
     if len(whole) == len(runs):
         return runs
     note = f"Left out {counted(len(runs) - len(whole), 'run')} with one evaluation or none."
-    return [replace(run, notes=(*run.notes, note)) for run in whole]
+    return [run.noting(note) for run in whole]
 
 
 def _widen(numbers: dict[str, pd.Series], labels: dict[str, pd.Series]) -> dict[str, pd.Series]:
@@ -137,7 +151,7 @@ def _widen(numbers: dict[str, pd.Series], labels: dict[str, pd.Series]) -> dict[
     naming = []
     for column in list(labels):
         distinct = labels[column].unique()[:1000]
-        phases = any(parse(label).side and not parse(label).key for label in distinct)
+        phases = any(parse(label).is_side for label in distinct)
         metrics = value and any(map(is_measure, distinct))
         if phases or (metrics and not column.lower().startswith(("run", "model", "exp"))):
             naming.append(labels.pop(column))
@@ -151,43 +165,43 @@ def _widen(numbers: dict[str, pd.Series], labels: dict[str, pd.Series]) -> dict[
     return numbers
 
 
-def _with_lost_tail(numbers: dict[str, pd.Series], rows: int) -> dict[str, pd.Series]:
+def _with_lost_tail(run: Run, rows: int) -> Run:
     """A table writes NaN as an empty cell. Losses that fill every row, then all stop, were NaN."""
-    losses = {column: v for column, v in numbers.items() if parse(column).key.endswith("loss")}
+    losses = {column: v for column, v in run.columns.items() if parse(column).key.endswith("loss")}
     ends = {len(v) if v.index[-1] == len(v) - 1 else 0 for v in losses.values()}
+    if len(ends) != 1 or (end := ends.pop()) == rows:
+        return run
     # Rows that go on to log test scores close a run that ended well.
-    ongoing = all(values.index[0] < max(ends, default=0) for values in numbers.values())
-    if len(ends) == 1 and ongoing:
-        numbers |= {c: v.reindex(range(rows), fill_value=np.inf) for c, v in losses.items()}
-    return numbers
+    if any(values.index[0] >= end for values in run.columns.values()):
+        return run
+    filled = {column: v.reindex(range(rows), fill_value=np.inf) for column, v in losses.items()}
+    return replace(run, columns=run.columns | filled)
 
 
 def _split_by_rows(run: Run, labels: dict[str, pd.Series]) -> list[Run]:
     """Split by a column such as "fold", or by any setting under which the same epochs recur."""
     rows = run.evaluations
-    epochs = [*run.counters.values()][-1][rows] if run.counters else None
+    epochs = None if run.epochs is None else pd.Series(run.epochs[rows], rows)
     if epochs is not None and epochs.is_unique:
         return [run]
     settings = {c: v for c, v in run.columns.items() if not is_measure(c) and not counter_unit(c)}
-    candidates = labels | settings
+    candidates = {c: v.reindex(run.rows).ffill() for c, v in (labels | settings).items()}
     for column in sorted(candidates, key=lambda column: not _RUN_COLUMN.fullmatch(column)):
-        every_row = range(max(values.index[-1] for values in run.columns.values()) + 1)
-        values = candidates[column].reindex(every_row).ffill()
-        if values[rows].isna().any() or not 1 < values[rows].nunique() <= len(rows) / 2:
+        values = candidates[column][rows]
+        if values.hasnans or not 1 < values.nunique() <= len(rows) / 2:
             continue
-        named = bool(_RUN_COLUMN.fullmatch(column))
+        splits = bool(_RUN_COLUMN.fullmatch(column))
         if epochs is not None:
-            grouped = epochs.groupby(values[rows])
-            overlap = grouped.nunique().sum() > epochs.nunique()
-            named = overlap and (
-                named or (grouped.min().nunique() == 1 and grouped.size().min() > 1)
-            )
-        if named:
-            parts = [
-                run.part(key if isinstance(key, str) else f"{column} {key:g}", own.index)
-                for key, own in values.groupby(values, sort=False)
-            ]
-            return [one for part in parts for one in _split_by_rows(part, labels)]
+            grouped = epochs.groupby(values)
+            start_together = grouped.min().nunique() == 1 and grouped.size().min() > 1
+            splits = (splits or start_together) and grouped.nunique().sum() > epochs.nunique()
+        if splits:
+            runs = []
+            for key, own in candidates[column].groupby(candidates[column], sort=False):
+                part = run.part(key if isinstance(key, str) else f"{column} {key:g}", own.index)
+                own_labels = {c: candidates[c][own.index].reset_index(drop=True) for c in labels}
+                runs += _split_by_rows(part, own_labels)
+            return runs
     return [run]
 
 
@@ -210,22 +224,20 @@ def _split_by_names(run: Run) -> list[Run]:
 
 def _split_restarts(run: Run) -> list[Run]:
     """Split where the epoch goes back to the start."""
-    if not run.counters:
-        return [run]
-    count = [*run.counters.values()][-1]
-    if count[run.evaluations].is_unique:
+    epochs = run.epochs
+    if epochs is None or pd.Index(epochs[run.evaluations]).is_unique:
         return [run]
     measures = [v for column, v in run.columns.items() if not counter_unit(column)]
-    starts = [count.index[0]]
-    for row in count.index[count.diff() < 0]:
+    starts = [0]
+    for row in (np.flatnonzero(np.diff(epochs) < 0) + 1).tolist():
         # Each series is compared with itself, since training and validation may count apart.
-        for values in [values for values in measures if row in values.index][:1]:
-            before = count[values.loc[starts[-1] : row - 1].index]
+        series = next((values for values in measures if row in values.index), None)
+        if series is not None and len(before := epochs[series.loc[starts[-1] : row - 1].index]):
             first, last = before.min(), before.max()
-            if last > count[row] <= first + NEAR_THE_START * (last - first):
+            if last > epochs[row] <= first + NEAR_THE_START * (last - first):
                 starts.append(row)
-    groups = count.groupby(np.searchsorted(starts, count.index, "right"))
-    parts = [run.part(f"run {i}", rows.index) for i, rows in groups]
+    spans = [pd.RangeIndex(start, end) for start, end in pairwise([*starts, len(epochs)])]
     # A count of batches starts again in every epoch, and leaves one evaluation in each part.
-    held_out = [np.isin(rows.index, run.evaluations).sum() for _, rows in groups]
-    return parts if len(parts) > 1 and max(held_out) > 1 else [run]
+    if len(spans) == 1 or all(rows.isin(run.evaluations).sum() <= 1 for rows in spans):
+        return [run]
+    return [_with_lost_tail(run.part(f"run {i}", r), len(r)) for i, r in enumerate(spans, 1)]

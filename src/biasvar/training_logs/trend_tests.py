@@ -8,8 +8,7 @@ the restricted likelihood (REML) of the residuals around a smooth trend.
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import toeplitz
-from scipy.ndimage import median_filter
+from numpy.lib.stride_tricks import sliding_window_view
 from scipy.special import softmax, stdtr
 
 from biasvar.estimate import Array
@@ -24,6 +23,8 @@ SHARES = (0.2, 0.33, 0.5, 0.67, 0.8, 1)
 """The last shares of a curve in which a climb is looked for."""
 FEW_INVERSIONS = 0.02
 """The share of pairs that may be out of order: next to none, so that noise seldom passes."""
+SHORT_CURVE = 16
+"""With fewer points, a curve's order is judged as well as its noise."""
 LEAST_SPIKE = 0.3
 """A spike stands this far above its neighbours on the log scale, and 6 times the usual step."""
 
@@ -66,8 +67,8 @@ def spikes(curve: Array) -> Array:
     if len(curve) < 8:
         return np.zeros(len(curve), bool)
     # Repeating the last point but one keeps a climb at the end from counting as a spike.
-    padded = np.append(curve, [curve[-2:].min()] * 3)
-    usual = median_filter(padded, 7, mode="nearest")[:-3]
+    padded = np.concatenate([[curve[0]] * 3, curve, [curve[-2:].min()] * 3])
+    usual = np.sort(sliding_window_view(padded, 7))[:, 3]
     return curve - usual > max(LEAST_SPIKE, 6 * np.median(np.abs(np.diff(curve))))
 
 
@@ -83,7 +84,7 @@ def step_up(curve: Array) -> float:
         np.searchsorted(np.sort(later), lowest, "right").mean() / len(later) <= FEW_INVERSIONS
     )
     # A few points are often in order by chance, so they must also be far apart.
-    if len(curve) < 16:
+    if len(curve) < SHORT_CURVE:
         in_order = later.min() - lowest.max() > np.ptp(later)
     return float(np.median(later[-end:]) - np.median(lowest)) if in_order else 0.0
 
@@ -104,16 +105,14 @@ class Trend:
         # The first points are left out: they are noisier, and bend too sharply for the trend.
         tail = points[max(len(points) // 6, 1) :]
         time = np.linspace(0, 1, len(tail))
-        line = [time**0, time]
-        bends = [np.exp(-rate * time) for rate in DECAY_RATES]
-        designs = [np.column_stack([*line, bend]) for bend in bends]
-        design = min(designs, key=lambda design: _fit_noise(tail, design, 0)[0])
+        designs = [np.column_stack([time**0, time, np.exp(-rate * time)]) for rate in DECAY_RATES]
+        design = min(designs, key=lambda design: np.linalg.lstsq(design, tail, rcond=None)[1].sum())
         design = design[:, : 2 if len(tail) < 6 else 3]
         self._freedom = len(tail) - design.shape[1]
-        fits = [_fit_noise(tail, design, rho) for rho in AUTOCORRELATIONS]
-        self._variances, evidence = np.transpose(fits)
-        self._posterior = softmax(evidence)
-        self._correlations = AUTOCORRELATIONS[:, None, None] ** toeplitz(np.arange(len(points)))
+        self._variances, self._posterior = _fit_noise(tail, design)
+        lags = np.arange(len(points))
+        powers = AUTOCORRELATIONS[:, None] ** lags
+        self._correlations = powers.take(np.abs(lags - lags[:, None]), axis=1)
 
     def slope(self, share: float) -> Change:
         """Measure the move along a straight line through this last share of the curve."""
@@ -145,11 +144,12 @@ class Trend:
         return Change(self._skipped + start * self._block, size, float(p_value))
 
 
-def _fit_noise(points: Array, design: Array, rho: float) -> tuple[float, float]:
-    """Return the noise's variance at this autocorrelation, and the restricted log-likelihood."""
-    columns = np.column_stack([design, points])
-    columns = np.vstack([columns[0], (columns[1:] - rho * columns[:-1]) / np.sqrt(1 - rho**2)])
-    diagonal = np.abs(np.diag(np.linalg.qr(columns, mode="r")))
-    freedom, squares = len(points) - design.shape[1], diagonal[-1] ** 2 + 1e-18
-    evidence = -freedom * np.log(squares) - (len(points) - 1) * np.log(1 - rho**2)
-    return squares / freedom, evidence / 2 - np.log(diagonal[:-1]).sum()
+def _fit_noise(points: Array, design: Array) -> tuple[Array, Array]:
+    """Return the noise's variance at each autocorrelation, and the posterior of each."""
+    columns, rho = np.column_stack([design, points]), AUTOCORRELATIONS[:, None, None]
+    whitened = (columns[1:] - rho * columns[:-1]) / np.sqrt(1 - rho**2)
+    triangles = np.linalg.qr(np.insert(whitened, 0, columns[0], axis=1), mode="r")
+    diagonals = np.abs(np.diagonal(triangles, axis1=1, axis2=2))
+    freedom, squares = len(points) - design.shape[1], diagonals[:, -1] ** 2 + 1e-18
+    evidence = -freedom * np.log(squares) - (len(points) - 1) * np.log(1 - AUTOCORRELATIONS**2)
+    return squares / freedom, softmax(evidence / 2 - np.log(diagonals[:, :-1]).sum(axis=1))

@@ -1,5 +1,6 @@
 """The rule that gives a training run its verdict."""
 
+from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import cached_property
 from itertools import groupby
@@ -7,8 +8,8 @@ from itertools import groupby
 import numpy as np
 
 from biasvar.estimate import Array, figure
-from biasvar.training_logs.series import Log
 from biasvar.training_logs.trend_tests import (
+    SHORT_CURVE,
     Change,
     Trend,
     rescaled,
@@ -21,7 +22,6 @@ from biasvar.training_logs.trend_tests import (
 FEWEST_EVALUATIONS = 3
 FEWEST_FOR_NOISE = 5
 """With fewer, a curve's noise cannot be told from its shape, and only its order is judged."""
-SHORT_CURVE = 16
 # These relative changes are conventions: the least that someone would act on, and so on up.
 LEAST_CHANGE = 0.02
 MODEST_CHANGE = 0.05
@@ -54,11 +54,14 @@ class Curve:
         The evaluations that are finite and no spike, and their losses.
     spiked
         The evaluations that are spikes.
+    scaled
+        The values on a scale where a difference is a relative change. Falls and rises are on it.
     """
 
     def __init__(self, losses: Array, ceiling: int | None = None, is_root: bool = False) -> None:
         # A rise of 1% in RMSE is one of 2% in the squared error.
         self._least_rise = LEAST_CHANGE / 2 if is_root else LEAST_CHANGE
+        self.ceiling = ceiling
         finite = np.flatnonzero(np.isfinite(losses))
         scaled = rescaled(losses[finite], ceiling) if len(finite) else np.empty(0)
         is_spike = spikes(scaled)
@@ -73,17 +76,13 @@ class Curve:
     def trend(self) -> Trend:
         return Trend(self.scaled)
 
-    @property
-    def is_constant(self) -> bool:
-        return len(self) >= FEWEST_EVALUATIONS and np.ptp(self.values[len(self) // 5 :]) == 0
-
-    @property
+    @cached_property
     def fall(self) -> float:
         """How far the curve's end is below its start."""
         end = self.scaled[-max(len(self) // 10, 1) :]
         return float(self.scaled[0] - np.median(end)) if len(self) else 0.0
 
-    @property
+    @cached_property
     def above_best(self) -> float:
         """How far the end is above the lowest level, each taken over a few points if there are."""
         width, end = (1, 1) if len(self) < SHORT_CURVE else (len(self) // 10, 3)
@@ -161,28 +160,92 @@ class Curve:
         return not (all(moving) or creeping) and end - held.min() < 1.5 * LARGE_CHANGE
 
 
-def curves_of(log: Log) -> tuple[Curve, Curve]:
-    """Return the curves of the training objective and of validation."""
-    trained = Curve(log.train, log.ceiling) if log.objective is None else Curve(log.objective)
-    return trained, Curve(log.validation, log.ceiling, "rms" in log.quantity.lower())
+@dataclass(frozen=True, eq=False)
+class Log:
+    """Arrays of shape (evaluations,): NaN where nothing was logged, infinity where not finite.
+
+    Attributes
+    ----------
+    train, validation
+        What is judged. Lower is better, so a score is taken from its `ceiling`.
+    metrics
+        Each other validation metric's values as logged, and its ceiling.
+    quantity
+        What the log calls the one that is judged.
+    ceiling
+        None for a loss; for a score, its perfect value, or 0 if it has none.
+    objective
+        The training loss, where what is judged was not logged for the training rows.
+    stops_early
+        Whether the model is known to use early stopping already.
+    parts
+        How many logged losses were added up.
+    beats_constant
+        Whether the model is known to have learned, perhaps all of it in the first epoch.
+    """
+
+    epochs: Array
+    train: Array
+    validation: Array
+    metrics: dict[str, tuple[Array, int | None]] = field(default_factory=dict)
+    name: str = "the log"
+    unit: str = "epoch"
+    quantity: str = "loss"
+    notes: tuple[str, ...] = ()
+    ceiling: int | None = None
+    objective: Array | None = None
+    stops_early: bool = False
+    parts: int = 1
+    beats_constant: bool = False
+
+    @property
+    def loss(self) -> str:
+        """What `train` and `validation` measure, such as "rmse" or "(1 - accuracy)"."""
+        if self.ceiling is None:
+            return self.quantity
+        return f"({self.ceiling} - {self.quantity})" if self.ceiling else f"-{self.quantity}"
+
+    def logged(self, loss: float) -> float:
+        """Return a value of what is judged as the log has it."""
+        return loss if self.ceiling is None else self.ceiling - loss
+
+    def epoch(self, evaluation: int) -> float:
+        """Return the epoch of an evaluation, as an integer if it is whole."""
+        epoch = round(float(self.epochs[evaluation]), 4)
+        return int(epoch) if epoch.is_integer() else epoch
+
+    @cached_property
+    def train_curve(self) -> Curve:
+        return Curve(self.train, self.ceiling) if self.objective is None else Curve(self.objective)
+
+    @cached_property
+    def validation_curve(self) -> Curve:
+        return Curve(self.validation, self.ceiling, "rms" in self.quantity.lower())
+
+    @property
+    def is_broken(self) -> bool:
+        """Whether the validation loss is always zero, or ignores what training does."""
+        values = self.validation_curve.values
+        if len(values) < FEWEST_EVALUATIONS or np.ptp(values[len(values) // 5 :]) > 0:
+            return False
+        if self.ceiling is not None and np.ptp(values) > 0:
+            return False  # a score on few rows can reach its best value and stay there
+        train = self.train_curve
+        return values[-1] == 0 or len(train) < 2 or abs(train.fall) > LEAST_CHANGE
 
 
-def is_broken(log: Log, train: Curve, validation: Curve) -> bool:
-    """Tell a validation loss that is always zero, or that ignores what training does."""
-    if not validation.is_constant:
-        return False
-    if log.ceiling is not None and np.ptp(validation.values) > 0:
-        return False  # a score on few rows can reach its best value and stay there
-    return validation.values[-1] == 0 or len(train) < 2 or abs(train.fall) > LEAST_CHANGE
+def as_losses(values: Array, ceiling: int | None) -> Array:
+    """Take scores from their ceiling. Losses, which have none, stay as they are."""
+    return values if ceiling is None else np.where(np.isinf(values), values, ceiling - values)
 
 
 def judge_losses(log: Log) -> tuple[RunVerdict, str]:
     """Return the verdict, and a sentence on why."""
-    train, validation = curves_of(log)
+    train, validation = log.train_curve, log.validation_curve
     said = f"Validation {log.quantity}"
-    if why := _divergence(log, train, validation):
+    if why := _divergence(log):
         return RunVerdict.DIVERGED, why
-    if is_broken(log, train, validation):
+    if log.is_broken:
         return RunVerdict.UNCLEAR, f"{said} looks broken, so it says nothing about the model."
     if len(validation) < FEWEST_EVALUATIONS:
         return RunVerdict.UNCLEAR, (
@@ -196,7 +259,7 @@ def judge_losses(log: Log) -> tuple[RunVerdict, str]:
         return RunVerdict.UNCLEAR, f"{said} swings too wildly to judge."
     if validation.rise:
         # Overfitting leaves the training loss low. If it climbs too, the optimiser is at fault.
-        if train.rise > validation.rise / 2 and _kept_pace(log, train, validation):
+        if train.rise > validation.rise / 2 and _kept_pace(log):
             verdict = RunVerdict.DIVERGED if validation.rise > LARGE_CHANGE else RunVerdict.UNCLEAR
             return verdict, f"{said} {worse} {from_best}, and training got worse with it."
         if len(train) > 2 and train.fall <= 0:
@@ -223,8 +286,9 @@ def judge_losses(log: Log) -> tuple[RunVerdict, str]:
     return RunVerdict.UNCLEAR, f"{said} has not settled: it went {went}, which may be noise."
 
 
-def _divergence(log: Log, train: Curve, validation: Curve) -> str | None:
+def _divergence(log: Log) -> str | None:
     """Say why, if a loss ends non-finite, or training ends far worse than it began."""
+    train, validation = log.train_curve, log.validation_curve
     objective = log.train if log.objective is None else log.objective
     since = _non_finite_since(objective)
     if since is None and len(validation):
@@ -234,20 +298,19 @@ def _divergence(log: Log, train: Curve, validation: Curve) -> str | None:
     if len(train) < 2:
         return None
     last = np.flatnonzero(np.isfinite(objective))[-1]
-    whole = rescaled(objective[[train.at[0], last]], log.ceiling if log.objective is None else None)
+    ends = objective[[train.at[0], last]]
+    rise = np.diff(rescaled(ends, train.ceiling))[0]
     jumped = last in train.spiked and last in validation.spiked
     judged_alone = len(validation) < FEWEST_EVALUATIONS or validation.swing > WILD_SWING
-    if whole[1] - whole[0] > LARGE_CHANGE and (jumped or (judged_alone and train.rise)):
-        ends = [
-            objective[i] if log.objective is not None else log.logged(objective[i])
-            for i in (train.at[0], last)
-        ]
-        return f"Training got worse, from {figure(ends[0])} to {figure(ends[1])} (smoothed)."
+    if rise > LARGE_CHANGE and (jumped or (judged_alone and train.rise)):
+        first, end = map(figure, as_losses(ends, train.ceiling))
+        return f"Training got worse, from {first} to {end} (smoothed)."
     return None
 
 
-def _kept_pace(log: Log, train: Curve, validation: Curve) -> bool:
+def _kept_pace(log: Log) -> bool:
     """A training loss near zero can double, and still explain none of the validation's rise."""
+    train, validation = log.train_curve, log.validation_curve
     rises = [curve.values[-1] - curve.values.min() for curve in (train, validation)]
     return log.objective is not None or train.fall < 0 or 2 * rises[0] > rises[1]
 

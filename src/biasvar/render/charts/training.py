@@ -6,7 +6,7 @@ import pandas as pd
 
 from biasvar.estimate import Array, figure
 from biasvar.render.charts.marks import TIP, across, by_name, coloured, level, marker, plot, up_to
-from biasvar.training_logs.curve import TrainingCurve
+from biasvar.training_logs.training_curve import TrainingCurve
 
 MOST_POINTS = 400
 MOST_DOTS = 40
