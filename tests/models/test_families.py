@@ -1,5 +1,7 @@
 """What is known of each library, checked against what the library does."""
 
+import inspect
+
 import numpy as np
 import pytest
 from sklearn import ensemble, linear_model
@@ -75,6 +77,14 @@ def test_the_objective_is_found_inside_wrappers():
         (TransformedTargetRegressor(poisson, func=np.sqrt, inverse_func=np.square), Objective()),
     ):
         assert objective_of(model) == objective
+
+
+@pytest.mark.parametrize("name", ["lightgbm", "xgboost", "catboost"])
+def test_the_library_takes_the_arguments_of_fit_that_its_family_names(name):
+    known, taken = family_of(booster(name)), inspect.signature(booster(name).fit).parameters
+    # LightGBM has eval_X and eval_y only from 4.7.
+    evaluation = set(known.early_stopping.replaces) - {"eval_X", "eval_y"}
+    assert {known.offset, known.continues, *evaluation} <= taken.keys()
 
 
 def test_several_quantiles_at_once_are_refused():
@@ -167,6 +177,7 @@ def test_only_models_that_keep_to_their_own_seed_run_in_threads():
 
 def test_a_forest_is_of_its_own_kind_and_a_wrapper_of_its_models():
     forest = ensemble.RandomForestRegressor()
+    assert family.last_estimator(make_pipeline(forest)) is forest
     assert (
         family.kind_of(forest)
         == family.kind_of(GridSearchCV(make_pipeline(forest), {}))

@@ -94,7 +94,7 @@ class Knob:
         steps = range(1, WIDENING_STEPS + 1)
         if self.log and edge > 0 and inside > 0:
             ratio = max(edge / inside, 1.5) if edge > inside else min(edge / inside, 1 / 1.5)
-            numbers = [_rounded(edge * ratio**step) for step in steps]
+            numbers = [float(f"{edge * ratio**step:.2g}") for step in steps]
         else:
             numbers = [round(edge + (edge - inside) * step, 10) for step in steps]
         if isinstance(edge, Integral) and isinstance(inside, Integral):
@@ -121,7 +121,3 @@ def decades(low: float, high: float, each: int = 2) -> list[float]:
     """
     first, last = (round(each * math.log10(end)) for end in (low, high))
     return [float(f"{10 ** (step / each):.1g}") for step in range(first, last + 1)]
-
-
-def _rounded(number: float) -> float:
-    return float(f"{number:.2g}")

@@ -76,9 +76,6 @@ def split_at(model: Any, path: str = "") -> Stages:
     return Stages(before, model, path)
 
 
-split_at_last = split_at
-
-
 def _separable(model: Any) -> bool:
     pipeline = family_name(type(model)) in PIPELINES and not model.transform_input
     return pipeline or type(model) is TransformedTargetRegressor

@@ -81,7 +81,7 @@ FOREST = _family("forest", *k.TREE, k.SIZE, paths=trees.FOREST, objectives=CRITE
 BAGGING = _family(
     "forest", replace(k.DEPTH, param="estimator__max_depth"), k.SIZE, paths=trees.BAGGING
 )
-ADABOOST = _family("boosting", k.ROUNDS, k.RATE)
+ADABOOST = _family("boosting", k.ROUNDS, k.RATE, paths=boosting.ADABOOST)
 
 FAMILIES = by_class(
     "sklearn",
@@ -154,8 +154,7 @@ FAMILIES = by_class(
             FOREST
         ),
         "BaggingRegressor BaggingClassifier": BAGGING,
-        "AdaBoostRegressor": replace(ADABOOST, paths=boosting.GRADIENT_BOOSTING),
-        "AdaBoostClassifier": ADABOOST,
+        "AdaBoostRegressor AdaBoostClassifier": ADABOOST,
         "GradientBoostingRegressor GradientBoostingClassifier": _family(
             "boosting",
             *(k.ROUNDS, k.BOOSTED_DEPTH, k.RATE, k.LEAF),
