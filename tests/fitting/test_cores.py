@@ -1,17 +1,17 @@
 """Threads, worker processes, and stages that run side by side."""
 
+import ctypes
 import os
 import subprocess
 import sys
 import threading
 import time
-from dataclasses import replace
 
 import joblib
 import numpy as np
 import pytest
+import sklearn
 from sklearn.ensemble import ExtraTreesRegressor
-from sklearn.kernel_ridge import KernelRidge
 from sklearn.linear_model import Ridge
 
 import biasvar as bv
@@ -26,18 +26,16 @@ DATA = Dataset.trusted(X, y, None)
 SPEC = ModelSpec.of(Ridge())
 
 
-def job(function, spec=SPEC):
-    return Job(spec, np.arange(10), lambda *_: function())
+def job(function):
+    return Job(SPEC, np.arange(10), lambda *_: function())
 
 
 @pytest.fixture
 def warm(monkeypatch):
     """A worker is ready, and takes every job that it can."""
     monkeypatch.setattr(cores, "QUICK", 0)
-    worker = processes.Worker.take_idle() or processes.Worker(job(int))
-    while worker.starting:
-        time.sleep(0.01)
-    worker.leave()
+    with Runner(n_jobs=1, budget=1000) as runner:
+        runner.warm_up([SPEC])
 
 
 def test_n_jobs_does_not_change_a_result(warm):
@@ -58,11 +56,39 @@ def test_a_job_that_cannot_be_pickled_runs_here(warm):
     assert away.value != here.value == os.getpid()
 
 
-def test_under_a_budget_a_large_kernel_is_factorized_where_it_can_be_ended(warm):
-    spec, home = ModelSpec.of(KernelRidge()), os.getpid()
-    jobs = [replace(job(os.getpid, spec), rows=rows) for rows in (500, 20_000)]
+def test_a_worker_follows_the_callers_folder_path_and_settings(warm, tmp_path, monkeypatch):
+    def surroundings():
+        print("noise on the standard output", flush=True)
+        return os.path.realpath("."), sys.path[0], sklearn.get_config()["assume_finite"]
+
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
+    with sklearn.config_context(assume_finite=True), Runner(n_jobs=1, budget=1000) as runner:
+        pid, seen = runner.run(DATA, [job(os.getpid), job(surroundings)], "")
+    assert pid.value != os.getpid()
+    assert seen.value == (os.path.realpath(tmp_path), str(tmp_path), True)
+
+
+@pytest.mark.skipif(os.name != "posix", reason="it calls the C library's sleep")
+def test_a_budget_ends_a_fit_that_holds_pythons_lock(warm, tmp_path):
+    def hold():
+        ctypes.PyDLL(None).sleep(20)
+        finished.touch()
+
+    finished = tmp_path / "finished"
+    with Runner(n_jobs=1, budget=0.3) as runner:
+        (outcome,) = runner.run(DATA, [job(hold)], "")
+    assert not finished.exists()
+    assert not outcome.ran
+    assert runner.cut_short == "budget"
+
+
+def test_a_budget_is_spent_in_threads_where_no_worker_can_start(monkeypatch):
+    monkeypatch.setattr(sys, "executable", "no-such-python")
+    monkeypatch.setattr(processes, "_idle", [])
+    monkeypatch.setattr(cores, "_starting", [])
     with Runner(n_jobs=1, budget=1000) as runner:
-        assert [one.value == home for one in runner.run(DATA, jobs, "")] == [True, False]
+        assert runner.run(DATA, [job(os.getpid)], "")[0].value == os.getpid()
 
 
 def test_a_dead_worker_gives_a_clear_error(warm):
@@ -71,24 +97,33 @@ def test_a_dead_worker_gives_a_clear_error(warm):
         runner.run(DATA, [job(lambda: os.getpid() == home or os._exit(1))], "")
 
 
-def test_workers_start_only_once_threads_have_wasted_time(monkeypatch):
+def test_a_worker_starts_once_the_threads_of_all_calls_have_wasted_enough(monkeypatch):
     started = []
 
     class Unavailable:
         take_idle = staticmethod(lambda: None)
 
-        def __init__(self, job):
-            started.append(job)
+        def __init__(self):
+            started.append(self)
             raise OSError
 
     monkeypatch.setattr(cores, "Worker", Unavailable)
-    monkeypatch.setattr(cores, "_overloaded", lambda: False)
+    monkeypatch.setattr(cores.Cores, "wasted", 0)
+    monkeypatch.setattr(cores, "_starting", [])
     for allowed, expected in [(1000, 0), (0.01, 1)]:
         monkeypatch.setattr(cores, "WASTE_PER_WORKER", allowed)
         with Runner(n_jobs=2) as runner:
-            outcomes = runner.run(DATA, [job(lambda: time.sleep(0.02) or 1) for _ in range(6)], "")
-        assert [outcome.value for outcome in outcomes] == [1] * 6
+            (outcome,) = runner.run(DATA, [job(lambda: time.sleep(0.02) or 1)], "")
+        assert outcome.value == 1
         assert len(started) == expected
+
+
+def test_a_worker_that_died_while_idle_fails_no_fit(warm):
+    worker = processes.Worker.take_idle()
+    worker.leave()
+    worker.kill()
+    with Runner(n_jobs=2) as runner:
+        assert runner.run(DATA, [job(os.getpid)], "")[0].ok
 
 
 def test_two_stages_are_in_flight_together():
@@ -106,13 +141,11 @@ def test_two_stages_are_in_flight_together():
 def test_a_terminated_program_leaves_no_worker():
     psutil = pytest.importorskip("psutil")
     program = """
-import os, time, types
-from biasvar.fitting import processes
-processes._warm_up = time.sleep
-processes._packed = lambda spec: 100
-worker = processes.Worker(types.SimpleNamespace(spec=None))
-print(flush=True)
-time.sleep(100)
+import time
+from biasvar.fitting.processes import Worker
+worker = Worker()
+print(worker.call(int), flush=True)
+worker.call(lambda: time.sleep(100))
 """
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
     with subprocess.Popen([sys.executable, "-c", program], **pipes) as parent:

@@ -7,6 +7,7 @@ import threading
 import time
 import types
 
+import joblib
 import numpy as np
 import pytest
 from sklearn.linear_model import Ridge
@@ -92,11 +93,12 @@ def test_a_program_can_still_exit_from_its_signal_handler(scripted):
 
 @pytest.fixture
 def clock(monkeypatch):
-    """A clock that moves only when a test moves it."""
-    fake = types.SimpleNamespace(now=0.0, sleep=time.sleep)
+    """A clock that moves only when a test's fit moves it, which it can do only in a thread."""
+    fake = types.SimpleNamespace(now=0.0, sleep=time.sleep, monotonic=time.monotonic)
     fake.time = lambda: fake.now
     monkeypatch.setattr(parallel, "time", fake)
-    return fake
+    with joblib.parallel_config(backend="threading"):
+        yield fake
 
 
 def test_a_spent_budget_gives_a_partial_result_or_an_error(scripted, clock):

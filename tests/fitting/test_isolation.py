@@ -87,7 +87,7 @@ def test_mlflow_records_the_users_fits_and_none_of_ours(tmp_path, monkeypatch):
     monkeypatch.setenv("MLFLOW_TRACKING_URI", (tmp_path / "runs").as_uri())
     mlflow.sklearn.autolog(log_models=False, log_datasets=False)
     try:
-        bv.diagnose(Ridge(), X, y, n_jobs=1)
+        bv.decompose(Ridge(), X, y, n_jobs=1)
         Ridge().fit(X, y)
     finally:
         mlflow.sklearn.autolog(disable=True)
@@ -97,9 +97,9 @@ def test_mlflow_records_the_users_fits_and_none_of_ours(tmp_path, monkeypatch):
 def test_progress_leaves_one_output_in_a_notebook():
     nbclient, nbformat = pytest.importorskip("nbclient"), pytest.importorskip("nbformat")
     code = """
-from biasvar.fitting import progress
-progress.REDRAW_SECONDS = 0
-bar = progress.Bar(True)
+from biasvar.fitting import parallel
+parallel.REDRAW_SECONDS = 0
+bar = parallel.Bar(True)
 for name in "ab":
     with bar.stage(name, 5) as advance:
         for _ in range(5):

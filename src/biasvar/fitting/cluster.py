@@ -8,11 +8,12 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 import joblib
+import sklearn
 
 from biasvar.data.dataset import Dataset
 from biasvar.exceptions import FitError, InputError, describe
 from biasvar.fitting.cores import Running
-from biasvar.fitting.worker import Job, Outcome, run_job_elsewhere
+from biasvar.fitting.worker import Job, Outcome, elsewhere, run_job
 
 CONNECT_SECONDS = 10
 
@@ -43,17 +44,18 @@ class Cluster:
         self._tables: WeakKeyDictionary[Dataset, Any] = WeakKeyDictionary()
         self._looked, self._seconds_empty = time.monotonic(), 0
 
-    def start(
-        self, data: Dataset, job: Job[Any], config: dict[str, Any], deadline: float
-    ) -> Running:
+    def start(self, data: Dataset, job: Job[Any], deadline: float) -> Running:
         """Queue a job, which is skipped if no worker has begun it by `deadline`."""
         # Each table is sent once, as a task, which the scheduler can run again when a worker
         # dies. Scattered data would be lost, even if broadcast, since Dask prunes spare copies.
         with _explained():
             if data not in self._tables:
                 self._tables[data] = self._client.submit(copy, data, pure=False)
+            config = sklearn.get_config()
             future = self._executor.submit(_run_by, deadline, self._tables[data], job, config)
-        return Running(future, future.cancel, explained=_explained)
+        running = Running(future, future.cancel)
+        running.held.enter_context(_explained())
+        return running
 
     def check(self) -> None:
         """Raise if the cluster has been without workers for too long."""
@@ -92,4 +94,4 @@ def _explained() -> Iterator[None]:
 
 
 def _run_by(deadline: float, data: Dataset, job: Job[Any], config: dict[str, Any]) -> Outcome[Any]:
-    return Outcome() if time.time() > deadline else run_job_elsewhere(data, job, config)
+    return Outcome() if time.time() > deadline else elsewhere(config, run_job, job, data)

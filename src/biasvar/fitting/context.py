@@ -14,15 +14,13 @@ from biasvar.data.dataset import Dataset, make_dataset
 from biasvar.data.target import Task
 from biasvar.estimate import Array
 from biasvar.exceptions import InputError, suggest
-from biasvar.fitting.isolation import borrow_generators, seeded_generators
 from biasvar.fitting.parallel import Runner
-from biasvar.fitting.worker import Job, Outcome
+from biasvar.fitting.worker import Job, Outcome, borrow_generators, seeded_generators
 from biasvar.losses import Loss, Objective, get_loss
 from biasvar.metrics import Metric
 from biasvar.models.spec import ModelSpec
 from biasvar.resampling.bootstrap import Resampler, make_buckets
-from biasvar.resampling.cv import cautions, given_folds
-from biasvar.resampling.splits import RECENT_SHARE, Fold, make_folds
+from biasvar.resampling.splits import RECENT_SHARE, Fold, cautions, given_folds, make_folds
 from biasvar.words import option
 
 T = TypeVar("T")
@@ -174,7 +172,11 @@ def open_context(
         seed, gap = int(options.get("random_state", 0)), int(options.get("gap") or 0)
         cv, ignore = options.get("cv"), options.get("ignore") or ()
         metric = options.get("metric")
-        folds = () if cv is None else _given_folds(data, cv, seed, gap)
+        folds: tuple[Fold, ...] = ()
+        if cv is not None:
+            # A splitter that shuffles, with no seed of its own, draws on the global generator.
+            with borrow_generators(), seeded_generators(seed):
+                folds = tuple(given_folds(data, cv, seed, gap))
         data = replace(data, notes=data.notes + cautions(data, folds))
         context = Context(
             data,
@@ -189,13 +191,8 @@ def open_context(
         )
         for spec in specs:
             context.forms(spec)  # raises if the metric cannot score the model
+        runner.warm_up(specs)
         yield context
-
-
-def _given_folds(data: Dataset, cv: Any, seed: int, gap: int) -> tuple[Fold, ...]:
-    """A splitter that shuffles, with no seed of its own, draws on the global generator."""
-    with borrow_generators(), seeded_generators(seed):
-        return tuple(given_folds(data, cv, seed, gap))
 
 
 def check_options(options: Options) -> None:

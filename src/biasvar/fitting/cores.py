@@ -1,49 +1,54 @@
 """Gives jobs the cores of this machine.
 
-There is one rule. Jobs run in threads, which cost nothing to start and share the table. Whenever
-threads have wasted `WASTE_PER_WORKER` more seconds, waiting for Python's lock or for their turn at
-the global generators, one more core goes to a worker process. So a small call never pays for
-workers, nor does one whose fits spend their time in compiled code.
+A job runs in an idle worker process if there is one, and otherwise in a thread. A worker starts
+whenever threads have wasted `WASTE_PER_WORKER` more seconds, waiting for Python's lock or for their
+turn at the global generators. So a short program never pays for workers, nor does one whose fits
+spend their time in compiled code. A job too quick to hand over is run by the caller.
 
-Under a deadline, a job that could hold Python's lock past it always goes to a worker.
+Under a deadline a job waits for a worker, since only a process can be ended at any moment.
 """
 
 import ctypes
 import multiprocessing
 import os
+import sys
 import threading
 import time
-from collections.abc import Callable
-from concurrent.futures import Future, wait
-from contextlib import AbstractContextManager, ExitStack, nullcontext, suppress
+from collections.abc import Callable, Hashable, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from contextlib import ExitStack, suppress
 from contextvars import copy_context
 from dataclasses import dataclass, field
 from functools import partial
+from importlib import import_module
 from typing import Any
 from weakref import WeakSet
 
-from scipy import sparse
+import sklearn
 
 from biasvar.data.dataset import Dataset
 from biasvar.data.frames import count_columns
-from biasvar.fitting.isolation import borrow_generators
+from biasvar.exceptions import FitError
 from biasvar.fitting.processes import CannotSend, Worker
-from biasvar.fitting.worker import Job, Outcome, run_job
-from biasvar.models.family import kind_of
+from biasvar.fitting.worker import Job, Outcome, borrow_generators, run_job
 from biasvar.models.spec import ModelSpec
 
 WASTE_PER_WORKER = 0.5
 """Seconds: about a third of what a worker takes to start, which it does on an idle core."""
 QUICK = 0.004
-"""Seconds. Jobs shorter than this cost more to hand over than to run."""
+"""Seconds. Handing a job over takes up to a millisecond, which would be a quarter of it."""
 POLL_SECONDS = 0.02
 """How often a batch that is waiting looks at the clock, and for a core that another has freed."""
 LARGE_TABLE_CELLS = 5_000_000
-"""From here, a table is copied to workers only for jobs that cannot run side by side in threads."""
-LONG_FACTORIZATION = 2e10
-"""Rows times columns squared of a matrix that takes about a second to factorize."""
+"""From here, rows are copied to a worker only for jobs that threads cannot serve."""
 UNWIND_SECONDS = 0.3
 """How long a call waits for the threads that it has stopped."""
+
+_starting: list[Future[None]] = []
+"""The workers that any call has started and that are not yet ready."""
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_starting.clear)
 
 
 @dataclass(eq=False)
@@ -51,65 +56,77 @@ class Running:
     """A job that has started. Its future gives None if the job must be started again."""
 
     future: Future[Outcome[Any] | None]
-    stop: Callable[[], object] = lambda: None
+    stop: Callable[[], object]
     held: ExitStack = field(default_factory=ExitStack)
-    explained: Callable[[], AbstractContextManager[None]] = nullcontext
 
     def outcome(self) -> Outcome[Any] | None:
         """Return the result of a job that is done, and give back what it held."""
-        with self.held, self.explained():
+        with self.held:
             return self.future.result()
 
     def end(self) -> None:
         """Stop the job if it is still running, and give back what it held."""
-        if not self.future.done():
-            self.stop()
-        self.held.close()
+        with self.held:
+            if not self.future.done():
+                self.stop()
 
 
 class Cores:
     """Starts jobs on at most `count` cores. Under a `deadline`, none runs in the calling thread."""
 
+    wasted = 0.0
+    """Seconds since a worker was last started. All calls add to it, as all share the workers."""
+
     def __init__(self, count: int, *, processes: bool, deadline: bool) -> None:
         self.count, self._deadline = count, deadline
-        self._processes = processes and not multiprocessing.current_process().daemon
-        self._lock = threading.RLock()
+        self._most_workers = count if deadline else count - 1
+        # A pool's worker has its share of the cores already, and a frozen program has no Python.
+        if not processes or multiprocessing.current_process().daemon or hasattr(sys, "frozen"):
+            self._most_workers = 0
+        self._lock = threading.Lock()
         self._here: list[Job[Any]] = []
-        self._workers: dict[Worker, Job[Any] | None] = {}
+        self._away: list[Any] = []  # workers that are fitting, and futures of those starting
         self._threads: WeakSet[Future[Any]] = WeakSet()
-        self._wasted = 0.0
-        self._blocked_since: float | None = None
-        self._seconds: dict[tuple[ModelSpec, int], float] = {}
         self._unsendable: set[ModelSpec] = set()
+        self._quick: dict[Hashable, bool] = {}
+        self._blocked_since: float | None = None
 
-    def start(
-        self, data: Dataset, job: Job[Any], config: dict[str, Any], deadline: float
-    ) -> Running | None:
+    def warm_up(self, specs: Sequence[ModelSpec], timeout: float) -> None:
+        """Unless a worker is idle, start them all and wait for the first."""
+        if worker := Worker.take_idle():
+            worker.leave()
+        elif self._most_workers:
+            for _ in range(self._most_workers - len(_starting)):
+                self._start_worker(specs)
+            wait(list(_starting), min(timeout, threading.TIMEOUT_MAX), FIRST_COMPLETED)
+
+    def start(self, data: Dataset, job: Job[Any], deadline: float) -> Running | None:
         """Start a job, or return None if it must wait for a core."""
-        quick = self._seconds.get(_kind(job), QUICK) < QUICK
+        quick = self._quick.get(_kind(job)) and not self._deadline
         with self._lock:
-            sendable = self._processes and not quick and job.spec not in self._unsendable
-            apart = sendable and self._deadline and _may_hold_the_lock(data, job)
-            sendable = apart or (sendable and _worth_a_copy(data, job))
-            worker = self._free_worker(job, apart) if sendable else None
-            busy = sum(one.starting or bool(its) for one, its in self._workers.items())
-            if (free := self.count - busy - len(self._here)) <= 0:
+            blocked_since, self._blocked_since = self._blocked_since, None
+            if (free := self.count - len(self._here) - len(self._away)) <= 0:
                 return None
-            if worker is not None:
-                self._blocked_since = None
-                return self._in_worker(worker, data, job, config)
-            if apart or (held := self._admit(job, quick)) is None:
-                self._count_idle_time(free if sendable else 0)
+            if not quick and self._may_send(data, job):
+                if worker := Worker.take_idle():
+                    return self._in_worker(worker, data, job)
+                wanted = self._deadline or Cores.wasted >= WASTE_PER_WORKER
+                if wanted and len(_starting) < self._most_workers:
+                    self._start_worker([job.spec])
+                    return None
+                if self._deadline:
+                    return None
+            if (held := self._admit(job)) is None:
+                self._blocked_since = now = time.monotonic()
+                Cores.wasted += free * (now - (blocked_since or now))
                 return None
-            self._blocked_since = None
-        run = partial(self._run_here, data, job, config)
         # With one core, the user's own code runs in the user's own thread.
-        if not self._deadline and (quick or (self.count == 1 and not job.spec.thread_safe)):
+        if quick or (self.count == 1 and not (self._deadline or job.spec.thread_safe)):
             with held:
                 done: Future[Outcome[Any] | None] = Future()
-                done.set_result(run())
-                return Running(done)
-        future, stop = in_thread(run)
+                done.set_result(self._run_here(data, job))
+                return Running(done, done.cancel)
+        future, stop = in_thread(partial(self._run_here, data, job))
         self._threads.add(future)
         return Running(future, stop, held)
 
@@ -118,20 +135,18 @@ class Cores:
 
     def close(self) -> None:
         wait(list(self._threads), UNWIND_SECONDS)
-        for worker in list(self._workers):
-            # Python waits for a starting worker before it exits, which would pass the deadline.
-            if worker.ready or (worker.starting and not self._deadline):
-                worker.leave()
-            else:
-                worker.kill()
 
-    def _admit(self, job: Job[Any], quick: bool) -> ExitStack | None:
+    def _may_send(self, data: Dataset, job: Job[Any]) -> bool:
+        if len(self._away) >= self._most_workers or job.spec in self._unsendable:
+            return False
+        small = len(data) * count_columns(data.X) < LARGE_TABLE_CELLS
+        return small or self._deadline or job.timed or not job.spec.thread_safe
+
+    def _admit(self, job: Job[Any]) -> ExitStack | None:
         """Reserve what a job needs in this process, or return None if another is in its way."""
         for other in list(self._here):
-            # Python's lock would distort a timed job, and make quick jobs slower than in turn.
-            if job.timed or other.timed or (quick and other.spec is job.spec):
-                return None
-            if not (job.spec.thread_safe or other.spec.thread_safe):
+            # Python's lock would distort a timed job.
+            if job.timed or other.timed or not (job.spec.thread_safe or other.spec.thread_safe):
                 return None
         try:
             held = ExitStack() if job.spec.thread_safe else borrow_generators(POLL_SECONDS)
@@ -141,88 +156,51 @@ class Cores:
         held.callback(self._here.remove, job)
         return held
 
-    def _count_idle_time(self, cores: int) -> None:
-        now = time.monotonic()
-        self._wasted += cores * (now - (self._blocked_since or now))
-        self._blocked_since = now
-
-    def _free_worker(self, job: Job[Any], needed: bool) -> Worker | None:
-        """This process keeps one core, unless the job needs a worker."""
-        if not all(one.starting or one.ready for one in self._workers):
-            self._processes = False  # one could not start
-        elif len(self._workers) < self.count - (not needed):
-            if worker := Worker.take_idle():
-                self._workers[worker] = None
-            elif (needed and not self._workers) or (
-                self._wasted >= WASTE_PER_WORKER and not _overloaded()
-            ):
-                self._wasted = max(self._wasted - WASTE_PER_WORKER, 0)
-                self._add_worker(job)
-        return next((one for one, its in self._workers.items() if one.ready and not its), None)
-
-    def _add_worker(self, job: Job[Any]) -> None:
-        try:
-            self._workers[Worker(job)] = None
-        except CannotSend:
-            self._unsendable.add(job.spec)
-        except (OSError, NotImplementedError):  # this system allows no more processes
-            self._processes = False
-
-    def _run_here(self, data: Dataset, job: Job[Any], config: dict[str, Any]) -> Outcome[Any]:
-        start = time.thread_time()
-        outcome = run_job(data, job, config)
-        self._seconds[_kind(job)] = outcome.seconds
-        self._wasted += max(outcome.seconds - (time.thread_time() - start), 0)
+    def _run_here(self, data: Dataset, job: Job[Any]) -> Outcome[Any]:
+        began, worked = time.perf_counter(), time.thread_time()
+        outcome = run_job(job, data)
+        seconds = time.perf_counter() - began
+        Cores.wasted += seconds - (time.thread_time() - worked)
+        self._quick[_kind(job)] = seconds < QUICK
         return outcome
 
-    def _in_worker(
-        self, worker: Worker, data: Dataset, job: Job[Any], config: dict[str, Any]
-    ) -> Running:
+    def _in_worker(self, worker: Worker, data: Dataset, job: Job[Any]) -> Running:
         def run() -> Outcome[Any] | None:
             try:
-                outcome = worker.run(data, job, config)
+                return run_job(job, data, worker)
             except CannotSend:
                 self._unsendable.add(job.spec)
                 return None
-            self._seconds[_kind(job)] = outcome.seconds
-            return outcome
 
-        def release() -> None:
-            with self._lock:
-                if future.done() and future.exception() is None:
-                    self._workers[worker] = None
-                else:
-                    del self._workers[worker]
-                    worker.kill()
-
-        self._workers[worker] = job
-        future, _ = in_thread(run)
-        running = Running(future)
-        running.held.callback(release)
+        running = Running(in_thread(run)[0], worker.kill)
+        self._away.append(worker)
+        running.held.callback(self._away.remove, worker)
+        running.held.callback(worker.leave)
         return running
 
+    def _start_worker(self, specs: Sequence[ModelSpec]) -> None:
+        """A worker holds a core while it starts, and is idle once it has made its slow imports."""
 
-def _overloaded() -> bool:
-    """Threads wait on an overloaded machine too, but there a worker finds no idle core."""
-    return hasattr(os, "getloadavg") and os.getloadavg()[0] > 2 * (os.cpu_count() or 1)
+        def start() -> None:
+            try:
+                worker = Worker()
+                worker.call(partial(import_module, "biasvar.fitting.predictions"))
+                with suppress(CannotSend):
+                    worker.call(partial(len, specs))  # unpickling imports the models' packages
+                worker.leave()
+            except (OSError, FitError, CannotSend):  # this system cannot run workers
+                self._most_workers = 0
+
+        Cores.wasted = 0.0
+        future, _ = in_thread(start)
+        for pending in (self._away, _starting):
+            pending.append(future)
+            future.add_done_callback(pending.remove)
 
 
-def _worth_a_copy(data: Dataset, job: Job[Any]) -> bool:
-    small = len(data) * count_columns(data.X) < LARGE_TABLE_CELLS
-    return small or job.timed or not job.spec.thread_safe
-
-
-def _may_hold_the_lock(data: Dataset, job: Job[Any]) -> bool:
-    """SciPy keeps Python's lock while it factorizes a kernel, or a linear model's features."""
-    dense_columns = 0 if sparse.issparse(data.X) else min(count_columns(data.X), job.size)
-    kind = kind_of(job.spec.example)
-    columns = {"kernel": job.size, "linear": dense_columns}.get(kind, 0)
-    return job.size * columns**2 > LONG_FACTORIZATION
-
-
-def _kind(job: Job[Any]) -> tuple[ModelSpec, int]:
+def _kind(job: Job[Any]) -> Hashable:
     """Jobs of one kind take about as long as each other."""
-    return job.spec, job.size.bit_length()
+    return job.spec, len(job.train).bit_length()
 
 
 class _Stopped(BaseException):
@@ -230,14 +208,15 @@ class _Stopped(BaseException):
 
 
 def in_thread(function: Callable[[], Any]) -> tuple[Future[Any], Callable[[], None]]:
-    """Start a function in a thread that will not keep Python from exiting.
+    """Start a function, with the caller's settings, in a thread that lets Python exit.
 
     Return its future, and a function that stops it as soon as it is next in Python code.
     """
     future: Future[Any] = Future()
+    config = sklearn.get_config()
 
     def run() -> None:
-        with suppress(_Stopped):
+        with suppress(_Stopped), sklearn.config_context(**config):
             try:
                 future.set_result(function())
             except BaseException as error:

@@ -28,10 +28,43 @@ from biasvar.models.spec import ModelSpec
 from biasvar.models.training import TrainingSet, through
 from biasvar.resampling.splits import generator, sample_every_class
 
-_WRAPPED = ("estimator", "regressor")
+TRIAL_ROWS = 1000
+MOST_TRIED_COLUMNS = 500
+"""A function's choice is found by shuffling each column in turn, which is too slow beyond this."""
+NONE = np.zeros(0, dtype=int)
 
 
-def choosing_steps(model: Any) -> list[Any]:
+def with_dropped_columns(context: Context, *specs: ModelSpec) -> Context:
+    """Return the context with the columns that every model's first steps throw away."""
+    if not is_table(context.data.X) or context.data.kernel is not None:
+        return context
+    dropped = _dropped_by_all(context, specs).tolist()
+    if 0 < len(dropped) < count_columns(context.data.X):
+        return replace(context, dropped=tuple(dropped))
+    return context
+
+
+def _dropped_by_all(context: Context, specs: Iterable[ModelSpec]) -> Array:
+    return reduce(np.intersect1d, (_dropped_by(context, spec) for spec in specs))
+
+
+def _dropped_by(context: Context, spec: ModelSpec) -> Array:
+    data, model = context.data, spec.fresh()
+    if members := _voters(model):
+        return _dropped_by_all(context, map(ModelSpec.of, members))
+    steps = _choosing_steps(model)
+    if steps and type(steps[0]) is ColumnTransformer:
+        # A key that names no column is for the model's own fit to report.
+        with suppress(KeyError, IndexError, TypeError, ValueError):
+            return _unlisted(steps[0], data.X)
+    if not steps or sparse.issparse(data.X) or count_columns(data.X) > MOST_TRIED_COLUMNS:
+        return NONE
+    rows = sample_every_class(data, TRIAL_ROWS, generator(0, 8))
+    (outcome,) = context.run([Job(spec, rows, _find_idle)], "Preparing")
+    return NONE if outcome.value is None else outcome.value
+
+
+def _choosing_steps(model: Any) -> list[Any]:
     """Return the first steps, up to the last in which the user might have chosen columns."""
     steps = _first_steps(model)
     learned = [isinstance(step, SelectorMixin) for step in steps]
@@ -41,16 +74,15 @@ def choosing_steps(model: Any) -> list[Any]:
     return steps
 
 
-def voters(model: Any) -> list[Any]:
+def _voters(model: Any) -> list[Any]:
     """Return the members of a vote or a stack, if they alone see the features."""
-    if type(model).__name__.startswith(("Voting", "Stacking")) and not getattr(
-        model, "passthrough", False
-    ):
-        return [member for _, member in getattr(model, "estimators", ()) if member != "drop"]
-    return []
+    combines = type(model).__name__.startswith(("Voting", "Stacking"))
+    if not combines or getattr(model, "passthrough", False):
+        return []
+    return [member for _, member in getattr(model, "estimators", ()) if member != "drop"]
 
 
-def unlisted(transformer: ColumnTransformer, X: Any) -> Array:
+def _unlisted(transformer: ColumnTransformer, X: Any) -> Array:
     """Return the positions of the columns that a ColumnTransformer passes to no transformer."""
     names = frames.column_names(X) if is_into_dataframe(X) else range(X.shape[1])
     places = pd.Series(np.arange(len(names)), index=names)
@@ -65,9 +97,9 @@ def unlisted(transformer: ColumnTransformer, X: Any) -> Array:
     return np.flatnonzero(~read & (listed | (transformer.remainder == "drop")))
 
 
-def find_idle(model: Any, training: TrainingSet, queries: Sequence[Any]) -> Array:
+def _find_idle(model: Any, training: TrainingSet, queries: Sequence[Any]) -> Array:
     """A procedure whose answer is the columns that can be shuffled with no effect on the steps."""
-    steps = choosing_steps(model)
+    steps = _choosing_steps(model)
     through([*(("", step) for step in steps), ("", None)], replace(training, params={}))
     steps = [step for step in steps if not hasattr(step, "fit_resample")]
 
@@ -84,20 +116,18 @@ def find_idle(model: Any, training: TrainingSet, queries: Sequence[Any]) -> Arra
     mixed, turn = training.X, varied[rows % len(varied)]
     for place in varied:
         mixed = frames.with_column_reordered(mixed, place, np.where(turn == place, order, rows))
-    idle = [
-        place
-        for place in np.setdiff1d(varied, turn[frames.differ(usual, output(mixed))])
-        if not frames.differ(
-            usual, output(frames.with_column_reordered(training.X, place, order))
-        ).any()
-    ]
+    idle = []
+    for place in np.setdiff1d(varied, turn[frames.differ(usual, output(mixed))]):
+        shuffled = frames.with_column_reordered(training.X, place, order)
+        if not frames.differ(usual, output(shuffled)).any():
+            idle.append(place)
     return np.array(idle, dtype=int)
 
 
 def _first_steps(model: Any) -> list[Any]:
     if isinstance(model, Pipeline):
         return [*_flattened(model.steps[:-1]), *_first_steps(model[-1])]
-    inner = [getattr(model, name) for name in _WRAPPED if hasattr(model, name)]
+    inner = [getattr(model, name) for name in ("estimator", "regressor") if hasattr(model, name)]
     # Bagging may hand each member other columns, so that their positions mean nothing here.
     return _first_steps(inner[0]) if inner and not hasattr(model, "bootstrap_features") else []
 
@@ -112,41 +142,3 @@ def _may_choose(step: Any) -> bool:
     if hasattr(step, "fit_resample"):  # a sampler chooses rows
         return False
     return general or type(step).__module__.split(".")[0] not in ("sklearn", "biasvar")
-
-
-TRIAL_ROWS = 1000
-MOST_TRIED_COLUMNS = 500
-"""A function's choice is found by shuffling each column in turn, which is too slow beyond this."""
-NONE = np.zeros(0, dtype=int)
-
-
-def with_dropped_columns(context: Context, *specs: ModelSpec) -> Context:
-    """Return the context with the columns that every model's first steps throw away."""
-    if not is_table(context.data.X) or context.data.kernel is not None:
-        return context
-    dropped = _dropped_by_all(context, specs).tolist()
-    return (
-        replace(context, dropped=tuple(dropped))
-        if 0 < len(dropped) < count_columns(context.data.X)
-        else context
-    )
-
-
-def _dropped_by_all(context: Context, specs: Iterable[ModelSpec]) -> Array:
-    return reduce(np.intersect1d, (_dropped_by(context, spec) for spec in specs))
-
-
-def _dropped_by(context: Context, spec: ModelSpec) -> Array:
-    data, model = context.data, spec.fresh()
-    if members := voters(model):
-        return _dropped_by_all(context, map(ModelSpec.of, members))
-    steps = choosing_steps(model)
-    if steps and type(steps[0]) is ColumnTransformer:
-        # A key that names no column is for the model's own fit to report.
-        with suppress(KeyError, IndexError, TypeError, ValueError):
-            return unlisted(steps[0], data.X)
-    if not steps or sparse.issparse(data.X) or count_columns(data.X) > MOST_TRIED_COLUMNS:
-        return NONE
-    rows = sample_every_class(data, TRIAL_ROWS, generator(0, 8))
-    (outcome,) = context.run([Job(spec, rows, find_idle)], "Preparing")
-    return NONE if outcome.value is None else outcome.value

@@ -1,9 +1,13 @@
-"""Runs batches of jobs within a budget, on this machine's cores or on a cluster."""
+"""Runs batches of jobs within a budget, on this machine's cores or on a cluster, with progress."""
 
+import itertools
 import math
+import shutil
+import sys
+import threading
 import time
 from collections import deque
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, wait
 from contextlib import ExitStack, closing, contextmanager
 from contextvars import ContextVar
@@ -11,17 +15,22 @@ from functools import cache
 from typing import Any, Literal, Self, TypeVar
 
 import joblib
-import sklearn
 
 from biasvar.data.dataset import Dataset
 from biasvar.fitting.cluster import Cluster
 from biasvar.fitting.cores import POLL_SECONDS, Cores, Running, in_thread
-from biasvar.fitting.isolation import isolation
-from biasvar.fitting.progress import Bar
-from biasvar.fitting.worker import Job, Outcome
+from biasvar.fitting.worker import Job, Outcome, isolation
+from biasvar.models.spec import ModelSpec
 
 T = TypeVar("T")
 U = TypeVar("U")
+
+START_ALLOWANCE = 1.5
+"""Seconds of waiting for the first worker that a budget does not count, lest a small one buy no
+fits. It comes out of the two seconds by which a call may overrun."""
+BAR_DELAY = 0.5
+"""Seconds before a bar that nobody asked for appears."""
+REDRAW_SECONDS = 0.1
 
 _partial = ContextVar("partial", default=False)
 
@@ -59,7 +68,7 @@ class Runner:
         self._deadline = math.inf if budget is None else time.time() + budget
         self._last_start = self._deadline
         self._bar = Bar(progress)
-        self._place = _place_for(n_jobs or -1, deadline=budget is not None)
+        self._place = _place_for(n_jobs or -1, deadline=math.isfinite(self._deadline))
 
     def __enter__(self) -> Self:
         self._undo = ExitStack()
@@ -75,6 +84,14 @@ class Runner:
     def remaining(self) -> float:
         """Seconds left in which to start jobs; infinite without a budget."""
         return 0.0 if self.cut_short == "interrupt" else max(self._last_start - time.time(), 0.0)
+
+    def warm_up(self, specs: Sequence[ModelSpec]) -> None:
+        """Under a budget, have a worker ready for these models before the time is shared out."""
+        if math.isfinite(self._deadline) and isinstance(self._place, Cores):
+            began = time.time()
+            self._place.warm_up(specs, self.remaining + START_ALLOWANCE)
+            self._deadline += min(time.time() - began, START_ALLOWANCE)
+            self._last_start = self._deadline
 
     @contextmanager
     def share(self, fraction: float) -> Iterator[None]:
@@ -99,13 +116,7 @@ class Runner:
             with self.share(share):
                 found = first()
             return found, second()
-        config = sklearn.get_config()
-
-        def configured() -> U:
-            with sklearn.config_context(**config):
-                return second()
-
-        other, _ = in_thread(configured)
+        other, _ = in_thread(second)
         try:
             found = first()
             with self._interruptible():
@@ -145,18 +156,24 @@ class Runner:
     def _as_completed(
         self, data: Dataset, jobs: Sequence[Job[T]]
     ) -> Generator[tuple[int, Outcome[T]]]:
-        config, waiting = sklearn.get_config(), deque(range(len(jobs)))
+        waiting = deque(range(len(jobs)))
         started: dict[int, Running] = {}
         # A stage that has results may run over its share, but leaves the next half of its own.
         end, end_with_results = self._deadline, (self._last_start + self._deadline) / 2
         try:
-            while (started or (waiting and self.remaining)) and self._may_wait_until(end):
+            while started or (waiting and self.remaining):
+                if self.cut_short == "interrupt" or time.time() >= end:
+                    return
                 job = jobs[waiting[0]] if waiting and self.remaining else None
-                if job and (running := self._place.start(data, job, config, self._last_start)):
+                if job and (running := self._place.start(data, job, self._last_start)):
                     started[waiting.popleft()] = running
                     if not running.future.done():
                         continue
-                self._wait_for_one(started.values())
+                if started:
+                    wait([one.future for one in started.values()], POLL_SECONDS, FIRST_COMPLETED)
+                else:
+                    time.sleep(POLL_SECONDS / 4)
+                self._place.check()
                 for index in [index for index, one in started.items() if one.future.done()]:
                     if (outcome := started.pop(index).outcome()) is None:
                         waiting.appendleft(index)
@@ -166,16 +183,6 @@ class Runner:
         finally:
             for running in started.values():
                 running.end()
-
-    def _may_wait_until(self, end: float) -> bool:
-        return self.cut_short != "interrupt" and time.time() < end
-
-    def _wait_for_one(self, started: Iterable[Running]) -> None:
-        if futures := [running.future for running in started]:
-            wait(futures, POLL_SECONDS, FIRST_COMPLETED)
-        else:
-            time.sleep(POLL_SECONDS / 4)
-        self._place.check()
 
 
 def _place_for(n_jobs: int, *, deadline: bool) -> Cores | Cluster:
@@ -189,3 +196,58 @@ def _place_for(n_jobs: int, *, deadline: bool) -> Cores | Cluster:
 
 
 _cpu_count = cache(joblib.cpu_count)
+
+
+class Bar:
+    """Counts the fits of the oldest running stage, by default only in a terminal or a notebook."""
+
+    def __init__(self, wanted: bool | None) -> None:
+        shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
+        self._notebook = hasattr(shell, "kernel")
+        watched = self._notebook or (sys.stderr is not None and sys.stderr.isatty())
+        self._wanted = watched if wanted is None else wanted
+        self._due = time.monotonic() + (0 if wanted else BAR_DELAY)
+        self._stages: list[object] = []
+        self._lock = threading.Lock()
+        self._output: Any = None
+        self._shown = ""
+
+    @contextmanager
+    def stage(self, name: str, total: int) -> Iterator[Callable[[], None]]:
+        """Give a function to call after each of `total` fits."""
+        began, counter = time.monotonic(), itertools.count()
+
+        def advance() -> None:
+            done, now = next(counter), time.monotonic()
+            if self._wanted and counter is self._stages[0] and now >= self._due:
+                from tqdm import tqdm
+
+                self._due = now + REDRAW_SECONDS
+                width = min(shutil.get_terminal_size().columns - 1, 100)
+                self._show(
+                    tqdm.format_meter(done, total, now - began, width, name, ascii=" #", unit="fit")
+                )
+
+        self._stages.append(counter)
+        try:
+            advance()  # draws the empty bar
+            yield advance
+        finally:
+            self._stages.remove(counter)
+
+    def close(self) -> None:
+        self._wanted = False
+        if self._shown:
+            self._show("")
+
+    def _show(self, text: str) -> None:
+        """A notebook keeps every write to a stream, so there one display is updated in place."""
+        with self._lock:
+            if not self._notebook:
+                print(f"\r{text:{len(self._shown)}}", end="\r", file=sys.stderr, flush=True)
+            elif self._output is None:
+                display = sys.modules["IPython"].display.display
+                self._output = display({"text/plain": text}, raw=True, display_id=True)
+            else:
+                self._output.update({"text/plain": text}, raw=True)
+            self._shown = text

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, partial
 from time import perf_counter
 from typing import Any, Generic, NoReturn, TypeAlias, TypeVar
 
@@ -58,6 +58,15 @@ class Request:
     setting: int = 0
     prepared: bool = False
     timed: bool = False
+
+    @property
+    def queries(self) -> list[Array]:
+        return [self.test] if self.scored is None else [self.test, self.scored]
+
+    @property
+    def plain(self) -> bool:
+        """Whether the model's own ``fit`` and ``predict`` answer the request."""
+        return self.predictor is None and self.path is None
 
 
 @dataclass(frozen=True, eq=False)
@@ -176,9 +185,9 @@ def fit_predict(context: Context, requests: Mapping[K, Request], stage: str) -> 
     usual_forms = cache(context.forms)
     for key, given in requests.items():
         request = given if given.forms else replace(given, forms=usual_forms(given.spec))
-        known = (outcome for old, outcome in memory[_block(request)] if _answers(old, request))
-        if outcome := next(known, None):
-            outcomes[key] = outcome
+        earlier = memory[request.spec, len(request.train)] if request.plain else []
+        if known := [outcome for old, outcome in earlier if _answers(old, request)]:
+            outcomes[key] = known[0]
         else:
             waiting[_same_job(request)].append((key, request))
 
@@ -186,13 +195,9 @@ def fit_predict(context: Context, requests: Mapping[K, Request], stage: str) -> 
     for group, whole in zip(waiting.values(), context.run(jobs, stage), strict=True):
         for key, request in group:
             outcomes[key] = _one_setting(whole, request.setting)
-            if outcomes[key].ok and request.path is None and request.predictor is None:
-                memory[_block(request)].append((request, outcomes[key]))
+            if outcomes[key].ok and request.plain:
+                memory[request.spec, len(request.train)].append((request, outcomes[key]))
     return Predictions(outcomes)
-
-
-def _block(request: Request) -> Hashable:
-    return request.spec, request.predictor is None and request.path is None, len(request.train)
 
 
 def _answers(old: Request, new: Request) -> bool:
@@ -216,23 +221,20 @@ def _same_job(request: Request) -> Hashable:
 
 
 def _job(context: Context, request: Request) -> Job[list[Prediction | Exception]]:
-    queries = [request.test] if request.scored is None else [request.test, request.scored]
-    timed = request.timed and request.predictor is None and request.path is None
-    if timed:
+    queries = request.queries
+    if request.timed and request.plain:
         queries.append(np.resize(request.test, TIMED_ROWS))
     seed = request.seed
     if seed is None:
         seed = (context.random_state + int(request.train[0]) + len(request.train)) % 2**31
     output: Any = context.loss.output if context.loss.output in request.forms else request.forms[0]
-    rows = () if request.prepared else tuple(map(len, queries))
     return Job(
         request.spec,
         request.train[:0] if request.prepared else request.train,
-        _Predict(request.forms, request.predictor, request.path, rows, timed),
+        partial(_refit if request.plain else _stand_in, request),
         () if request.prepared else tuple(queries),
         seed=seed,
         output=output,
-        rows=len(request.train),
         timed=request.timed,
     )
 
@@ -245,49 +247,40 @@ def _one_setting(whole: Outcome[Any], setting: int) -> Outcome[Prediction]:
     return replace(whole, value=answer)
 
 
-@dataclass(frozen=True, eq=False)
-class _Predict:
-    """The procedure behind a request. It gives a `Prediction` or an error for each setting."""
+def _refit(
+    request: Request, model: Any, training: TrainingSet, queries: Sequence[Any]
+) -> list[Prediction | Exception]:
+    start = perf_counter()
+    fit(model, training)
+    seconds = perf_counter() - start
+    found = read_fitted(model, training, queries[:-1] if request.timed else queries, request.forms)
+    for forms, rows in zip(found, request.queries, strict=True):
+        if wrong := {len(predicted) for predicted in forms.values()} - {len(rows)}:
+            raise FitError(f"The model gave {wrong.pop()} predictions for {len(rows)} rows.")
+    if not request.timed:
+        return [_prediction(found, seconds)]
+    start = perf_counter()
+    predict_forms(model, queries[-1], training, request.forms[:1])
+    return [_prediction(found, seconds, perf_counter() - start)]
 
-    forms: tuple[str, ...]
-    predictor: Predictor | None
-    path: Path | None
-    rows: tuple[int, ...]
-    timed: bool
 
-    def __call__(
-        self, model: Any, training: TrainingSet, queries: Sequence[Any]
-    ) -> list[Prediction | Exception]:
-        start = perf_counter()
-        if self.path is not None:
-            settings = self.path(model, training, queries, self.forms)
-        elif self.predictor is not None:
-            predictor = self.predictor
-            settings = unshifted(
-                lambda *given: [predictor(*given)], model, training, queries, self.forms
-            )
-        else:
-            return [self._refit(model, training, queries)]
-        seconds = (perf_counter() - start) / len(settings)
-        return [
-            portable(found) if isinstance(found, Exception) else _prediction(found, seconds)
-            for found in settings
-        ]
-
-    def _refit(self, model: Any, training: TrainingSet, queries: Sequence[Any]) -> Prediction:
-        start = perf_counter()
-        fit(model, training)
-        seconds = perf_counter() - start
-        asked = queries[:-1] if self.timed else queries
-        found = read_fitted(model, training, asked, self.forms)
-        for forms, rows in zip(found, self.rows, strict=False):
-            if wrong := {len(predicted) for predicted in forms.values()} - {rows}:
-                raise FitError(f"The model gave {wrong.pop()} predictions for {rows} rows.")
-        if not self.timed:
-            return _prediction(found, seconds)
-        start = perf_counter()
-        predict_forms(model, queries[-1], training, self.forms[:1])
-        return _prediction(found, seconds, perf_counter() - start)
+def _stand_in(
+    request: Request, model: Any, training: TrainingSet, queries: Sequence[Any]
+) -> list[Prediction | Exception]:
+    """Give a `Prediction` or an error for each setting of a path. A predictor has one setting."""
+    start = perf_counter()
+    if request.path is not None:
+        settings = request.path(model, training, queries, request.forms)
+    else:
+        predictor: Any = request.predictor
+        settings = unshifted(
+            lambda *given: [predictor(*given)], model, training, queries, request.forms
+        )
+    seconds = (perf_counter() - start) / len(settings)
+    return [
+        portable(found) if isinstance(found, Exception) else _prediction(found, seconds)
+        for found in settings
+    ]
 
 
 def _prediction(found: list[Forms], fit: float, predict: float | None = None) -> Prediction:

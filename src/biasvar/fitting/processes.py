@@ -1,149 +1,141 @@
 """Worker processes, which outlive a call so that the next need not start them again.
 
-Each has an executor of its own, so that one can be ended without losing the work of the others.
+The usual pools do not serve. joblib cannot end one fit and keep the others, the standard library
+runs the user's script again in each worker, and importing loky takes over joblib's start method.
 This module imports little: a worker must stop listening to Ctrl-C before its slow imports.
 """
 
-from __future__ import annotations
-
+import atexit
 import os
 import pickle
 import signal
+import subprocess
+import sys
 import threading
 import time
-from collections import deque
-from concurrent.futures.process import BrokenProcessPool
+from collections.abc import Callable
 from contextlib import suppress
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
-from uuid import UUID, uuid4
-from weakref import WeakKeyDictionary
+from queue import SimpleQueue
+from typing import IO, Any, TypeVar
 
 import cloudpickle
-from joblib.externals.loky import ProcessPoolExecutor
 
 from biasvar.exceptions import FitError
 
-if TYPE_CHECKING:
-    from biasvar.data.dataset import Dataset
-    from biasvar.fitting.worker import Job, Outcome
+T = TypeVar("T")
 
 IDLE_SECONDS = 300
 """A worker that has had no job for this long exits."""
-TABLES_KEPT = 2
-"""The user's own table, and the references' numeric form of it."""
 
-_idle: list[Worker] = []
-_table_keys: WeakKeyDictionary[Dataset, UUID] = WeakKeyDictionary()
-_tables: deque[tuple[UUID, Dataset]] = deque(maxlen=TABLES_KEPT)
+_idle: list["Worker"] = []
 
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_idle.clear)
 
 
 class CannotSend(Exception):
-    """A job, its table or its result cannot cross between processes."""
+    """A function or its result cannot cross between processes."""
 
 
 class Worker:
-    """One process. It starts in the background, and imports what the model of `job` needs."""
+    """A Python process that calls the functions which it is sent, one at a time."""
 
-    def __init__(self, job: Job[Any]) -> None:
-        self._executor = ProcessPoolExecutor(
-            1, timeout=IDLE_SECONDS, initializer=_serve, initargs=(os.getpid(),)
+    def __init__(self) -> None:
+        self._process: Any = subprocess.Popen(
+            [sys.executable, "-P", "-c", f"from {__name__} import serve; serve()"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            env=os.environ | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))},
         )
-        self._started = self._executor.submit(_warm_up, _packed(job.spec))
-        self._last_used = time.monotonic()
+        self._expires = time.time() + IDLE_SECONDS
 
-    @classmethod
-    def take_idle(cls) -> Worker | None:
-        """Return a worker that an earlier call left, if one is still alive."""
+    @staticmethod
+    def take_idle() -> "Worker | None":
+        """Return a worker that is ready, if there is one. Give it back with `leave`."""
         with suppress(IndexError):
-            while True:
-                worker = _idle.pop()
-                if time.monotonic() - worker._last_used < IDLE_SECONDS - 1 and worker._alive():
+            while worker := _idle.pop():
+                if time.time() < worker._expires - 1 and worker._process.poll() is None:
                     return worker
-                worker.kill()
+                worker._close()
         return None
 
-    @property
-    def starting(self) -> bool:
-        return not self._started.done()
+    def leave(self) -> None:
+        """Offer the worker to the next job, of this call or another."""
+        if self._process.poll() is None:
+            _idle.append(self)
 
-    @property
-    def ready(self) -> bool:
-        return self._started.done() and self._started.exception() is None
-
-    def run(self, data: Dataset, job: Job[Any], config: dict[str, Any]) -> Outcome[Any]:
-        """Wait for a job's outcome. The table is sent only if the worker does not hold it."""
-        key, task = _table_keys.setdefault(data, uuid4()), _packed((job, config))
+    def call(self, function: Callable[[], T]) -> T:
+        """Wait for a function's result. It gets this process's folder and import path."""
         try:
-            answer = self._executor.submit(_run, key, None, task).result()
-            answer = answer or self._executor.submit(_run, key, _packed(data), task).result()
-        except BrokenProcessPool as error:
+            request = sys.path, os.getcwd(), cloudpickle.dumps(function)  # noqa: PTH109
+        except Exception as error:
+            raise CannotSend from error
+        try:
+            _send(request, self._process.stdin)
+            answer = pickle.load(self._process.stdout)
+        except (OSError, EOFError, pickle.UnpicklingError) as error:
+            self._close()
             raise FitError(
                 "A worker process died while fitting: the model crashed, or memory ran out. "
-                "Try n_jobs=1, which needs less memory and shows the model's own message."
+                "Try n_jobs=1 and no budget, which needs less memory and shows the model's own "
+                "message."
             ) from error
-        finally:
-            self._last_used = time.monotonic()
-        return _unpacked(answer)
-
-    def leave(self) -> None:
-        """Keep the worker for a later call."""
-        _idle.append(self)
+        self._expires = time.time() + IDLE_SECONDS
+        try:
+            return pickle.loads(answer)
+        except Exception as error:
+            raise CannotSend from error
 
     def kill(self) -> None:
-        self._executor.shutdown(kill_workers=True)
+        self._process.kill()
+        self._process.wait()
 
-    def _alive(self) -> bool:
-        try:
-            self._executor.submit(int)
-        except BrokenProcessPool:
-            return False
-        return True
+    def _close(self) -> None:
+        with suppress(OSError), self._process:
+            self.kill()
 
 
-def _packed(value: Any) -> bytes:
-    """Pickling is done here, since the executor takes a failure to unpickle for a crash."""
-    try:
-        return bytes(cloudpickle.dumps(value))
-    except Exception as error:
-        raise CannotSend from error
+@atexit.register
+def close_idle() -> None:
+    while worker := Worker.take_idle():
+        worker._close()
 
 
-def _unpacked(packed: bytes) -> Any:
-    try:
-        return pickle.loads(packed)
-    except Exception as error:
-        raise CannotSend from error
-
-
-def _serve(parent: int) -> None:
+def serve() -> None:
+    """Be a worker, until the parent goes away or has sent nothing for `IDLE_SECONDS`."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides what Ctrl-C ends
-    for stream in (1, 2):  # compiled code writes to these directly
-        os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
-    threading.Thread(target=_exit_with, args=(parent,), daemon=True).start()
+    incoming, outgoing = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    for stream in (0, 1):  # so that nothing which a model reads or prints touches the pipes
+        os.dup2(os.open(os.devnull, os.O_RDWR), stream)
+    requests: SimpleQueue[Any] = SimpleQueue()
+    threading.Thread(target=_listen, args=(incoming, requests), daemon=True).start()
+    try:
+        while True:
+            _send(_answer(*requests.get(timeout=IDLE_SECONDS)), outgoing)
+    finally:
+        os._exit(0)
 
 
-def _exit_with(parent: int) -> None:
-    """A parent that is killed has no chance to end its workers."""
-    while os.getppid() == parent:
-        time.sleep(0.25)
-    os._exit(1)
+def _listen(incoming: IO[bytes], requests: SimpleQueue[Any]) -> None:
+    """The pipe closes however the parent ends, and this thread sees it even during a fit."""
+    try:
+        while True:
+            requests.put(pickle.load(incoming))
+    finally:
+        os._exit(0)
 
 
-def _warm_up(spec: bytes) -> None:
-    import_module("biasvar.fitting.predictions")
-    with suppress(CannotSend):
-        _unpacked(spec)
+def _answer(path: list[str], folder: str, function: bytes) -> bytes:
+    """An empty answer cannot be unpickled, so the parent calls the function itself."""
+    try:
+        sys.path[:] = path
+        os.chdir(folder)
+        return bytes(cloudpickle.dumps(pickle.loads(function)()))
+    except BaseException:
+        return b""
 
 
-def _run(key: UUID, table: bytes | None, task: bytes) -> bytes | None:
-    """Return the packed outcome, or None to ask for the table."""
-    from biasvar.fitting.worker import run_job_elsewhere
-
-    if table is not None:
-        _tables.append((key, _unpacked(table)))
-    data = dict(_tables).get(key)
-    return None if data is None else _packed(run_job_elsewhere(data, *_unpacked(task)))
+def _send(message: Any, pipe: IO[bytes]) -> None:
+    pickle.dump(message, pipe)
+    pipe.flush()
