@@ -187,6 +187,7 @@ def assert_rounds_agree(model, param, classes, output=None, atol=1e-9):
         ensemble.GradientBoostingRegressor(subsample=0.7),
         ensemble.GradientBoostingClassifier(),
         ensemble.AdaBoostRegressor(),
+        ensemble.AdaBoostClassifier(),
         ensemble.HistGradientBoostingRegressor(),
         ensemble.HistGradientBoostingClassifier(max_features=0.5),
         ensemble.HistGradientBoostingRegressor(

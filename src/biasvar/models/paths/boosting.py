@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from copy import deepcopy
-from itertools import chain, islice, pairwise
+from itertools import chain, pairwise
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from scipy.special import expit, softmax
 from biasvar.data.frames import take
 from biasvar.estimate import Array
 from biasvar.models.family import family_of, settings
-from biasvar.models.paths.base import Path, Reader, scores_of, whole
+from biasvar.models.paths.sweep import NoPathError, Path, Reader, scores_of, whole
 from biasvar.models.paths.trees import some_members
 from biasvar.models.training import TrainingSet, fit
 
@@ -55,96 +55,84 @@ def adaboost_stages(model: Any, name: str, rounds: Sequence[int], training: Trai
     return lambda X: (scores_of(some_members(model, 0, end), X) for end in rounds)
 
 
-def lightgbm_stages(
-    model: Any, name: str, rounds: Sequence[int], training: TrainingSet
-) -> Reader | None:
-    """A round that finds no split adds no tree, so the trees are counted after each round."""
-    trees = [0]
+def lightgbm_stages(model: Any, name: str, rounds: Sequence[int], training: TrainingSet) -> Reader:
+    """Add up spans of trees, through the link that reproduces the model's own predictions."""
+    trees = [0]  # after each round, since one that finds no split adds no tree
 
     def count(env: Any) -> None:
         trees.append(env.model.current_iteration())
-
-    fit(model.set_params(**{name: rounds[-1]}), training, callbacks=[count])
-    kept = _kept_rounds(rounds, model.best_iteration_, model.evals_result_)
-    if kept is None or len(trees) <= kept[-1] or len(trees) > rounds[-1] + 1:
-        return None
 
     def span(X: Any, start: int, end: int) -> Array:
         limits = {"start_iteration": start, "num_iteration": end - start}
         return np.asarray(model.booster_.predict(X, raw_score=True, num_threads=1, **limits))
 
-    return _summed(model, span, [trees[number] for number in kept], training)
-
-
-def xgboost_stages(
-    model: Any, name: str, rounds: Sequence[int], training: TrainingSet
-) -> Reader | None:
-    fit(model.set_params(**{name: rounds[-1]}), training)
-    best = getattr(model, "best_iteration", -1) + 1
-    if (kept := _kept_rounds(rounds, best, model.evals_result() if best else {})) is None:
-        return None
-    predict = getattr(model, "predict_proba", model.predict)
+    fit(model.set_params(**{name: rounds[-1]}), training, callbacks=[count])
+    kept = _kept_rounds(rounds, model.best_iteration_, model.evals_result_)
+    if not kept[-1] < len(trees) <= rounds[-1] + 1:
+        raise NoPathError
+    sample = take(training.X, np.arange(min(len(training.y), 20)))
+    link = _link(span(sample, 0, trees[kept[-1]]), scores_of(model, sample))
 
     def read(X: Any) -> Iterator[Array]:
-        margin = scores = None
-        for span in pairwise([0, *kept]):
-            if span[0] < span[1]:
-                scores = predict(X, iteration_range=span, base_margin=margin)
-                margin = model.predict(
-                    X, iteration_range=span, base_margin=margin, output_margin=True
-                )
-            yield np.asarray(scores)
+        total: Any = 0.0
+        for start, end in pairwise(trees[number] for number in [0, *kept]):
+            if start < end:
+                total = total + span(X, start, end)
+            yield link(total)
 
     return read
 
 
-def catboost_stages(
-    model: Any, name: str, rounds: Sequence[int], training: TrainingSet
-) -> Reader | None:
+def xgboost_stages(model: Any, name: str, rounds: Sequence[int], training: TrainingSet) -> Reader:
+    fit(model.set_params(**{name: rounds[-1]}), training)
+    best = getattr(model, "best_iteration", -1) + 1
+    kept = _kept_rounds(rounds, best, model.evals_result() if best else {})
+
+    def read(X: Any) -> Iterator[Array]:
+        margin = None
+        for span in pairwise([0, *kept]):
+            if span[0] < span[1]:
+                limits = {"iteration_range": span, "base_margin": margin}
+                scores = scores_of(model, X, **limits)
+                margin = model.predict(X, output_margin=True, **limits)
+            yield scores
+
+    return read
+
+
+def catboost_stages(model: Any, name: str, rounds: Sequence[int], training: TrainingSet) -> Reader:
     """Short runs share one more fit, if their cheaper defaults would make a difference."""
     unfitted = deepcopy(model)
-    if (read := _catboost_run(model, name, rounds, training)) is None:
-        return None
-    short = [number for number in rounds if number < CATBOOST_SHORT_RUN]
+    fit(model.set_params(**{name: rounds[-1]}), training)
     used, given = model.get_all_params(), model.get_params()
-    cheapened = ("leaf_estimation_iterations", "max_ctr_complexity")
-    if len(short) in (0, len(rounds)) or all(used.get(k, 1) == 1 or k in given for k in cheapened):
-        return read
-    if (read_short := _catboost_run(unfitted, name, short, training)) is None:
-        return None
-    return lambda X: chain(read_short(X), islice(read(X), len(short), None))
-
-
-def _catboost_run(
-    model: Any, name: str, rounds: Sequence[int], training: TrainingSet
-) -> Reader | None:
-    model.set_params(**{name: rounds[-1]})
-    fit(model, training)
-    used = model.get_all_params()
-    best = model.tree_count_ if used["use_best_model"] else 0
+    if used.get("model_shrink_rate"):  # later rounds then rescale the earlier trees
+        raise NoPathError
     history = {
         rows: {used["eval_metric"]: scores.get(used["eval_metric"], ())}
         for rows, scores in model.get_evals_result().items()
         if rows != "learn"
     }
-    kept = _kept_rounds(rounds, best, history)
-    if kept is None or used.get("model_shrink_rate"):
-        return None
+    kept = _kept_rounds(rounds, model.tree_count_ if used["use_best_model"] else 0, history)
+    ends = np.minimum(kept, model.tree_count_).tolist()
 
-    def span(X: Any, start: int, end: int) -> Array:
-        limits = {"ntree_start": start, "ntree_end": end}
-        return np.asarray(model.predict(X, "RawFormulaVal", thread_count=1, **limits))
+    def read(X: Any, first: int = 0) -> Iterator[Array]:
+        return (scores_of(model, X, ntree_end=end, thread_count=1) for end in ends[first:])
 
-    return _summed(model, span, [min(number, model.tree_count_) for number in kept], training)
+    short = [number for number in rounds if number < CATBOOST_SHORT_RUN]
+    cheapened = ("leaf_estimation_iterations", "max_ctr_complexity")
+    if len(short) in (0, len(rounds)) or all(used.get(k, 1) == 1 or k in given for k in cheapened):
+        return read
+    read_short = catboost_stages(unfitted, name, short, training)
+    return lambda X: chain(read_short(X), read(X, len(short)))
 
 
 def _kept_rounds(
     rounds: Sequence[int], best: int, history: Mapping[str, Mapping[str, Sequence[float]]]
-) -> list[int] | None:
+) -> list[int]:
     """Return how many rounds a run keeps under each limit.
 
     With early stopping, it keeps those up to its best evaluation; the longest run kept `best`.
-    The answer is None unless one recorded metric explains that choice.
+    There is no path unless one recorded metric explains that choice.
     """
     if not best:
         return list(rounds)
@@ -153,28 +141,15 @@ def _kept_rounds(
         for costs in (tracks[0], -tracks[0]):
             if costs.argmin() + 1 == best:
                 return [int(costs[:limit].argmin()) + 1 for limit in rounds]
-    return None
+    raise NoPathError
 
 
-def _summed(
-    model: Any, span: Callable[[Any, int, int], Array], trees: Sequence[int], training: TrainingSet
-) -> Reader | None:
-    """Add up spans of trees, through the link that reproduces the model's own predictions."""
-    sample = take(training.X, np.arange(min(len(training.y), 20)))
-    raw, own = span(sample, 0, trees[-1]), scores_of(model, sample)
+def _link(raw: Array, predicted: Array) -> Callable[[Array], Array]:
     with np.errstate(over="ignore"):
-        matching = [f for f in LINKS if f(raw).shape == own.shape and np.allclose(f(raw), own)]
-    if not matching:
-        return None
-
-    def read(X: Any) -> Iterator[Array]:
-        total: Any = 0.0
-        for start, end in pairwise([0, *trees]):
-            if start < end:
-                total = total + span(X, start, end)
-            yield matching[0](total)
-
-    return read
+        for link in LINKS:
+            if link(raw).shape == predicted.shape and np.allclose(link(raw), predicted):
+                return link
+    raise NoPathError
 
 
 def _only_adds_trees(model: Any) -> bool:

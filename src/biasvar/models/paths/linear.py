@@ -11,7 +11,15 @@ from sklearn.base import is_classifier
 from sklearn.linear_model import enet_path
 
 from biasvar.estimate import Array
-from biasvar.models.paths.base import Path, Reader, as_matrix, non_negative, positive, scores_of
+from biasvar.models.paths.sweep import (
+    NoPathError,
+    Path,
+    Reader,
+    as_matrix,
+    non_negative,
+    positive,
+    scores_of,
+)
 from biasvar.models.training import TrainingSet, fit
 
 
@@ -37,24 +45,20 @@ class _Centred:
 
     def reader(self, coefficients: Array) -> Reader:
         """`coefficients` has shape (values, columns, outputs)."""
-        flat = np.hstack(list(coefficients)).T
-        intercepts = (self.y_mean - self.x_mean @ coefficients).reshape(-1, 1)
+        intercepts = self.y_mean - self.x_mean @ coefficients
 
         def read(X: Any) -> Iterator[Array]:
-            every = flat @ as_matrix(X).T
-            every += intercepts
-            for scores in every.reshape(len(coefficients), -1, every.shape[1]):
-                yield scores[0] if len(scores) == 1 else scores.T
+            every = np.tensordot(coefficients, as_matrix(X), (1, 1))
+            every += intercepts[..., None]
+            return (scores[0] if len(scores) == 1 else scores.T for scores in every)
 
         return read
 
 
-def ridge_path(
-    model: Any, name: str, alphas: Sequence[float], training: TrainingSet
-) -> Reader | None:
+def ridge_path(model: Any, name: str, alphas: Sequence[float], training: TrainingSet) -> Reader:
     """Form the normal equations once. Solving them costs little beside that."""
     if sparse.issparse(training.X):
-        return None  # scikit-learn then iterates, and can stop far from the exact solution
+        raise NoPathError  # scikit-learn then iterates, and can stop far from the exact solution
     X, y = as_matrix(training.X), training.y
     if is_classifier(model):
         classes, labels = np.unique(y, return_inverse=True)

@@ -9,7 +9,7 @@ from sklearn.base import is_classifier
 from sklearn.utils import gen_batches
 
 from biasvar.estimate import Array
-from biasvar.models.paths.base import Path, Reader, as_matrix, whole
+from biasvar.models.paths.sweep import Path, Reader, as_matrix, whole
 from biasvar.models.training import TrainingSet
 
 BATCH_CELLS = 2_000_000

@@ -1,18 +1,20 @@
 """Predictions at several values of one parameter: along a path, or else by refitting."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from copy import deepcopy
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from numbers import Integral
+from typing import Any, TypeAlias
 
 import numpy as np
 from sklearn.base import is_classifier
+from sklearn.utils import check_array
 
 from biasvar.estimate import Array
 from biasvar.models.family import family_of
-from biasvar.models.paths.base import Path
+from biasvar.models.knob import is_number
 from biasvar.models.reweighting import fit_and_read, unshifted
 from biasvar.models.spec import ModelSpec
 from biasvar.models.stages import Prepared, split_at
@@ -24,9 +26,38 @@ from biasvar.models.training import (
     from_probabilities,
 )
 
+Reader: TypeAlias = Callable[[Any], Iterable[Array]]
+"""Gives the scores for some features at each value in turn: a regressor's predictions, or a column
+of probabilities for each of the training set's sorted classes. A classifier that has no
+probabilities gives its `decision_function`."""
+
 
 class NoPathError(Exception):
     """One fit would not give what refitting gives."""
+
+
+@dataclass(frozen=True)
+class Path:
+    """Predictions at many values of one parameter for about the price of one, as in `lasso_path`.
+
+    Attributes
+    ----------
+    fit
+        Takes an unfitted model, the parameter, its distinct values from simple to complex, and the
+        training set. It raises `NoPathError` where it would differ from refitting.
+    takes, holds
+        Whether it covers a value, and a model.
+    falling
+        Whether the simple end, where the path begins, has the large values.
+    direct
+        Whether it bypasses the usual `fit`, and so would miss its further arguments.
+    """
+
+    fit: Callable[[Any, str, Sequence[Any], TrainingSet], Reader]
+    takes: Callable[[Any], bool]
+    holds: Callable[[Any], bool] = lambda model: True
+    falling: bool = False
+    direct: bool = False
 
 
 def has_path(model: Any, param: str, values: Sequence[Any]) -> bool:
@@ -41,15 +72,11 @@ def follow_path(
     """Fit once. Return a function from features to each value and its forms, simplest first."""
     path = _path_for(estimator, param, values)
     native = "probabilities" if hasattr(estimator, "predict_proba") else "margins"
-    if (
-        path is None
-        or (path.direct and not training.plain)
-        or {*forms} - {"values", "labels", native}
-    ):
+    known = set(forms) <= {"values", "labels", native}
+    if path is None or not known or (path.direct and not training.plain):
         raise NoPathError
     ordered = sorted(set(values), key=lambda v: math.inf if v is None else v, reverse=path.falling)
-    if (read := path.fit(deepcopy(estimator), param, ordered, training)) is None:
-        raise NoPathError
+    read = path.fit(deepcopy(estimator), param, ordered, training)
     seen = np.unique(training.y) if is_classifier(estimator) else None
 
     def convert(scores: Array, form: str) -> Array:
@@ -139,3 +166,27 @@ def _path_for(estimator: Any, param: str, values: Sequence[Any]) -> Path | None:
     family = family_of(estimator)
     path: Path | None = family.paths.get(family.usual_name(param))
     return path if path and all(map(path.takes, values)) and path.holds(estimator) else None
+
+
+def whole(least: int, or_none: bool = False) -> Callable[[Any], bool]:
+    """Return a test for whole numbers from `least` up."""
+    return lambda v: or_none if v is None else isinstance(v, Integral) and int(v) >= least
+
+
+def non_negative(value: Any) -> bool:
+    return is_number(value) and 0 <= value < math.inf
+
+
+def positive(value: Any) -> bool:
+    return non_negative(value) and value > 0
+
+
+def scores_of(model: Any, X: Any, **options: Any) -> Array:
+    return np.asarray(getattr(model, "predict_proba", model.predict)(X, **options))
+
+
+def as_matrix(X: Any) -> Array:
+    """Return dense, finite doubles."""
+    if isinstance(X, np.ndarray) and X.ndim == 2 and X.dtype == float and np.isfinite(X.sum()):
+        return X
+    return np.asarray(check_array(X, dtype=float))

@@ -11,7 +11,7 @@ from sklearn import tree as sklearn_trees
 from sklearn.utils import check_array
 
 from biasvar.estimate import Array
-from biasvar.models.paths.base import Path, Reader, non_negative, scores_of, whole
+from biasvar.models.paths.sweep import Path, Reader, non_negative, scores_of, whole
 from biasvar.models.training import TrainingSet, fit
 
 PLAIN_TREES = (
