@@ -20,7 +20,7 @@ from benchmarks.calibrate.regress import fit, fit_odds
 from benchmarks.scorecard import curves
 from benchmarks.scorecard.scoring import acceptable
 from biasvar import calibration
-from biasvar.decomposition import extrapolation as carried
+from biasvar.decomposition import extrapolation
 from biasvar.decomposition.inferred import inferred_terms, inferred_variance
 from biasvar.decomposition.parts import Parts, reconciled
 from biasvar.decomposition.verdict import LEAST_CHANCE, chances_of, confidence_terms, likeliest
@@ -45,7 +45,7 @@ def save(name, how, rows):
 def fit_extrapolation(cases, folder):
     def error_row(case):
         ratio = np.log(case.true.error / case.by_size.error[0, 0])
-        return carried.error_terms(case.by_size), np.clip(ratio, -2, 2), case.sample.weight
+        return extrapolation.error_terms(case.by_size), np.clip(ratio, -2, 2), case.sample.weight
 
     def variance_row(case, terms):
         # A small share should be right in proportion too.
@@ -56,8 +56,10 @@ def fit_extrapolation(cases, folder):
     labels = [case for case in cases if case.sample.reached.labels]
     others = [case for case in cases if not case.sample.reached.labels]
     save("error", fit, map(error_row, cases))
-    save("variance", fit, (variance_row(case, carried.variance_terms) for case in others))
-    save("label variance", fit, (variance_row(c, carried.label_variance_terms) for c in labels))
+    save("variance", fit, (variance_row(case, extrapolation.variance_terms) for case in others))
+    save(
+        "label variance", fit, (variance_row(c, extrapolation.label_variance_terms) for c in labels)
+    )
 
     gains = [
         (case.by_size, case.gain, case.sample.weight) for case in cases if np.isfinite(case.gain)
@@ -65,7 +67,7 @@ def fit_extrapolation(cases, folder):
     published = list(curves.points(folder, held_out=False))
     weight = CURVES_WEIGHT * sum(row[2] for row in gains) / len(published)
     gains += [(one, 1 - later / one.error[0, 0], weight) for one, later in published]
-    save("gain", fit, ((carried.gain_terms(one), max(gain, -1), w) for one, gain, w in gains))
+    save("gain", fit, ((extrapolation.gain_terms(one), max(gain, -1), w) for one, gain, w in gains))
 
 
 def fit_floor(cases):
@@ -102,10 +104,10 @@ def parts_of(case):
         variance = inferred_variance(error, floor, terms, NORMALS)
     else:
         error, floor = (
-            carried.whole_error(case.by_size, NORMALS),
+            extrapolation.whole_error(case.by_size, NORMALS),
             case.sample.reached.noise(NORMALS),
         )
-        variance = error * carried.variance_share(case.by_size, NORMALS)
+        variance = error * extrapolation.variance_share(case.by_size, NORMALS)
     baseline = with_unseen_tail(case.sample.reached.baseline if case.by_size else case.baseline)
     best = case.sample.reached.error * (1 if case.by_size else case.difficulty)
     noise = reconciled(

@@ -12,7 +12,7 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 import biasvar as bv
 from biasvar.data.dataset import make_dataset
 from biasvar.decomposition.blocks import CURVE
-from biasvar.decomposition.parts import with_chance_bias
+from biasvar.decomposition.parts import reconciled
 from biasvar.losses import LOSSES, get_loss
 from biasvar.resampling.blocks import plan_blocks
 from biasvar.resampling.splits import generator, make_blocks, make_folds
@@ -128,10 +128,10 @@ def test_a_handful_of_fits_started_together_give_the_serial_result():
 
 
 def test_a_remainder_within_its_sampling_error_is_mostly_taken_for_noise():
-    ones, wobble = np.ones(3), np.array([0, 1, -1]) * 0.02 * 1.5**0.5
+    ones, sampling_error = np.ones(3), np.array([0, 1, -1]) * 0.02 * 1.5**0.5
 
     def bias(noise, highest=1):
-        return 0.8 - with_chance_bias(noise + wobble, ones, 0.2 * ones, highest * ones)[0]
+        return 0.8 - reconciled(noise + sampling_error, ones, 0.2 * ones, 2 * ones, highest)[0]
 
     assert bias(0.5) == pytest.approx(0.3, rel=0.01)
     assert bias(0.76) == pytest.approx(0.04 * 0.8)

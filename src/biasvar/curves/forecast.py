@@ -41,7 +41,7 @@ class Trend:
         return Estimate(value, min(ends), max(ends))
 
     def at(self, rows: float) -> Estimate:
-        """Return the error at `rows`, with the doubts about today's error and about the trend."""
+        """Return the error at `rows`, with the uncertainty of today's error and of the trend."""
         error, gain = self.error, self.share_gained(rows)
         kept = 1 - gain.value
         value = error.value * kept

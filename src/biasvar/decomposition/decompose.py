@@ -70,7 +70,8 @@ def decompose(
     """Split the error of `model`, trained on all the rows, into variance and the rest.
 
     Variance is the expected loss minus the loss of the central prediction over training sets.
-    It is measured on disjoint blocks of rows, never on bootstrap samples, and carried to full size.
+    It is measured on disjoint blocks of rows, never on bootstrap samples, and extrapolated to
+    all of them.
 
     Parameters
     ----------
@@ -113,7 +114,7 @@ def decompose(
 def seed_variance(measurement: Measurement) -> Array:
     """Return draws of the variance between fits that differ only in their seed."""
     context, loss = measurement.context, measurement.context.loss
-    folds = [trial.fold for trial in measurement.folds]
+    folds = [fits.fold for fits in measurement.folds]
     again = fit_blocks(
         context,
         measurement.spec,
@@ -124,8 +125,8 @@ def seed_variance(measurement: Measurement) -> Array:
     )
     if not again.folds:
         again.log.raise_failure()
-    first = {trial.fold: trial.levels[1].predictions for trial in measurement.folds}
-    rows = np.concatenate([trial.fold.test for trial in again.folds])
+    first = {fits.fold: fits.levels[1].predictions for fits in measurement.folds}
+    rows = np.concatenate([fits.fold.test for fits in again.folds])
     pairs = np.hstack([np.vstack([first[t.fold], t.levels[1].predictions]) for t in again.folds])
     if loss.output == "labels":
         total = np.sqrt(2) * vote_disagreement_at_full_size(measurement)
@@ -211,14 +212,17 @@ def decompose_predictions(
 
     def split(y: Array, fits: Array, outputs: dict[str, Decomposition]) -> Decomposition:
         error, variance = error_and_variance(scoring, y, fits, stored.weights)
-        luck = spread_of_fits(scoring, y, fits, stored.weights)[:, None] * resampler.normal(
+        from_fits = spread_of_fits(scoring, y, fits, stored.weights)[:, None] * resampler.normal(
             Stream.FITS
         )
         rows = np.arange(len(y))
         disagreement = None
         if scoring.output == "labels":
             disagreement = float(np.average(vote_disagreement(fits), weights=stored.weights))
-        draws = resampler.mean(rows, error) + luck[0], resampler.mean(rows, variance) + luck[1]
+        draws = (
+            resampler.mean(rows, error) + from_fits[0],
+            resampler.mean(rows, variance) + from_fits[1],
+        )
         return Decomposition(
             scoring.name,
             *_estimates(*draws),

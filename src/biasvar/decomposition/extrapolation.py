@@ -222,9 +222,11 @@ def whole_error(by_size: BySize, resampler: Resampler) -> Array:
     fitted, terms = regression("error"), error_terms(by_size)
     step, *whole = fitted.predict(terms)
     sampled = fitted.widths(sampling_terms(error))
-    # Reweighting the validation rows misses the luck of the training rows, which all folds share.
-    luck = np.sqrt(np.maximum(np.square(whole) - np.square(sampled), 0))
-    return with_unseen_tail(error) * np.exp(step + two_sided(resampler.normal(Stream.ERROR), *luck))
+    # Reweighting the validation rows misses the sampling error of the training rows.
+    missed = np.sqrt(np.maximum(np.square(whole) - np.square(sampled), 0))
+    return with_unseen_tail(error) * np.exp(
+        step + two_sided(resampler.normal(Stream.ERROR), *missed)
+    )
 
 
 def variance_share(by_size: BySize, resampler: Resampler) -> Array:

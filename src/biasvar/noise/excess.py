@@ -40,8 +40,8 @@ class Reached:
         """Return draws of the noise: the error less its excess, or with no signal the baseline."""
         fitted = regression("label excess" if self.labels else "excess")
         excess = np.clip(fitted.draws(self.excess, resampler.normal(Stream.EXCESS)), 0, 1)
-        chance = expit(regression("no signal").predict(self.no_signal)[0])
-        nothing = ndtr(resampler.normal(Stream.SIGNAL)) < chance
+        probability = expit(regression("no signal").predict(self.no_signal)[0])
+        nothing = ndtr(resampler.normal(Stream.SIGNAL)) < probability
         error, baseline = with_unseen_tail(self.error), with_unseen_tail(self.baseline)
         return np.asarray(np.where(nothing, baseline, np.minimum(error * (1 - excess), baseline)))
 
