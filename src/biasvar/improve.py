@@ -11,8 +11,9 @@ from biasvar.diagnose import examine
 from biasvar.exceptions import BudgetError, FitError
 from biasvar.fitting.context import Options, open_context
 from biasvar.models.spec import ModelSpec
+from biasvar.remedies.gain import more_data, within
 from biasvar.remedies.scoring import Goal
-from biasvar.remedies.search import find_remedies, more_data
+from biasvar.remedies.search import find_remedies
 from biasvar.report import Report
 
 DIAGNOSIS_SHARE = 0.45
@@ -73,9 +74,14 @@ def improve(
         with runner.share(REMEDIES_SHARE):
             verdict = judge(assessment).verdict
             search = find_remedies(assessment, verdict, checked.findings, goal, keep_family)
-        assessment = assessment.with_reached(search.lowest_error(assessment.parts.error))
-        parts, judgement, curve = assessment.parts, judge(assessment), None
-        checked = checked.revised(parts, judgement.verdict, judgement.confidence)
+        reached = search.lowest_error(assessment.parts.error)
+        if (reached < assessment.parts.noise).any():
+            assessment = assessment.with_reached(reached)
+            judgement = judge(assessment)
+            checked = checked.revised(assessment.parts, judgement.verdict, judgement.confidence)
+        checked = replace(checked, findings=search.findings + checked.findings)
+        parts, curve = assessment.parts, None
+        bias, variance = float(parts.bias[0]), float(parts.variance[0])
         floor = assessment.floor and replace(assessment.floor, value=float(parts.noise[0]))
         with suppress(BudgetError, FitError):
             curve = curve_in(context, spec, floor)
@@ -83,7 +89,7 @@ def improve(
             assessment,
             checked,
             search.notes,
-            remedies=search.within(float(parts.bias[0]), float(parts.variance[0])),
+            remedies=tuple(within(remedy, bias, variance) for remedy in search.remedies),
             best_model=search.best_model,
             gain=search.gain,
             metric=(context.metric or context.loss).name,

@@ -13,6 +13,7 @@ from biasvar.models.estimators import (
     ReferenceRegressor,
     WeightedPipeline,
 )
+from biasvar.remedies.other_families import REFERENCE_TITLES
 
 
 def failed_checks(estimator):
@@ -33,13 +34,21 @@ def test_blends_keep_scikit_learns_conventions(blend):
 
 
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("kind", [ReferenceRegressor, ReferenceClassifier])
-def test_references_keep_scikit_learns_conventions(kind):
+@pytest.mark.parametrize(
+    "reference",
+    [
+        *(ReferenceRegressor(kind) for kind in REFERENCE_TITLES if kind != "normal classes"),
+        ReferenceRegressor("sparse linear", quantile=0.9),
+        *map(ReferenceClassifier, REFERENCE_TITLES),
+    ],
+    ids=repr,
+)
+def test_references_keep_scikit_learns_conventions(reference):
     # They tune themselves on the number of rows, so a weight of 2 is not a repeated row.
     weight_as_repeats = {
         f"check_sample_weight_equivalence_on_{form}_data" for form in ("dense", "sparse")
     }
-    assert failed_checks(kind("sparse linear")) <= weight_as_repeats
+    assert failed_checks(reference) <= weight_as_repeats
 
 
 @pytest.mark.filterwarnings("ignore")

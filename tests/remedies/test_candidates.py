@@ -8,14 +8,14 @@ from sklearn.preprocessing import StandardScaler
 import biasvar as bv
 from biasvar import lab
 from biasvar.fitting.context import open_context
-from biasvar.models.knob import Shape
 from biasvar.models.spec import ModelSpec, final_step
 from biasvar.remedies.candidates import Candidate
-from biasvar.remedies.other_families import mean_of, other_groups, stack_of
+from biasvar.remedies.other_families import other_groups
 from biasvar.remedies.own_family import own_groups
-from biasvar.remedies.profile import DataProfile, Table, profile_of
+from biasvar.remedies.profile import Profile, Table
+from biasvar.remedies.ranking import Choice
 from biasvar.remedies.scoring import Goal
-from biasvar.remedies.screening import SearchFolds
+from biasvar.remedies.search import SearchFolds
 
 AWKWARD = "x'\"); raise SystemExit #\n\u2028"
 
@@ -30,14 +30,17 @@ def described(model):
     return repr(model), {name: repr(value) for name, value in model.get_params().items()}
 
 
-def candidates_for(model, X, y, **options):
-    """Return the last candidate of every group that a search would screen."""
+def profile_of(model, X, y, limits=None, weighted=False, **diagnosis):
     spec = ModelSpec.of(model)
-    with open_context([spec], X, y, n_jobs=1, **options) as context:
-        goal = Goal.of(context, spec, None)
-        profile = profile_of(context, spec, goal, np.arange(len(y)), len(y))
-    original = Candidate(spec)
-    groups = own_groups(original, profile) + other_groups(original, profile)
+    with open_context([spec], X, y, n_jobs=1) as context:
+        goal, rows = Goal.of(context, spec, limits), np.arange(len(y))
+        return Profile(Candidate(spec, weighted), goal, rows, len(y), **diagnosis)
+
+
+def candidates_for(model, X, y):
+    """Return the last candidate of every group that a search would screen."""
+    profile = profile_of(model, X, y)
+    groups = own_groups(profile.original, profile) + other_groups(profile)
     return [group.candidates[-1] for group in groups]
 
 
@@ -56,20 +59,19 @@ def candidates_for(model, X, y, **options):
     ],
 )
 def test_every_candidates_code_builds_it_and_leaves_the_users_model(model):
-    spec = ModelSpec.of(model)
-    classes = 2 * (spec.task == "classification")
-    table = Table(3, (AWKWARD,), missing=True, outliers=True)
-    profile = DataProfile(
-        shape=Shape(500, 6, 1, 50), rows=600, classes=classes, rarest=50, table=table,
-        converged=False, scored=True, probabilistic=bool(classes),
-    )  # fmt: skip
-    original, before = Candidate(spec, weighted=isinstance(model, Pipeline)), repr(model)
+    X, y = lab.world("friedman").sample(200)
+    X, limits = pd.DataFrame(X[:, :6], columns=list("abcdef")), None
+    if ModelSpec.of(model).task == "classification":
+        y, limits = y > np.median(y), {"recall": 0.5}
+    profile = profile_of(model, X, y, limits, isinstance(model, Pipeline), converged=False)
+    profile.table = Table(3, (AWKWARD,), missing=True, outliers=True)
+    original, before = profile.original, repr(model)
     own = [group.candidates[0] for group in own_groups(original, profile)]
     candidates = own + [group.candidates[0] for group in own_groups(own[-1], profile)[:3]]
     if isinstance(model, Pipeline | tree.DecisionTreeClassifier):
-        candidates += [group.candidates[0] for group in other_groups(original, profile)]
+        candidates += [group.candidates[0] for group in other_groups(profile)]
     members = [original, own[0], candidates[-1]]
-    candidates += [mean_of(members, [5, 3, 2]), stack_of(members, [0.1] * 3, False)]
+    candidates += [Choice(members, [5, 3, 2]).candidate, Choice(members, [0.1] * 3, 0).candidate]
     for candidate in candidates:
         assert described(run(candidate.code, model)) == described(candidate.final_model())
         assert "SystemExit" not in candidate.title
@@ -78,9 +80,10 @@ def test_every_candidates_code_builds_it_and_leaves_the_users_model(model):
 
 @pytest.mark.parametrize(("against", "larger"), [("variance", True), ("bias", False)])
 def test_the_diagnosis_sets_the_direction(against, larger):
-    profile = DataProfile(shape=Shape(500, 6), rows=600, against=against)
-    original = Candidate(ModelSpec.of(tree.DecisionTreeRegressor(min_samples_leaf=10)))
-    (group,) = [one for one in own_groups(original, profile) if one.key == "min_samples_leaf"]
+    model = tree.DecisionTreeRegressor(min_samples_leaf=10)
+    profile = profile_of(model, *lab.world("sine").sample(500), against=against)
+    groups = own_groups(profile.original, profile)
+    (group,) = [one for one in groups if one.key == "min_samples_leaf"]
     assert {one.model().min_samples_leaf > 10 for one in group.candidates} == {larger}
 
 
@@ -91,7 +94,7 @@ def test_rows_that_judge_the_winner_were_not_used_in_screening(rows, split):
     with open_context([], X, y, **{split: np.arange(rows) // 2}) as context:
         folds = SearchFolds.of(context)
     tested = np.concatenate([fold.test for fold in folds.final])
-    held_out = tested[folds.parts > 0]
+    held_out = tested[folds.parts[tested] > 0]
     assert len(held_out) >= len(tested) / 3
     for fold in folds.screening:
         assert not np.isin(held_out, fold.test).any()
@@ -166,7 +169,6 @@ def test_counts_are_not_centred_for_a_model_that_needs_them_positive():
 
 
 def test_a_reference_that_reads_part_of_the_table_says_so():
-    profile = DataProfile(shape=Shape(40_000, 3), rows=50_000)
-    original = Candidate(ModelSpec.of(linear_model.Ridge()))
-    titles = [group.candidates[0].title for group in other_groups(original, profile)]
+    profile = profile_of(linear_model.Ridge(), *lab.world("sine").sample(25_000))
+    titles = [group.candidates[0].title for group in other_groups(profile)]
     assert "a Gaussian process that reads 20,000 rows" in titles

@@ -9,6 +9,7 @@ from scipy import sparse
 from sklearn import ensemble, linear_model, metrics, neighbors, svm, tree
 from sklearn.base import clone
 from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.model_selection import KFold
 from sklearn.pipeline import make_pipeline
 
 import biasvar as bv
@@ -263,6 +264,42 @@ def test_early_stopping_and_native_categories_leave_no_candidate_unfitted():
     assert report.gain.low > 0 and not any("fitted" in note for note in report.notes)
     own = next(remedy for remedy in report.remedies if remedy.keeps_family)
     assert own.params["min_data_in_leaf"] < 50 and "min_child_samples" not in own.params
+
+
+def patients(slope=0):
+    """Forty people with levels of their own, which say nothing about the next person."""
+    rng = np.random.default_rng(0)
+    person, x = np.repeat(np.arange(40), 10), rng.normal(size=400)
+    y = slope * x + rng.normal(0, 2, 40)[person] + rng.normal(0, 0.3, 400)
+    return pd.DataFrame({"patient_id": person, "x": x}), y
+
+
+def test_a_winner_that_only_recognises_the_groups_is_not_adopted():
+    model = tree.DecisionTreeRegressor(max_depth=1)
+    report = improve(model, *patients(), noise=0.09, keep_family=True)
+    assert report.remedies[0].share.low > 0.2
+    assert report.gain.value == 0 and repr(report.best_model) == repr(model)
+    assert report.findings[0].code == "hidden-groups"
+    assert "the error of the best fix" in report.findings[0].message
+    assert "hidden-groups puts in doubt" in report.remedies[0].headline()
+
+    trusted = improve(model, *patients(), noise=0.09, keep_family=True, ignore=["hidden-groups"])
+    assert trusted.gain.low > 0 and not any(remedy.doubt for remedy in trusted.remedies)
+
+
+def test_a_winner_that_also_helps_on_new_groups_is_adopted_but_its_gain_is_in_doubt():
+    model = neighbors.KNeighborsRegressor(60)
+    report = improve(model, *patients(slope=4), noise=0.09, keep_family=True)
+    assert report.gain.low > 0 and chosen(report).doubt == "hidden-groups"
+    assert [finding.code for finding in report.findings].count("hidden-groups") == 1
+
+
+def test_no_winner_is_adopted_for_memorising_copies_across_the_users_splits():
+    X, y = (np.repeat(part, 3, axis=0) for part in lab.world("friedman").sample(100))
+    model, cv = neighbors.KNeighborsRegressor(20), KFold(5, shuffle=True, random_state=0)
+    report = improve(model, X, y, cv=cv, noise=0.0, keep_family=True)
+    assert report.remedies[0].share.low > 0.5 and report.remedies[0].doubt == "duplicate-rows"
+    assert report.gain.value == 0 and repr(report.best_model) == repr(model)
 
 
 class Unfittable(linear_model.Ridge):

@@ -19,5 +19,5 @@ def gain(value, error):
 )
 def test_a_noisy_held_out_gain_counts_only_beside_overwhelming_evidence(seen, held_out, adopted):
     supported = held_out.supported_by(seen)
-    assert supported.measurable == adopted
+    assert supported.worthwhile == adopted
     assert Estimate.from_draws(supported.share).value == held_out.share[0]

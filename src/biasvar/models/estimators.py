@@ -168,7 +168,7 @@ class _Reference(BaseEstimator):
         tags.input_tags.sparse = True
         return tags
 
-    def _fit_reference(self, X: Any, y: Array, weights: Any, classes: int) -> Self:
+    def _fit_reference(self, X: Any, y: Array, weights: Array | None, classes: int) -> Self:
         members = portfolio(classes)
         if self.kind not in members:
             raise InputError(f"There is no reference {self.kind!r}. {suggest(self.kind, members)}")
@@ -178,7 +178,6 @@ class _Reference(BaseEstimator):
         if classes:
             kept[np.unique(y[rows], return_index=True)[1]] = True
         rows = rows[kept]
-        weights = _weights(weights, y)
         self.model_ = members[self.kind].model
         self.model_.fit(X[rows], y[rows], sample_weight=None if weights is None else weights[rows])
         return self
@@ -210,15 +209,20 @@ class ReferenceRegressor(RegressorMixin, _Reference):
         super().__init__(kind)
         self.quantile = quantile
 
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.regressor_tags.poor_score = self.quantile is not None  # R² judges a mean.
+        return tags
+
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         X, y = validate_data(self, X, y, accept_sparse="csr", dtype=float, y_numeric=True)
-        self.shift_ = 0.0
+        weights, self.shift_ = _weights(sample_weight, y), 0.0
         if self.quantile is not None:
             folds = KFold(3, shuffle=True, random_state=0)
-            params = {} if sample_weight is None else {"sample_weight": sample_weight}
+            params = {} if weights is None else {"sample_weight": weights}
             means = cross_val_predict(ReferenceRegressor(self.kind), X, y, cv=folds, params=params)
-            self.shift_ = float(Pinball(self.quantile).constant(y - means, sample_weight, 0))
-        return self._fit_reference(X, y.astype(float), sample_weight, 0)
+            self.shift_ = float(Pinball(self.quantile).constant(y - means, weights, 0))
+        return self._fit_reference(X, y.astype(float), weights, 0)
 
     def predict(self, X: Any) -> Array:
         X = self._read(X)
@@ -238,7 +242,7 @@ class ReferenceClassifier(_Classifier, _Reference):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         X, y = validate_data(self, X, y, accept_sparse="csr", dtype=float)
         labels = self._numbered(y)
-        return self._fit_reference(X, labels, sample_weight, len(self.classes_))
+        return self._fit_reference(X, labels, _weights(sample_weight, y), len(self.classes_))
 
     def predict_proba(self, X: Any) -> Array:
         X = self._read(X)

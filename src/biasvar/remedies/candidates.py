@@ -3,18 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from typing import Any, Literal, TypeAlias
+from typing import Any
 
 from sklearn.pipeline import Pipeline
 
-from biasvar.models.dials import Dial
 from biasvar.models.estimators import WeightedPipeline
 from biasvar.models.family import family_of, parts
-from biasvar.models.paths.sweep import has_path
 from biasvar.models.spec import ModelSpec, weight_parameter
 from biasvar.remedies.code import STEPS, Call, Edit, Set, code_for, edited, plain_settings
-
-Against: TypeAlias = Literal["bias", "variance", "both"]
+from biasvar.remedies.result import Against
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,7 +73,8 @@ class Candidate:
         if not self.edits:
             return self.origin
         model = partial(_built, self.origin, self.edits) if self._factory else self.model()
-        return replace(ModelSpec.of(model), takes_fit_params="family" not in self.phrases)
+        own = self.phrases.keys().isdisjoint({"family", "blend"})
+        return replace(ModelSpec.of(model), takes_fit_params=own)
 
     @property
     def title(self) -> str:
@@ -94,10 +92,8 @@ class Candidate:
     @property
     def clones(self) -> bool:
         """Whether scikit-learn's ``clone``, which its wrappers use, is sure to copy the model."""
-        mine = "family" not in self.phrases
-        return not (
-            mine and any(family_of(part).clone for part in parts(self.origin.example).values())
-        )
+        inside = parts(self.origin.example).values()
+        return "family" in self.phrases or not any(family_of(part).clone for part in inside)
 
     @cached_property
     def needs_biasvar(self) -> bool:
@@ -155,25 +151,6 @@ class Group:
     settings: Sequence[Any] = ()
     stem: Candidate | None = None
     needs_rows: bool = False
-
-    @classmethod
-    def along(
-        cls, key: str, base: Candidate, dial: Dial, sides: dict[Any, Against | None], paths: bool
-    ) -> "Group":
-        """Turn a knob to each setting in `sides`. With `paths`, share a fit where one can."""
-        candidates = [base.set(dial.path, setting, side) for setting, side in sides.items()]
-        if paths and has_path(base.model(), dial.path, list(sides)):
-            return cls(key, candidates, dial.path, list(sides))
-        return cls(key, candidates)
-
-    def narrowed(self, kept: Sequence[Candidate]) -> "Group":
-        """Return the group with some of its candidates."""
-        places = [index for index, candidate in enumerate(self.candidates) if candidate in kept]
-        return replace(
-            self,
-            candidates=[self.candidates[index] for index in places],
-            settings=[self.settings[index] for index in places] if self.param else (),
-        )
 
 
 def _built(origin: ModelSpec, edits: Sequence[Edit]) -> Any:

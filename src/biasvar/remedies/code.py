@@ -7,7 +7,7 @@ import inspect
 import keyword
 import math
 import textwrap
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from copy import deepcopy
 from dataclasses import dataclass
 from itertools import takewhile
@@ -25,6 +25,9 @@ class Call:
 
     def __init__(self, kind: Callable[..., Any], /, *args: Any, **kwargs: Any) -> None:
         self.kind, self.args, self.kwargs = kind, args, kwargs
+
+    def with_params(self, **params: Any) -> "Call":
+        return Call(self.kind, *self.args, **self.kwargs | params)
 
 
 @dataclass(frozen=True)
@@ -70,6 +73,12 @@ def edited(model: Any, edits: Sequence[Edit]) -> Any:
     return model
 
 
+def new_steps(pipeline: Pipeline, steps: Iterable[tuple[str, Call]]) -> list[tuple[str, Call]]:
+    """Return steps to add to a pipeline, under names that it does not use."""
+    taken = pipeline.named_steps
+    return [(f"{name}{len(taken)}" if name in taken else name, step) for name, step in steps]
+
+
 def plain_settings(edits: Sequence[Edit]) -> dict[str, Any] | None:
     """Return the edits as one dict for ``set_params``, or None if any builds or moves a model."""
     params: dict[str, Any] = {}
@@ -104,7 +113,8 @@ def _value(node: Any, model: Any) -> Any:
     return node
 
 
-WIDTH = 80
+WIDTH = 68
+"""The longest expression on one line. It leaves room for an indent or an assignment."""
 COPIERS: dict[str, Callable[..., Any]] = {"clone(model)": clone, "deepcopy(model)": deepcopy}
 
 
@@ -220,7 +230,7 @@ def _built_with(call: Any, params: dict[str, Any]) -> Call | None:
         return None
     if call.kind is not Pipeline:
         plain = not any("__" in key for key in params)
-        return Call(call.kind, *call.args, **call.kwargs | params) if plain else None
+        return call.with_params(**params) if plain else None
     *first, last = call.args[0]
     if not isinstance(last, tuple) or not all(key.startswith(f"{last[0]}__") for key in params):
         return None
@@ -239,14 +249,13 @@ def _literal(value: Any) -> str:
 
 def _bracketed(opening: str, items: Sequence[str], closing: str) -> str:
     line = f"{opening}{', '.join(items)}{closing}"
-    if len(line) <= WIDTH - 12 and "\n" not in line:
+    short = len(line) <= WIDTH and "\n" not in line
+    if short or not items or (len(items) == 1 and items[0].startswith("[")):
         return line
-    if len(items) == 1 and items[0].startswith("["):
-        return line
-    lines = [f"{items[0]},"] if items else []
+    lines = [f"{items[0]},"]
     packed = opening == "[" and not any("(" in item or "\n" in item for item in items)
     for item in items[1:]:
-        if packed and len(lines[-1]) + len(item) < WIDTH - 20:
+        if packed and len(lines[-1]) + len(item) < WIDTH - 8:
             lines[-1] += f" {item},"
         else:
             lines.append(f"{item},")

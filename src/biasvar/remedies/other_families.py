@@ -1,4 +1,4 @@
-"""Models of other families, and blends."""
+"""Models of other families."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -19,10 +19,11 @@ from biasvar.models.family import family_of, objective_settings
 from biasvar.models.logistic import strengths
 from biasvar.models.references.portfolio import MAX_BOOSTED_CLASSES, portfolio
 from biasvar.models.spec import final_step
-from biasvar.remedies.candidates import Against, Candidate, Group
-from biasvar.remedies.code import FIRST_STEPS, Call, Edit, Member, Set
-from biasvar.remedies.profile import DataProfile
-from biasvar.remedies.tuning import ROUNDS, retuned
+from biasvar.remedies.candidates import Candidate, Group
+from biasvar.remedies.code import FIRST_STEPS, Call, Edit, Set, new_steps
+from biasvar.remedies.own_family import ROUNDS, retuned
+from biasvar.remedies.profile import Profile
+from biasvar.remedies.result import Against
 
 REFERENCE_TITLES = {
     "sparse linear": "a sparse linear model",
@@ -59,127 +60,81 @@ IMPUTE = Call(SimpleImputer, strategy="median", add_indicator=True)
 SCALE = Call(preprocessing.StandardScaler)
 
 
-def other_groups(original: Candidate, profile: DataProfile) -> list[Group]:
-    """Return models of other families, the cheapest first."""
-    if profile.keep_family or profile.irreplaceable:
+def other_groups(profile: Profile, slow: bool = False) -> list[Group]:
+    """Return models of other families, the cheapest first.
+
+    `slow` asks for slower boosted models instead, for when a budget leaves time to spare.
+    """
+    unusable = profile.constrained and not profile.shape.plain
+    if profile.keep_family or profile.irreplaceable or unusable:
         return []
+    if slow:
+        return list(_boosting(profile, slow=True))
     makers = [_linear, _references, _forests, _boosting, _neighbours, _kernels]
     if profile.constrained:
-        makers = [_forests, _boosting] if profile.shape.plain else []
+        makers = [_forests, _boosting]
     elif profile.reweighted:  # Only these take up the whole of a shift in the classes.
         makers = [_linear, _boosting, _kernels]
-    swap = _Swapper(original, profile)
-    return [group for make in makers for group in make(swap, profile)]
+    return [group for make in makers for group in make(profile)]
 
 
-def slow_groups(original: Candidate, profile: DataProfile) -> list[Group]:
-    """Return slower boosted models, for when a budget leaves time to spare."""
-    if not other_groups(original, profile):
-        return []
-    return list(_boosting(_Swapper(original, profile), profile, slow=True))
+def _replacement(
+    profile: Profile,
+    title: str,
+    *steps: Call,
+    against: Against | None = None,
+    categories: Call | None = ONE_HOT,
+    partial: bool = False,
+) -> Candidate:
+    """Return the candidate that turns the features into numbers, and then ends in `steps`.
+
+    `categories` encodes those, and None asks for a `TableEncoder`. Only with `ONE_HOT` or None
+    are numbers scaled. A `partial` model drops the columns that scikit-learn cannot read.
+    """
+    own, (*first, last) = profile.original.origin.example, steps
+    family = last.kind is type(final_step(own)) and not first
+    if weights := profile.class_weight:
+        if isinstance(weights, dict) and last.kind is ensemble.HistGradientBoostingClassifier:
+            weights = dict(enumerate(weights.values()))  # It numbers the classes first.
+        last = last.with_params(class_weight=weights)
+        title += " and your class weights" if " with " in title else " with your class weights"
+    if profile.monotone:
+        last = last.with_params(monotonic_cst=profile.monotone)
+        title = f"monotone {title.removeprefix('a ')}"
+    if profile.outputs > 1 and last.kind not in MULTI_OUTPUT:
+        last = Call(MultiOutputRegressor, last)
+    named = _encoding(profile, categories, partial)
+    named += [*((step.kind.__name__.lower(), step) for step in first), ("model", last)]
+    edit: Edit = Call(Pipeline, named) if len(named) > 1 else last
+    if profile.front == "own":
+        edit = Set({"steps": [FIRST_STEPS, *new_steps(own, named)]})
+    return profile.original.then("family", title, against or profile.against, edit, family=family)
 
 
-def mean_of(members: Sequence[Candidate], weights: Sequence[float]) -> Candidate:
-    """Return the weighted mean of some candidates."""
-    named = [
-        (f"member_{number}", Member(member.edits_taking_weights()))
-        for number, member in enumerate(members, 1)
-    ]
-    if members[0].spec.task == "regression":
-        return _blend(members, Call(ensemble.VotingRegressor, named, weights=list(weights)))
-    call = Call(ensemble.VotingClassifier, named, voting="soft", weights=list(weights))
-    return _blend(members, call)
+def _encoding(profile: Profile, categories: Call | None, partial: bool) -> list[tuple[str, Call]]:
+    table, scale = profile.table, categories in (ONE_HOT, None)
+    if profile.front == "own" or profile.constrained:
+        return [("scale", SCALE)] if scale and not profile.shape.sparse else []
+    dropped = [*profile.dropped, *(table.unreadable if partial else ())]
+    if profile.front == "table" and (categories is None or (table.unreadable and not partial)):
+        options: dict[str, Any] = {} if scale else {"one_hot": False, "scale": False}
+        options |= {"drop": dropped} if dropped else {}
+        return [("encode", Call(TableEncoder, **options))]
+    # Trees take the gaps that later rows may have as they come. Other models cannot.
+    numbers = [("impute", IMPUTE)] if table.missing else []
+    if scale and profile.front == "table":
+        numbers = [("impute", IMPUTE), ("scale", SCALE)]
+    blocks = [("categories", categories, list(table.categories)), ("dropped", "drop", dropped)]
+    if not (blocks := [block for block in blocks if block[2]]):
+        return numbers
+    steps = [step for _, step in numbers]
+    rest = Call(make_pipeline, *steps) if len(steps) > 1 else next(iter(steps), "passthrough")
+    return [("encode", Call(ColumnTransformer, blocks, remainder=rest))]
 
 
-def stack_of(members: Sequence[Candidate], weights: Sequence[float], bounded: bool) -> Candidate:
-    """Return a blend whose weights need not sum to one. That of one member rescales it."""
-    kind = estimators.BlendRegressor
-    if members[0].spec.has_probabilities:
-        kind = estimators.BlendClassifier  # type: ignore[assignment]
-    params: dict[str, Any] = {"weights": list(weights)} | ({"bounded": True} if bounded else {})
-    call = Call(kind, [Member(member.edits) for member in members], **params)
-    return _blend(members, call, "recalibrated ")
-
-
-def _blend(members: Sequence[Candidate], call: Call, manner: str = "") -> Candidate:
-    names = [
-        member.phrases.get("family")
-        or (f"your model ({member.title})" if member.phrases else "your model")
-        for member in members
-    ]
-    title = f"a {manner}blend of {', '.join(names[:-1])} and {names[-1]}"
-    if len(names) == 1:
-        title = f"{names[0]}, recalibrated"
-    first = members[0]
-    return Candidate(first.origin, first.weighted, (call,), {"blend": title}, "both", False)
-
-
-class _Swapper:
-    """Puts another estimator behind whatever turns the features into numbers."""
-
-    def __init__(self, original: Candidate, profile: DataProfile) -> None:
-        self.original, self.profile = original, profile
-        self.own = final_step(original.origin.example)
-
-    def __call__(
-        self,
-        title: str,
-        against: Against,
-        *steps: Call,
-        categories: Call | None = ONE_HOT,
-        partial: bool = False,
-    ) -> Candidate:
-        """Return the candidate that ends in `steps`.
-
-        `categories` encodes those, and None asks for a `TableEncoder`. Only with `ONE_HOT` or None
-        are numbers scaled. A `partial` model drops the columns that scikit-learn cannot read.
-        """
-        profile, (*first, last) = self.profile, steps
-        family = last.kind is type(self.own) and not first
-        if weights := profile.class_weight:
-            if isinstance(weights, dict) and last.kind is ensemble.HistGradientBoostingClassifier:
-                weights = dict(enumerate(weights.values()))  # It numbers the classes first.
-            last = Call(last.kind, *last.args, **last.kwargs, class_weight=weights)
-            title += " and your class weights" if " with " in title else " with your class weights"
-        if profile.monotone:
-            last = Call(last.kind, *last.args, **last.kwargs, monotonic_cst=profile.monotone)
-            title = f"monotone {title.removeprefix('a ')}"
-        if profile.outputs > 1 and last.kind not in MULTI_OUTPUT:
-            last = Call(MultiOutputRegressor, last)
-        front = self._front(categories, partial)
-        named = [*front, *((step.kind.__name__.lower(), step) for step in first), ("model", last)]
-        edit: Edit = Call(Pipeline, named) if len(named) > 1 else last
-        if profile.front == "own":
-            taken = self.original.origin.example.named_steps
-            named = [(f"{name}{len(taken)}" if name in taken else name, s) for name, s in named]
-            edit = Set({"steps": [FIRST_STEPS, *named]})
-        return self.original.then("family", title, against, edit, family=family)
-
-    def _front(self, categories: Call | None, partial: bool) -> list[tuple[str, Call]]:
-        profile, table = self.profile, self.profile.table
-        scale = categories in (ONE_HOT, None)
-        if profile.front == "own" or profile.constrained:
-            return [("scale", SCALE)] if scale and not profile.shape.sparse else []
-        dropped = [*profile.dropped, *(table.unreadable if partial else ())]
-        if profile.front == "table" and (categories is None or (table.unreadable and not partial)):
-            options: dict[str, Any] = {} if scale else {"one_hot": False, "scale": False}
-            options |= {"drop": dropped} if dropped else {}
-            return [("encode", Call(TableEncoder, **options))]
-        # Trees take the gaps that later rows may have as they come. Other models cannot.
-        numbers = [("impute", IMPUTE)] * (table.missing or (scale and profile.front == "table"))
-        numbers += [("scale", SCALE)] * (scale and profile.front == "table")
-        blocks = [("categories", categories, list(table.categories))] * bool(table.categories)
-        blocks += [("dropped", "drop", dropped)] * bool(dropped)  # type: ignore[list-item]
-        if not blocks:
-            return numbers
-        steps = [step for _, step in numbers]
-        rest = Call(make_pipeline, *steps) if len(steps) > 1 else next(iter(steps), "passthrough")
-        return [("encode", Call(ColumnTransformer, blocks, remainder=rest))]
-
-
-def _linear_model(profile: DataProfile) -> tuple[str, Call, Sequence[float]] | None:
+def _linear_model(profile: Profile) -> tuple[str, Call, Sequence[float]] | None:
     """Return the title of the linear model for the objective, the model, and penalties to try."""
-    quantile, power = profile.objective.quantile, profile.objective.power
+    quantile, power = profile.quantile, profile.objective.power
     if profile.classes:
         return "logistic regression", Call(linear_model.LogisticRegression, max_iter=300), ()
     if profile.any_mean:
@@ -193,50 +148,49 @@ def _linear_model(profile: DataProfile) -> tuple[str, Call, Sequence[float]] | N
     return "quantile regression", model, (1e-4, 0.01)
 
 
-def _linear(swap: _Swapper, profile: DataProfile) -> Iterator[Group]:
+def _linear(profile: Profile) -> Iterator[Group]:
     if found := _linear_model(profile):
         title, model, penalties = found
-        yield retuned("linear", swap(title, "variance", model), profile, penalties, scaled=True)
+        base = _replacement(profile, title, model, against="variance")
+        yield retuned("linear", base, profile, penalties, scaled=True)
 
 
-def _kernels(swap: _Swapper, profile: DataProfile) -> Iterator[Group]:
+def _kernels(profile: Profile) -> Iterator[Group]:
     found = _linear_model(profile)
-    if not found or profile.shape.sparse or profile.front == "sparse":
-        return
-    if profile.objective.quantile and not profile.any_mean:
+    if not found or profile.shape.sparse or profile.front == "sparse" or profile.quantile:
         return
     title, model, penalties = found
     features = Call(Nystroem, n_components=min(200, profile.shape.rows // 2), random_state=0)
     usual = profile.by_task(
         (0.003, 0.03, 0.1, 0.3, 1.0, 3.0), strengths((1.0, 3.0, 10.0, 30.0, 100.0))
     )
-    base = swap(f"kernel {title}", profile.against, features, model)
+    base = _replacement(profile, f"kernel {title}", features, model)
     yield retuned("nystroem", base, profile, penalties[:2] or usual)
 
 
-def _references(swap: _Swapper, profile: DataProfile) -> Iterator[Group]:
+def _references(profile: Profile) -> Iterator[Group]:
     if profile.objective.power:  # They may predict zero or less, where a deviance is infinite.
         return
     kind = profile.by_task(estimators.ReferenceRegressor, estimators.ReferenceClassifier)
-    shift = {} if profile.any_mean else {"quantile": profile.objective.quantile}
+    shift = {"quantile": profile.quantile} if profile.quantile else {}
     members = portfolio(profile.classes)
 
     def group(key: str, name: str, title: str, *first: Call) -> Group:
         title += f" shifted to quantile {shift['quantile']:g}" if shift else ""
         title += f" that reads {members[name].rows:,} rows" * (profile.rows > members[name].rows)
         model = Call(kind, name, **shift)
-        return Group(key, [swap(title, profile.against, *first, model, categories=None)])
+        return Group(key, [_replacement(profile, title, *first, model, categories=None)])
 
     for name in filter(REFERENCE_TITLES.get, members):
         yield group(name, name, REFERENCE_TITLES[name])
-    if profile.table.outliers and profile.front == "table":
+    if profile.table.outliers:
         quantiles = min(50, profile.shape.rows // 8)
         ranks = Call(preprocessing.QuantileTransformer, n_quantiles=quantiles, random_state=0)
         yield group("ranks", "kernel", "a Gaussian process on ranks", ranks, SCALE)
 
 
-def _forests(swap: _Swapper, profile: DataProfile) -> Iterator[Group]:
-    if not profile.any_mean and profile.objective.quantile:
+def _forests(profile: Profile) -> Iterator[Group]:
+    if profile.quantile:
         return
     wide = profile.shape.sparse or profile.shape.columns > 100
     shared: dict[str, Any] = {} if profile.any_mean else {"criterion": "poisson"}
@@ -247,14 +201,16 @@ def _forests(swap: _Swapper, profile: DataProfile) -> Iterator[Group]:
     }
     kind = profile.by_task(ensemble.ExtraTreesRegressor, ensemble.ExtraTreesClassifier)
     extra = Call(kind, min_samples_leaf=1 if profile.classes > 3 else 2, **shared)
-    yield Group("extra trees", [swap("extra trees", profile.against, extra, categories=ORDINAL)])
-    if family_of(swap.own).kind == "tree":
+    yield Group("extra trees", [_replacement(profile, "extra trees", extra, categories=ORDINAL)])
+    if family_of(final_step(profile.original.origin.example)).kind == "tree":
         kind = profile.by_task(ensemble.RandomForestRegressor, ensemble.RandomForestClassifier)
         forest = Call(kind, min_samples_leaf=3, **shared)
-        yield Group("forest", [swap("a random forest", "variance", forest, categories=ORDINAL)])
+        title = "a random forest"
+        candidate = _replacement(profile, title, forest, against="variance", categories=ORDINAL)
+        yield Group("forest", [candidate])
 
 
-def _boosting(swap: _Swapper, profile: DataProfile, slow: bool = False) -> Iterator[Group]:
+def _boosting(profile: Profile, slow: bool = False) -> Iterator[Group]:
     sparse = profile.front == "sparse" or (profile.front == "own" and profile.shape.sparse)
     if sparse or profile.classes > MAX_BOOSTED_CLASSES:
         return
@@ -270,16 +226,15 @@ def _boosting(swap: _Swapper, profile: DataProfile, slow: bool = False) -> Itera
     # A log link suits a skewed target, so one model of the two tries it.
     skewed = profile.skewed and profile.objective == Objective() and not slow
     objective = Objective(power=1) if skewed else profile.objective
-    yield _boosted(swap, *small, objective, by_target, slow)
-    yield _boosted(swap, *big, profile.objective, ORDINAL, slow)
+    yield _boosted(profile, *small, objective, by_target, slow)
+    yield _boosted(profile, *big, profile.objective, ORDINAL, slow)
     table = profile.table
-    readable = table.numbers or table.categories
-    if profile.front == "table" and table.unreadable and readable and not slow:
-        yield _boosted(swap, *big, profile.objective, ORDINAL, slow, partial=True)
+    if table.unreadable and (table.numbers or table.categories) and not slow:
+        yield _boosted(profile, *big, profile.objective, ORDINAL, slow, partial=True)
 
 
 def _boosted(
-    swap: _Swapper,
+    profile: Profile,
     leaves: int,
     rate: float,
     objective: Objective,
@@ -287,7 +242,6 @@ def _boosted(
     slow: bool,
     partial: bool = False,
 ) -> Group:
-    profile = swap.profile
     rows = profile.shape.rows
     kind = profile.by_task(
         ensemble.HistGradientBoostingRegressor, ensemble.HistGradientBoostingClassifier
@@ -312,16 +266,16 @@ def _boosted(
     title += " on the numbers and categories alone" * partial
     most = (400 if rows > MANY_ROWS else 200) * (3 if slow else 1)
     rounds = [count for count in ROUNDS if count <= most / max(profile.classes - 2, 1) ** 0.5]
-    base = swap(title, profile.against, model, categories=categories, partial=partial)
+    base = _replacement(profile, title, model, categories=categories, partial=partial)
     tried = rounds if profile.outputs == 1 else rounds[-4:-3]
     group = retuned(f"boosting {leaves} {partial}", base, profile, tried)
     return replace(group, needs_rows=leaves > 7 and not partial)
 
 
-def _neighbours(swap: _Swapper, profile: DataProfile) -> Iterator[Group]:
-    if profile.front != "table" or not profile.any_mean or swap.original.weighted:
+def _neighbours(profile: Profile) -> Iterator[Group]:
+    if profile.front != "table" or not profile.any_mean or profile.original.weighted:
         return
     kind = profile.by_task(neighbors.KNeighborsRegressor, neighbors.KNeighborsClassifier)
-    near = swap("nearest neighbours", profile.against, Call(kind, weights="distance"))
+    near = _replacement(profile, "nearest neighbours", Call(kind, weights="distance"))
     counts = [k for k in (3, 6, 12, 25, 50) if k < profile.shape.rows / 4]
     yield retuned("neighbours", near, profile, counts or [1])

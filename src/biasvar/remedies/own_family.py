@@ -1,7 +1,7 @@
 """Changes that start from the user's own model."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -23,11 +23,20 @@ from biasvar.models.family import (
 )
 from biasvar.models.logistic import RETIRED, strengths
 from biasvar.models.paths.sweep import has_path
-from biasvar.models.usual_knobs import ITERATIONS, L1_SHARE, RATE
-from biasvar.remedies.candidates import Against, Candidate, Group
-from biasvar.remedies.code import FIRST_STEPS, LAST_MODEL, LAST_STEP, WHOLE, Call, Edit, Set
-from biasvar.remedies.profile import DataProfile
-from biasvar.remedies.tuning import over_rounds, retuned, turned, turned_with_rounds
+from biasvar.models.usual_knobs import DEGREE, ITERATIONS, L1_SHARE, RATE, SIZE
+from biasvar.remedies.candidates import Candidate, Group
+from biasvar.remedies.code import (
+    FIRST_STEPS,
+    LAST_MODEL,
+    LAST_STEP,
+    WHOLE,
+    Call,
+    Edit,
+    Set,
+    new_steps,
+)
+from biasvar.remedies.profile import Profile
+from biasvar.remedies.result import Against
 
 SCALERS = (preprocessing.StandardScaler, preprocessing.RobustScaler, preprocessing.MinMaxScaler)
 MOST_TERMS = 600
@@ -35,6 +44,12 @@ MOST_TERMS = 600
 ROWS_TO_SPLIT = 10
 """The rows of its rarest class that a model needs to make validation splits of its own."""
 COLUMN_SHARES = ("colsample_bytree", "max_features", "rsm")
+REFITS = 4
+"""Settings tried for a knob that has no path."""
+BOOSTED_REFITS = 2
+"""The same for a boosted model, whose fits give every number of rounds too. It is one each way
+where the diagnosis favours neither."""
+ROUNDS = (5, 10, 15, 20, 30, 40, 55, 75, 100, 130, 160, 200, 250, 300, 400, 600, 900, 1200)
 
 
 class FinalEstimator:
@@ -78,12 +93,10 @@ class FinalEstimator:
         """Put steps before the last. A pipeline keeps its type, and so any samplers."""
         if not isinstance(self.model, Pipeline):
             return Call(Pipeline, [*steps.items(), ("model", WHOLE)])
-        taken = self.model.named_steps
-        named = [(f"{name}{len(taken)}" if name in taken else name, s) for name, s in steps.items()]
-        return Set({"steps": [FIRST_STEPS, *named, LAST_STEP]})
+        return Set({"steps": [FIRST_STEPS, *new_steps(self.model, steps.items()), LAST_STEP]})
 
 
-def own_groups(base: Candidate, profile: DataProfile) -> list[Group]:
+def own_groups(base: Candidate, profile: Profile) -> list[Group]:
     """Return the changes to a model that suit the diagnosis, its knobs first."""
     if not hasattr(base.model(), "set_params"):
         return []
@@ -94,16 +107,40 @@ def own_groups(base: Candidate, profile: DataProfile) -> list[Group]:
     return [group for make in makers for group in make(final, profile) if group.candidates]
 
 
-def _knobs(final: FinalEstimator, profile: DataProfile) -> Iterator[Group]:
+def retuned(
+    key: str, base: Candidate, profile: Profile, values: Sequence[Any] = (), scaled: bool = False
+) -> Group:
+    """Sweep the main knob of a changed model if one fit gives it, or if `values` are given.
+
+    `scaled` says that the change gives the features unit variance.
+    """
+    model = base.model()
+    dial = next((dial for dial in dials_of(model) if dial.knob is not DEGREE), None)
+    if dial is None or dial.knob is None:
+        return Group(key, [base])
+    shape = replace(profile.shape, feature_variance=1.0) if scaled else profile.shape
+    grid = list(values or dial.knob.grid(shape))
+    shared = has_path(model, dial.path, grid)
+    if shared and profile.paths:
+        return Group(key, [base.set(dial.path, value) for value in grid], dial.path, grid)
+    if shared or values:
+        return Group(key, [base.set(dial.path, value) for value in _spaced(grid, REFITS - 1)])
+    return Group(key, [base])
+
+
+def _knobs(final: FinalEstimator, profile: Profile) -> Iterator[Group]:
     dials = dials_of(with_default_members(final.base.model()))
-    if final.kind == "boosting" and profile.paths and dials and _is_staged(final, dials[0]):
-        yield from _boosting_knobs(final, dials, profile)
-        return
+    if final.kind == "boosting" and profile.paths and dials:
+        # XGBoost reports its default of 100 rounds as None.
+        rounds = replace(dials[0], current=dials[0].current or 100)
+        if has_path(final.model, rounds.path, [rounds.current]):
+            yield from _boosting_knobs(final, rounds, dials[1:], profile)
+            return
     for dial in dials:
         # The solver decides which penalties are possible, and more iterations are an option below.
         by_solver = dial.knob is L1_SHARE and profile.classes
         if dial.knob is not ITERATIONS and not by_solver and str(dial.current) != RETIRED:
-            yield turned(_with_named_member(final.base, dial), dial, profile)
+            yield _turned(_with_named_member(final.base, dial), dial, profile)
 
 
 def _with_named_member(base: Candidate, dial: Dial) -> Candidate:
@@ -115,31 +152,87 @@ def _with_named_member(base: Candidate, dial: Dial) -> Candidate:
     return replace(base, edits=(*base.edits, Set({owner: Call(type(member))})))
 
 
-def _is_staged(final: FinalEstimator, rounds: Dial) -> bool:
-    return has_path(final.model, rounds.path, [rounds.current or 100])
-
-
 def _boosting_knobs(
-    final: FinalEstimator, dials: list[Dial], profile: DataProfile
+    final: FinalEstimator, rounds: Dial, dials: list[Dial], profile: Profile
 ) -> Iterator[Group]:
     """The best number of rounds depends on every other knob, and one fit gives them all."""
-    # XGBoost reports its default of 100 rounds as None.
-    base, rounds = final.base, replace(dials[0], current=dials[0].current or 100)
-    yield turned(base, rounds, profile)
+    yield _turned(final.base, rounds, profile)
     by_leaves = any("leaves" in dial.name or "leaf_nodes" in dial.name for dial in dials)
     share = next((name for name in COLUMN_SHARES if name in final.settings), "")
     samples = final.settings.get(share, 0) in (None, 1) and profile.shape.columns > 2
     sampled = final.with_settings("variance", **{share: 0.6}) if samples else None
-    for dial in dials[1:]:
+    for dial in dials:
         if dial.knob is RATE and dial.current and sampled and profile.against != "bias":
             sampled = sampled.set(dial.path, dial.current / 2)
         elif not (by_leaves and dial.name == "max_depth" and dial.current in (None, -1)):
-            yield from turned_with_rounds(base, dial, rounds, profile)
+            sides = _sides(dial, profile)
+            count = len(set(sides.values())) if profile.against == "both" else BOOSTED_REFITS
+            for setting, side in _some(dial, sides, profile, count).items():
+                stem = final.base.set(dial.path, setting, side)
+                yield _over_rounds(f"{dial.name}={setting}", stem, rounds)
     if sampled:
-        yield replace(over_rounds("column sampling", sampled, rounds, 1.5), needs_rows=True)
+        yield replace(_over_rounds("column sampling", sampled, rounds, 1.5), needs_rows=True)
 
 
-def _objective(final: FinalEstimator, profile: DataProfile) -> Iterator[Group]:
+def _turned(base: Candidate, dial: Dial, profile: Profile) -> Group:
+    """Try a knob's whole range if one fit gives it, or else a few steps the likely way."""
+    sides = _sides(dial, profile)
+    shared = profile.paths and has_path(base.model(), dial.path, list(sides))
+    if not shared:
+        sides = _some(dial, sides, profile, REFITS)
+    key = (dial.knob and dial.knob.alias) or dial.name
+    candidates = [base.set(dial.path, setting, side) for setting, side in sides.items()]
+    return Group(key, candidates, dial.path, list(sides)) if shared else Group(key, candidates)
+
+
+def _over_rounds(key: str, stem: Candidate, rounds: Dial, stretch: float = 1) -> Group:
+    """Try a boosted model at up to `stretch` times its own number of rounds."""
+    own = rounds.current
+    counts = sorted({own, *(count for count in ROUNDS if own / 10 <= count <= stretch * own)})
+    candidates = [stem if count == own else stem.set(rounds.path, count) for count in counts]
+    return Group(key, candidates, rounds.path, counts, stem)
+
+
+def _sides(dial: Dial, profile: Profile) -> dict[Any, Against]:
+    """Return the knob's other settings, each with the part of the error that it would lower."""
+    assert dial.knob is not None
+    grid = [dial.setting(number) for number in dial.knob.grid(profile.shape)]
+    sides = {s: _side(dial, s, None in grid) for s in grid if repr(s) != repr(dial.current)}
+    if dial.knob is SIZE:
+        return {setting: "variance" for setting, side in sides.items() if side == "bias"}
+    return {s: side for s, side in sides.items() if not (profile.drifting and side == "variance")}
+
+
+def _side(dial: Dial, setting: Any, none_is_a_setting: bool) -> Against:
+    new, old = dial.complexity(setting), dial.complexity(dial.current)
+    unlimited = none_is_a_setting or dial.name == "max_leaf_nodes"
+    if new is None or old is None or (dial.current is None and not unlimited):
+        return "both"
+    return "variance" if new < old else "bias"
+
+
+def _some(
+    dial: Dial, sides: dict[Any, Against], profile: Profile, count: int
+) -> dict[Any, Against]:
+    """Share `count` settings among the sides that the diagnosis allows, leaning to small steps."""
+    runs = []
+    for side in filter(profile.allows, dict.fromkeys(sides.values())):
+        run = [setting for setting in sides if sides[setting] == side]
+        if side != "both":
+            run.sort(key=lambda setting: dial.complexity(setting) or 0, reverse=side == "variance")
+        runs.append(run)
+    each = count // max(len(runs), 1)
+    return {setting: sides[setting] for run in runs for setting in _spaced(run, max(each, 1))}
+
+
+def _spaced(items: Sequence[Any], count: int) -> list[Any]:
+    """Cut `items` into `count` equal runs, and return an item just before the middle of each."""
+    if len(items) <= count:
+        return list(items)
+    return [items[int((run + 0.45) * len(items) / count)] for run in range(count)]
+
+
+def _objective(final: FinalEstimator, profile: Profile) -> Iterator[Group]:
     """Train the model on the loss that judges it."""
     if profile.classes or final.base.origin.objective == profile.objective:
         return
@@ -148,11 +241,12 @@ def _objective(final: FinalEstimator, profile: DataProfile) -> Iterator[Group]:
         yield retuned("objective", final.with_settings("bias", **wanted), profile)
 
 
-def _options(final: FinalEstimator, profile: DataProfile) -> Iterator[Group]:
+def _options(final: FinalEstimator, profile: Profile) -> Iterator[Group]:
     own = final.settings
-    options: list[tuple[Against, str, Any]] = []
     if not profile.converged and isinstance(own.get("max_iter"), int):
-        options.append(("both", "max_iter", 5 * max(own["max_iter"], 200)))
+        more = final.with_settings("bias", max_iter=5 * max(own["max_iter"], 200))
+        yield Group("max_iter", [more])
+    options: list[tuple[Against, str, Any]] = []
     # Boosting's rounds are tuned as a knob.
     stoppable = final.in_sklearn and final.kind != "boosting" and profile.rarest >= ROWS_TO_SPLIT
     if stoppable and own.get("early_stopping") is False:
@@ -165,15 +259,14 @@ def _options(final: FinalEstimator, profile: DataProfile) -> Iterator[Group]:
     if final.kind == "kernel" and own.get("kernel") in ("linear", "poly", "sigmoid"):
         options.append(("both", "kernel", "rbf"))
     unweighted = own.get("class_weight", "") is None and not profile.reweighted
-    if profile.scored and profile.classes and unweighted:
+    if profile.goal.scored and profile.classes and unweighted:
         options.append(("both", "class_weight", "balanced"))
     for against, name, value in options:
         if profile.allows(against):
-            side = "bias" if name == "max_iter" else against
-            yield Group(name, [final.with_settings(side, **{name: value})])
+            yield Group(name, [final.with_settings(against, **{name: value})])
 
 
-def _penalties(final: FinalEstimator, profile: DataProfile) -> Iterator[Group]:
+def _penalties(final: FinalEstimator, profile: Profile) -> Iterator[Group]:
     if not profile.allows("variance"):
         return
     kind = type(final.estimator)
@@ -197,7 +290,7 @@ def _penalised(
     return final.base.then("penalty", phrase, against, final.swap(Call(kind, **kept)))
 
 
-def _features(final: FinalEstimator, profile: DataProfile) -> Iterator[Group]:
+def _features(final: FinalEstimator, profile: Profile) -> Iterator[Group]:
     base, shape = final.base, profile.shape
     # New steps would move the columns to which constraints, categories or a wrapped pipeline refer.
     by_column = any(
@@ -226,7 +319,7 @@ def _features(final: FinalEstimator, profile: DataProfile) -> Iterator[Group]:
         yield from _expansions(final, profile, scale)
 
 
-def _fewer_features(final: FinalEstimator, profile: DataProfile) -> Group:
+def _fewer_features(final: FinalEstimator, profile: Profile) -> Group:
     test = profile.by_task(feature_selection.f_regression, feature_selection.f_classif)
     shares = (2,) if final.kind == "boosting" else (2, 4, 12)
     candidates = [
@@ -241,9 +334,7 @@ def _fewer_features(final: FinalEstimator, profile: DataProfile) -> Group:
     return Group("selection", candidates)
 
 
-def _expansions(
-    final: FinalEstimator, profile: DataProfile, scale: dict[str, Call]
-) -> Iterator[Group]:
+def _expansions(final: FinalEstimator, profile: Profile, scale: dict[str, Call]) -> Iterator[Group]:
     def polynomial(degree: int, **params: Any) -> Call:
         return Call(preprocessing.PolynomialFeatures, degree, include_bias=False, **params)
 
@@ -263,7 +354,7 @@ def _expansions(
             yield retuned(name, wider, profile, scaled=True)
 
 
-def _wrappers(final: FinalEstimator, profile: DataProfile) -> Iterator[Group]:
+def _wrappers(final: FinalEstimator, profile: Profile) -> Iterator[Group]:
     base = final.base
     if not (final.settings and base.origin.task):
         return

@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
-from typing import Any, Literal
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,25 +13,20 @@ from sklearn.pipeline import Pipeline
 from biasvar.curves.sweep import final_shape
 from biasvar.data.dataset import Dataset
 from biasvar.data.frames import column_keys, columns, drop_columns, is_table
-from biasvar.decomposition.measurement import Measurement
 from biasvar.estimate import Array
-from biasvar.fitting.context import Context
 from biasvar.losses import Objective
 from biasvar.models import routing
 from biasvar.models.encoder import column_kind
 from biasvar.models.family import family_of, last_estimator, parts, settings
-from biasvar.models.knob import Shape
 from biasvar.models.references.matrix import needs_own_preprocessing
 from biasvar.models.reweighting import class_weights, samplers
-from biasvar.models.spec import ModelSpec
 from biasvar.models.training import stops_early
-from biasvar.remedies.candidates import Against, Candidate
+from biasvar.remedies.candidates import Candidate
+from biasvar.remedies.result import Against
 from biasvar.remedies.scoring import Goal
-from biasvar.rule import Verdict
 
 OUTLIER = 5.5
 """Standard deviations that a normal sample of a few thousand rows almost never reaches."""
-AGAINST: dict[Verdict, Against] = {Verdict.UNDERFIT: "bias", Verdict.OVERFIT: "variance"}
 MONOTONE = ("monotonic_cst", "monotone_constraints", "monotone_constraint", "mc", "positive")
 INTERACTIONS = ("interaction_cst", "interaction_constraints")
 
@@ -76,71 +71,70 @@ class Table:
         return cls(numbers, next(keys), next(keys), missing, outliers)
 
 
-@dataclass(frozen=True, kw_only=True)
-class DataProfile:
-    """What the choice of changes depends on.
+class Profile:
+    """What the choice of changes to the `original` model depends on.
 
-    Attributes
-    ----------
-    shape
-        A fold's training rows, as the user's final estimator receives them.
-    rows, rarest
-        The rows of the whole table, and those of its rarest class.
-    against
-        The part of the error that the diagnosis found to be too large.
-    objective
-        What a replacement must be trained on.
-    any_mean
-        Whether a model trained on squared error may be offered as it is.
-    front
-        What feeds a replacement: an encoder of the `table`, nothing where the features are
-        "sparse", or the user's "own" first steps.
-    dropped
-        The columns that the user's own preprocessing throws away.
-    skewed
-        Whether the target is positive with a long upper tail.
-    drifting
-        Whether the model underfits in time order, so that regularising it would mislead.
-    probabilistic
-        Whether the loss scores probabilities.
-    scored
-        Whether a metric is optimised or limited, beside the loss.
-    paths
-        Whether candidates may share a fit. Then they have no times of their own.
-    reweighted, class_weight
-        Whether the user's model weights or resamples the classes, and the weights to copy.
-    constrained, monotone
-        Whether the user's model is constrained, and the direction of each feature if that is all.
-    takes_arguments
-        Whether the user's ``fit`` needs more than the rows, so that nothing can wrap it.
-    keep_family, irreplaceable
-        Whether the user asked for no other family; and why none can stand in, or "".
+    The folds train on `fold_rows` rows, of which `train` is a sample. `against` is the part of the
+    error that the diagnosis found too large. A `drifting` model underfits in time order, so that
+    regularising it would mislead.
     """
 
-    shape: Shape
-    rows: int
-    classes: int = 0
-    rarest: int = 0
-    outputs: int = 1
-    against: Against = "both"
-    objective: Objective = field(default_factory=Objective)
-    any_mean: bool = True
-    front: Literal["table", "sparse", "own"] = "table"
-    table: Table = field(default_factory=Table)
-    dropped: tuple[str | int, ...] = ()
-    skewed: bool = False
-    converged: bool = True
-    drifting: bool = False
-    probabilistic: bool = False
-    scored: bool = False
-    paths: bool = True
-    reweighted: bool = False
-    class_weight: str | dict[Any, float] | None = None
-    constrained: bool = False
-    monotone: list[int] | None = None
-    takes_arguments: bool = False
-    keep_family: bool = False
-    irreplaceable: str = ""
+    def __init__(
+        self,
+        original: Candidate,
+        goal: Goal,
+        train: Array,
+        fold_rows: int,
+        *,
+        against: Against = "both",
+        converged: bool = True,
+        drifting: bool = False,
+        keep_family: bool = False,
+    ) -> None:
+        self.original, self.goal = original, goal
+        self.against, self.converged, self.drifting = against, converged, drifting
+        self.keep_family = keep_family
+        context, spec = goal.context, original.origin
+        data, model = context.data, spec.example
+
+        # The training rows as the user's final estimator receives them.
+        self.shape = replace(final_shape(context, spec, train), rows=fold_rows)
+        self.rows, self.classes, self.outputs = len(data), data.n_classes, data.y[0].size
+        self.rarest = int(np.bincount(data.y[train]).min()) if self.classes else len(train)
+        self.dropped = column_keys(data.X, context.dropped)
+        self.probabilistic = context.loss.output == "probabilities"
+        self.skewed = (
+            not self.classes and data.y.min() >= 0 and data.y.mean() > 1.1 * np.median(data.y)
+        )
+        # Candidates that share a fit have no times of their own.
+        self.paths = not goal.seconds
+
+        # What a replacement must be trained on, and whether squared error will do.
+        self.objective = context.loss.objective or (Objective() if self.classes else spec.objective)
+        # Absolute error is a fair test of a mean, if a mean is what the user's model predicts.
+        self.any_mean = self.objective == Objective() or (
+            self.objective.quantile == 0.5 and spec.objective == Objective()
+        )
+        self.quantile = None if self.any_mean else self.objective.quantile
+        self.reweighted, self.class_weight = bool(spec.reweighting), _class_weight(model, data)
+        constraints = _constraints(model)
+        self.constrained = bool(constraints)
+        self.monotone = _monotone(constraints, model, data, self.shape.columns)
+        # Nothing can wrap a model whose fit needs more than the rows.
+        self.takes_arguments = (
+            bool(data.fit_params)
+            or stops_early(model, {})
+            or (data.groups is not None and bool(routing.fit_arguments(model, {"groups": None})))
+        )
+
+        # A replacement is fed by the user's "own" first steps, by an encoder of the "table", or
+        # straight from a "sparse" matrix.
+        self.front = "sparse" if sparse.issparse(data.X) else "table"
+        has_steps = isinstance(model, Pipeline) and len(model) > 1
+        must_keep = has_steps and (constraints or samplers(model))
+        if must_keep or needs_own_preprocessing(drop_columns(data.X, context.dropped), model):
+            self.front = "own"
+        self.table = Table.of(data.X, context.dropped) if self.front == "table" else Table()
 
     def by_task(self, regressor: Any, classifier: Any) -> Any:
         return classifier if self.classes else regressor
@@ -153,78 +147,28 @@ class DataProfile:
         needs_more = self.takes_arguments and "family" not in candidate.phrases
         return not (self.keep_family or needs_more or self.reweighted or candidate.spec.reweighting)
 
+    @property
+    def extrapolated(self) -> bool:
+        """Whether the table is far larger than the folds' training sets."""
+        return self.shape.rows < self.rows / 1.5
 
-def profile_of(
-    context: Context, spec: ModelSpec, goal: Goal, train: Array, rows: int
-) -> DataProfile:
-    """Describe a problem, whose folds train on `rows` rows. `train` is a sample of those."""
-    data, model = context.data, spec.example
-    shape = replace(final_shape(context, spec, train), rows=rows)
-    objective = context.loss.objective or (Objective() if data.n_classes else spec.objective)
-    constraints = _constraints(model)
-    own_front = isinstance(model, Pipeline) and len(model) > 1 and (constraints or samplers(model))
-    front: Literal["table", "sparse", "own"] = "sparse" if sparse.issparse(data.X) else "table"
-    if own_front or needs_own_preprocessing(drop_columns(data.X, context.dropped), model):
-        front = "own"
-    profile = DataProfile(
-        shape=shape,
-        rows=len(data),
-        classes=data.n_classes,
-        rarest=int(np.bincount(data.y[train]).min()) if data.n_classes else len(train),
-        outputs=data.y[0].size,
-        objective=objective,
-        # Absolute error is a fair test of a mean, if a mean is what the user's model predicts.
-        any_mean=objective == Objective()
-        or (objective.quantile == 0.5 and spec.objective == Objective()),
-        front=front,
-        table=Table() if sparse.issparse(data.X) else Table.of(data.X, context.dropped),
-        dropped=tuple(column_keys(data.X, context.dropped)),
-        skewed=data.classes is None
-        and data.y.min() >= 0
-        and data.y.mean() > 1.1 * np.median(data.y),
-        probabilistic=context.loss.output == "probabilities",
-        scored=goal.scored,
-        paths=not goal.seconds,
-        reweighted=bool(spec.reweighting),
-        class_weight=_class_weight(model, data),
-        constrained=bool(constraints),
-        monotone=_monotone(constraints, model, data, shape.columns),
-        takes_arguments=bool(data.fit_params)
-        or stops_early(model, {})
-        or (data.groups is not None and bool(routing.fit_arguments(model, {"groups": None}))),
-    )
-    return replace(profile, irreplaceable=_irreplaceable(profile, context, spec))
-
-
-def with_diagnosis(profile: DataProfile, measurement: Measurement, verdict: Verdict) -> DataProfile:
-    """Add what the diagnosis found. A metric may gain on either side of the loss's optimum."""
-    context = measurement.context
-    return replace(
-        profile,
-        against=AGAINST.get(verdict, "both") if context.metric is None else "both",
-        converged=not any("Convergence" in text for text in measurement.blocks.log.warnings),
-        drifting=context.data.time is not None and verdict == Verdict.UNDERFIT,
-    )
-
-
-def _irreplaceable(profile: DataProfile, context: Context, spec: ModelSpec) -> str:
-    """Say what of the user's model no other family could keep, if anything."""
-    data, model = context.data, spec.example
-    by_row = {"sample_weight", family_of(last_estimator(model)).offset}
-    arguments = [
-        key for key in data.fit_params if profile.front == "own" or routing.short(key) in by_row
-    ]
-    if spec.pairwise:
-        return "the features are a precomputed kernel or distances"
-    if arguments:
-        return f"none takes your fit argument {arguments[0]!r}"
-    if profile.constrained and profile.monotone is None:
-        return "none can keep your model's constraints"
-    if profile.reweighted and not (profile.class_weight or samplers(model)):
-        return "none can keep the way your model weights the classes"
-    if profile.front == "own" and not profile.shape.plain:
-        return "your pipeline hands its model categories or missing values"
-    return ""
+    @property
+    def irreplaceable(self) -> str:
+        """What of the user's model no other family could keep, if anything."""
+        spec, data = self.original.origin, self.goal.context.data
+        by_row = {"sample_weight", family_of(last_estimator(spec.example)).offset}
+        if spec.pairwise:
+            return "the features are a precomputed kernel or distances"
+        for key in data.fit_params:
+            if self.front == "own" or routing.short(key) in by_row:
+                return f"none takes your fit argument {key!r}"
+        if self.constrained and self.monotone is None:
+            return "none can keep your model's constraints"
+        if self.reweighted and not (self.class_weight or samplers(spec.example)):
+            return "none can keep the way your model weights the classes"
+        if self.front == "own" and not self.shape.plain:
+            return "your pipeline hands its model categories or missing values"
+        return ""
 
 
 def _has_outliers(values: Array) -> bool:

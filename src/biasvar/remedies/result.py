@@ -1,12 +1,13 @@
 """What one change did to a model."""
 
 from dataclasses import astuple, dataclass
-from typing import Any
+from typing import Any, Literal, TypeAlias
 
 import pandas as pd
 
 from biasvar.estimate import Estimate, Result, estimates_frame
-from biasvar.remedies.candidates import Against
+
+Against: TypeAlias = Literal["bias", "variance", "both"]
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -44,6 +45,9 @@ class Remedy(Result):
         Whether this is the report's `best_model`.
     forecast
         Whether the gain was forecast rather than measured, as it is for more data.
+    doubt
+        The code of a finding, such as "hidden-groups", that puts in doubt the splits on which the
+        gain was measured. Empty if there is none.
 
     Examples
     --------
@@ -69,6 +73,7 @@ class Remedy(Result):
     broken_limits: tuple[str, ...] = ()
     chosen: bool = False
     forecast: bool = False
+    doubt: str = ""
 
     @property
     def meets_limits(self) -> bool:
@@ -79,12 +84,17 @@ class Remedy(Result):
         """Whether the whole interval of the gain, in what was optimised, is above zero."""
         return (self.metric_gain or self.gain).low > 0
 
+    @property
+    def caveat(self) -> str:
+        """The clause that follows any statement of the gain."""
+        return f", but only on splits that {self.doubt} puts in doubt" if self.doubt else ""
+
     def headline(self) -> str:
         value, low, high = (round(100 * share) for share in astuple(self.share))
         verb = "would lower" if self.forecast else "lowers"
         if value < 0:
             verb, value, low, high = "raises", -value, -high, -low
-        return f"{self.title} {verb} the error by {value}% ({low} to {high}%)."
+        return f"{self.title} {verb} the error by {value}% ({low} to {high}%){self.caveat}."
 
     def to_frame(self) -> pd.DataFrame:
         figures = {"gain": self.gain, "share": self.share, "metric gain": self.metric_gain}

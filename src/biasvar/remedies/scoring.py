@@ -3,20 +3,20 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from sklearn.metrics import get_scorer_names
 
-from biasvar.estimate import Array, figure
+from biasvar.estimate import Array, Estimate
 from biasvar.exceptions import InputError, suggest
 from biasvar.fitting.context import Context
 from biasvar.metrics import Forms, Metric
 from biasvar.models.knob import is_number
 from biasvar.models.spec import ModelSpec
+from biasvar.resampling.paired import paired_difference
 
 TIMES = ("fit_time", "predict_time")
-BALANCE_SLACK = 0.02
-"""The balanced accuracy that a remedy may lose, where the user reweights the classes."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,44 +78,50 @@ class Goal:
             forms.append("probabilities")
         return tuple(dict.fromkeys(forms))
 
-    def losses(self, predictions: Forms, rows: Array) -> Array:
-        loss = self.context.loss
-        return loss.score(self.context.data.y[rows], predictions[loss.output])
 
-    def cost(self, predictions: Forms, rows: Array) -> float:
-        """Return the cost. Predictions that the metric refuses rank last."""
+@dataclass(frozen=True, eq=False)
+class Scores:
+    """One model's predictions for `rows`, and how good they are. Lower is better."""
+
+    context: Context
+    predictions: Forms
+    rows: Array
+
+    @cached_property
+    def loss(self) -> float:
+        return self.context.data.mean(self._losses, self.rows)
+
+    @cached_property
+    def cost(self) -> float:
+        """The loss, or else minus the metric. Predictions that the metric refuses rank last."""
         if self.context.metric is None:
-            return self.context.data.mean(self.losses(predictions, rows), rows)
-        score = self.context.metric.score(predictions, rows)
+            return self.loss
+        score = self.context.metric.score(self.predictions, self.rows)
         return math.inf if math.isnan(score) else -score
 
-    def error(self, cost: float) -> float:
-        """Return how far a cost lies above that of perfect predictions."""
-        return cost if self.context.metric is None else cost + self.context.metric.best
+    @cached_property
+    def loss_draws(self) -> Array:
+        return self.context.resampler.mean(self.rows, self._losses)
 
-    def floors_beside(self, own: Forms | None, rows: Array) -> dict[Metric, float]:
-        """Return the floors, given the predictions of the user's model.
+    @cached_property
+    def cost_draws(self) -> Array:
+        metric = self.context.metric
+        return self.loss_draws if metric is None else -metric.draws(self.predictions, self.rows)
 
-        A flexible model can learn its way around class weights, and lose the recall they bought.
-        """
-        if self.balance is None or own is None:
-            return self.floors
-        return {self.balance: round(self.balance.score(own, rows) - BALANCE_SLACK, 3)}
+    def beats(self, other: "Scores") -> bool:
+        """Say whether the cost is measurably below another model's."""
+        return self.cost < other.cost and above_zero(
+            paired_difference(other.cost_draws, self.cost_draws)
+        )
 
-    def broken(
-        self,
-        predictions: Forms,
-        rows: Array,
-        seconds: dict[str, float],
-        floors: dict[Metric, float],
-    ) -> tuple[str, ...]:
-        """Return a phrase for each limit that is not met."""
-        phrases = [
-            f"{key} {figure(seconds[key])} s is over {bound:g} s"
-            for key, bound in self.seconds.items()
-            if seconds[key] > bound
-        ]
-        for metric, bound in floors.items():
-            if not (score := metric.score(predictions, rows)) >= bound:
-                phrases.append(f"{metric.name} {figure(score)} is under {bound:g}")
-        return tuple(phrases)
+    def beats_in_loss(self, other: "Scores") -> bool:
+        return above_zero(paired_difference(other.loss_draws, self.loss_draws))
+
+    @cached_property
+    def _losses(self) -> Array:
+        loss = self.context.loss
+        return loss.score(self.context.data.y[self.rows], self.predictions[loss.output])
+
+
+def above_zero(draws: Array) -> bool:
+    return Estimate.from_draws(draws).low > 0

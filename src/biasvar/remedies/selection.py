@@ -2,17 +2,16 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from functools import cached_property
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import ndtri
 
 from biasvar.estimate import Array, Estimate
 from biasvar.models.training import Forms
-from biasvar.remedies.candidates import Candidate, Group
+from biasvar.remedies.candidates import Group
 from biasvar.remedies.ranking import Choice, Ranking, at_rows
-from biasvar.remedies.scoring import Goal
+from biasvar.remedies.scoring import Scores, above_zero
 from biasvar.resampling.paired import paired_difference, widened
 
 CLOSE = 0.03
@@ -20,36 +19,8 @@ CLOSE = 0.03
 measurable."""
 SIMULTANEOUS = ndtri(0.05 / 20) / ndtri(0.05)
 """Stretches a 90% interval so that its lower end holds for twenty changes at once (Bonferroni)."""
-
-
-@dataclass(frozen=True, eq=False)
-class Scores:
-    """One model's predictions for `rows`, and draws of how good they are. Lower is better."""
-
-    goal: Goal
-    predictions: Forms
-    rows: Array
-
-    @cached_property
-    def loss(self) -> Array:
-        losses = self.goal.losses(self.predictions, self.rows)
-        return self.goal.context.resampler.mean(self.rows, losses)
-
-    @cached_property
-    def cost(self) -> float:
-        return self.goal.cost(self.predictions, self.rows)
-
-    @cached_property
-    def costs(self) -> Array:
-        metric = self.goal.context.metric
-        return self.loss if metric is None else -metric.draws(self.predictions, self.rows)
-
-    def beats(self, other: "Scores") -> bool:
-        """Say whether the cost is measurably below another model's."""
-        return self.cost < other.cost and _above_zero(paired_difference(other.costs, self.costs))
-
-    def beats_in_loss(self, other: "Scores") -> bool:
-        return _above_zero(paired_difference(other.loss, self.loss))
+SMALLEST_GAIN = 0.005
+"""A change that removes less than this share of the error is not worth making."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,11 +34,12 @@ class Gain:
     def of(cls, pairs: Sequence[tuple[Scores, Scores]]) -> "Gain":
         """Pool the scores of the user's model and of the changed one on some sets of rows."""
         sizes = [len(old.rows) for old, _ in pairs]
-        before, after = np.average([(old.loss, new.loss) for old, new in pairs], 0, sizes)
+        losses = [(old.loss_draws, new.loss_draws) for old, new in pairs]
+        before, after = np.average(losses, 0, sizes)
         share = np.divide(before - after, before, np.zeros_like(before), where=before > 0)
         rise = None
-        if pairs[0][0].goal.context.metric is not None:
-            rises = [paired_difference(old.costs, new.costs) for old, new in pairs]
+        if pairs[0][0].context.metric is not None:
+            rises = [paired_difference(old.cost_draws, new.cost_draws) for old, new in pairs]
             rise = np.average(np.nan_to_num(rises), 0, sizes)
         return cls(np.minimum(widened(share), 1), rise)
 
@@ -76,8 +48,9 @@ class Gain:
         return self.share if self.metric is None else self.metric
 
     @property
-    def measurable(self) -> bool:
-        return _above_zero(self.optimised)
+    def worthwhile(self) -> bool:
+        large = self.metric is not None or self.share[0] >= SMALLEST_GAIN
+        return large and above_zero(self.optimised)
 
     def supported_by(self, seen: "Gain") -> "Gain":
         """Raise a held-out gain to what the gain on all the rows proves, however it was chosen.
@@ -105,117 +78,100 @@ class Gain:
         return Gain(share, None if self.metric is None else rise)
 
 
-@dataclass(frozen=True, eq=False)
 class Selection:
     """The finalists, cross-fitted: each part of the rows gets the setting that the others choose.
 
-    Attributes
-    ----------
-    parts
-        A number for each of the ranking's rows. Only part 0 was used in screening.
+    `parts` has a number for each of the ranking's rows. Only part 0 was used in screening. As a
+    group, None stands for the user's own model.
     """
 
-    ranking: Ranking
-    parts: Array
-    original: Candidate
-    _scores: dict[tuple[Group | None, int | None], Scores] = field(default_factory=dict)
+    def __init__(self, ranking: Ranking, parts: Array) -> None:
+        self.ranking, self.parts, self.context = ranking, parts, ranking.fits.context
+        self._settings: dict[int, dict[Group, Choice]] = {}
+        self._eligible: dict[int, list[Group]] = {}
+        for part in (numbers := np.unique(parts).tolist()):
+            others = ranking.on(parts != part) if len(numbers) > 1 else ranking
+            self._settings[part], self._eligible[part] = others.choices, self._within_limits(others)
+        self._predictions: dict[Group | None, Forms] = {
+            None: ranking.predictions[ranking.fits.profile.original],
+            **{group: self._cross_fitted(group) for group in ranking.choices},
+        }
+        self.scores = self._scores(np.ones(len(parts), dtype=bool))
+        self.winner = self._winner(self._within_limits(ranking), self.scores)
 
     def gain(self, group: Group) -> Gain:
-        return Gain.of([(self.scores(None), self.scores(group))])
+        return Gain.of([(self.scores[None], self.scores[group])])
 
     def held_out_gain(self) -> Gain | None:
         """Score each part but the screening's with the winner that the other rows would choose."""
-        if len(self._without) == 1:
+        if len(self._eligible) == 1:
             return None
         won = defaultdict(list)
-        for part in filter(None, self._without):
-            won[self.winner(without=part)].append(part)
-        masks = {winner: np.isin(self.parts, parts) for winner, parts in won.items()}
-        return Gain.of([(self._on(None, where), self._on(g, where)) for g, where in masks.items()])
-
-    def winner(self, without: int | None = None) -> Group:
-        """Return the change that is easiest to ship among those about as good as the best.
-
-        It must beat the user's model measurably if the best does, and no other change may beat it
-        measurably in both the metric and the loss.
-        """
-        ranking, choices = self._without.get(without, self.ranking), self.ranking.choices
-        broken = {group: len(ranking.broken(choice)) for group, choice in choices.items()}
-        scores = {g: self.scores(g, without) for g in choices if broken[g] == min(broken.values())}
-        own = self.scores(None, without)
-        best = min(scores.values(), key=lambda one: (one.cost, one.loss[0]))
-        most = best.cost + CLOSE * abs(best.goal.error(best.cost))
-
-        def acceptable(one: Scores) -> bool:
-            return one is best or (
-                one.cost <= most
-                and not best.beats(one)
-                and (one.beats(own) or not best.beats(own))
-                and not any(
-                    rival.beats_in_loss(one) and rival.beats(one) for rival in scores.values()
-                )
-            )
-
-        preferred = sorted(scores, key=lambda g: (choices[g].candidate.burden, scores[g].cost))
-        return next(group for group in preferred if acceptable(scores[group]))
-
-    def scores(self, group: Group | None, without: int | None = None) -> Scores:
-        """Score a group, or the user's model for None, on all the parts or all but one."""
-        if (group, without) not in self._scores:
-            counted = self._without.get(without, self.ranking).counted
-            self._scores[group, without] = self._on(group, counted)
-        return self._scores[group, without]
+        for part, eligible in self._eligible.items():
+            if part != 0:
+                won[self._winner(eligible, self._scores(self.parts != part))].append(part)
+        scores = {winner: self._scores(np.isin(self.parts, parts)) for winner, parts in won.items()}
+        return Gain.of([(one[None], one[winner]) for winner, one in scores.items()])
 
     def worth_showing(self) -> list[Group]:
         """Return the best change in the family and the best standard model of another.
 
         Then come the changes that improve on the user's model, and on any that they build on.
         """
-        choices = self.ranking.choices
-        ranked = {
-            g: choices[g].candidate for g in sorted(choices, key=lambda g: self.scores(g).cost)
-        }
+        choices, scores = self.ranking.choices, self.scores
+        ranked = {g: choices[g].candidate for g in sorted(choices, key=lambda g: scores[g].cost)}
         shown = [group for group, one in ranked.items() if one.keeps_family][:1]
         shown += [group for group, one in ranked.items() if one.is_standard_alternative][:1]
         for group, one in ranked.items():
             padded = any(
                 ranked[other].phrases.items() <= one.phrases.items()
-                and self.scores(other).cost <= self.scores(group).cost
+                and scores[other].cost <= scores[group].cost
                 for other in shown
             )
-            if not padded and self.scores(group).cost < self.scores(None).cost:
+            if not padded and scores[group].cost < scores[None].cost:
                 shown.append(group)
         return shown
 
-    def _on(self, group: Group | None, where: Array) -> Scores:
-        predictions = at_rows(self._cross_fitted[group], where)
-        return Scores(self.ranking.fits.goal, predictions, self.ranking.rows[where])
+    def _within_limits(self, ranking: Ranking) -> list[Group]:
+        """Return the changes that break the fewest limits on a ranking's rows."""
+        broken = {g: len(ranking.broken(choice)) for g, choice in self.ranking.choices.items()}
+        return [group for group in broken if broken[group] == min(broken.values())]
 
-    @cached_property
-    def _without(self) -> dict[int | None, Ranking]:
-        parts = np.unique(self.parts).tolist()
-        if len(parts) == 1:
-            return {parts[0]: self.ranking}
-        return {part: self.ranking.on(self.parts != part) for part in parts}
+    def _winner(self, eligible: list[Group], scores: dict[Group | None, Scores]) -> Group:
+        """Return the change that is easiest to ship among those about as good as the best.
 
-    @cached_property
-    def _cross_fitted(self) -> dict[Group | None, Forms]:
+        It must beat the user's model measurably if the best does, and no other change may beat it
+        measurably in both the metric and the loss.
+        """
+        choices, own, metric = self.ranking.choices, scores[None], self.context.metric
+        rivals = {group: scores[group] for group in eligible}
+        best = min(rivals.values(), key=lambda one: (one.cost, one.loss))
+        perfect = 0 if metric is None else -metric.best
+
+        def acceptable(one: Scores) -> bool:
+            return one is best or (
+                one.cost <= best.cost + CLOSE * abs(best.cost - perfect)
+                and not best.beats(one)
+                and (one.beats(own) or not best.beats(own))
+                and not any(r.beats_in_loss(one) and r.beats(one) for r in rivals.values())
+            )
+
+        preferred = sorted(rivals, key=lambda g: (choices[g].candidate.burden, rivals[g].cost))
+        return next(group for group in preferred if acceptable(rivals[group]))
+
+    def _scores(self, where: Array) -> dict[Group | None, Scores]:
+        return {
+            group: Scores(self.context, at_rows(predictions, where), self.ranking.rows[where])
+            for group, predictions in self._predictions.items()
+        }
+
+    def _cross_fitted(self, group: Group) -> Forms:
+        # Where the other rows would blend nothing, they would keep the best member.
+        unblended = Choice(self.ranking.choices[group].members[:1])
+        by_part = []
+        for part, choices in self._settings.items():
+            predictions = self.ranking.predictions_of(choices.get(group, unblended))
+            by_part.append(at_rows(predictions, self.parts == part))
         order = np.argsort(np.argsort(self.parts, kind="stable"))
-        found: dict[Group | None, Forms] = {None: self.ranking.predictions[self.original]}
-        for group, overall in self.ranking.choices.items():
-            by_part = []
-            for part, others in self._without.items():
-                # Where the other rows would blend nothing, they would keep the best member.
-                choice = others.choices.get(group) or Choice(overall.members[:1])
-                by_part.append(others.predictions_of(choice, self.parts == part))
-            found[group] = at_rows(_joined(by_part), order)
-        return found
-
-
-def _joined(parts: list[Forms]) -> Forms:
-    forms = [form for form in parts[0] if all(form in part for part in parts)]
-    return {form: np.concatenate([part[form] for part in parts]) for form in forms}
-
-
-def _above_zero(draws: Array) -> bool:
-    return Estimate.from_draws(draws).low > 0
+        forms = [form for form in by_part[0] if all(form in part for part in by_part)]
+        return {form: np.concatenate([part[form] for part in by_part])[order] for form in forms}
