@@ -6,7 +6,6 @@ from typing import Any, Unpack
 
 from biasvar.assemble import report_of
 from biasvar.curves.complexity import curve_in
-from biasvar.decomposition.verdict import judge
 from biasvar.diagnose import examine
 from biasvar.exceptions import BudgetError, FitError
 from biasvar.fitting.context import Options, open_context
@@ -55,7 +54,8 @@ def improve(
     Report
         The diagnosis, with the ranked `remedies`, the `complexity_curve` and an unfitted
         `best_model`. `gain` is the fall in the loss, measured on rows that did not choose the
-        winner. If nothing helps measurably, `best_model` is a copy of `model` and `gain` is zero.
+        winner. If nothing helps measurably, or the gain may all come from a flaw in the splits such
+        as hidden groups, `best_model` is a copy of `model` and `gain` is zero.
 
     Examples
     --------
@@ -72,13 +72,12 @@ def improve(
         with runner.share(DIAGNOSIS_SHARE):
             assessment, checked = examine(context, spec, noise=noise, test=test)
         with runner.share(REMEDIES_SHARE):
-            verdict = judge(assessment).verdict
+            verdict = checked.evidence.judgement.verdict
             search = find_remedies(assessment, verdict, checked.findings, goal, keep_family)
         reached = search.lowest_error(assessment.parts.error)
         if (reached < assessment.parts.noise).any():
             assessment = assessment.with_reached(reached)
-            judgement = judge(assessment)
-            checked = checked.revised(assessment.parts, judgement.verdict, judgement.confidence)
+            checked = checked.revised(assessment)
         checked = replace(checked, findings=search.findings + checked.findings)
         parts, curve = assessment.parts, None
         bias, variance = float(parts.bias[0]), float(parts.variance[0])

@@ -275,15 +275,15 @@ def patients(slope=0):
 
 
 def test_a_winner_that_only_recognises_the_groups_is_not_adopted():
-    model = tree.DecisionTreeRegressor(max_depth=1)
-    report = improve(model, *patients(), noise=0.09, keep_family=True)
+    model = linear_model.Ridge()  # It cannot learn the groups, so its own diagnosis finds none.
+    report = improve(model, *patients(), noise=0.09)
     assert report.remedies[0].share.low > 0.2
     assert report.gain.value == 0 and repr(report.best_model) == repr(model)
     assert report.findings[0].code == "hidden-groups"
     assert "the error of the best fix" in report.findings[0].message
     assert "hidden-groups puts in doubt" in report.remedies[0].headline()
 
-    trusted = improve(model, *patients(), noise=0.09, keep_family=True, ignore=["hidden-groups"])
+    trusted = improve(model, *patients(), noise=0.09, ignore=["hidden-groups"])
     assert trusted.gain.low > 0 and not any(remedy.doubt for remedy in trusted.remedies)
 
 

@@ -16,11 +16,11 @@ from biasvar.data.frames import column_keys, columns, drop_columns, is_table
 from biasvar.estimate import Array
 from biasvar.losses import Objective
 from biasvar.models import routing
+from biasvar.models.early_stopping import stops_early
 from biasvar.models.encoder import column_kind
-from biasvar.models.family import family_of, last_estimator, parts, settings
+from biasvar.models.family import family_of, last_estimator, parts, samplers, settings
 from biasvar.models.references.matrix import needs_own_preprocessing
-from biasvar.models.reweighting import class_weights, samplers
-from biasvar.models.training import stops_early
+from biasvar.models.reweighting import class_weights
 from biasvar.remedies.candidates import Candidate
 from biasvar.remedies.result import Against
 from biasvar.remedies.scoring import Goal
