@@ -18,7 +18,7 @@ from biasvar.losses import Objective
 from biasvar.models.knob import Knob
 
 if TYPE_CHECKING:
-    from biasvar.models.paths.base import Path
+    from biasvar.models.paths.sweep import Path
     from biasvar.models.training import TrainingSet
 
 PACKAGES = {
