@@ -184,6 +184,10 @@ def test_an_evaluation_logged_by_batch_is_averaged():
     assert_is_the_run(training_curve(rows))
 
 
+def test_a_closing_remark_is_no_breakdown(read):
+    assert_is_the_run(read(CSV + "Done,,\n"))
+
+
 def test_options_override_the_names(read):
     text = pd.DataFrame({"t": range(6), "a": TRAIN, "b": VALIDATION}).to_csv(index=False)
     assert_is_the_run(read(text, train="A", validation="b", epoch="t"))

@@ -1,5 +1,6 @@
 """Runs, folds and evaluation sets that share a source are judged one by one."""
 
+import csv
 import json
 import sqlite3
 from contextlib import closing
@@ -153,6 +154,15 @@ def test_an_appending_logger_may_resume_or_start_again(tmp_path):
     (tmp_path / "log.csv").write_text("".join(block.to_csv(index=False) for block in blocks))
     runs = training_curve(tmp_path / "log.csv").runs
     assert [run.best_epoch for run in runs.values()] == [BEST, 20]
+
+
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize("quoting", [csv.QUOTE_MINIMAL, csv.QUOTE_ALL])
+def test_a_false_start_is_left_out_however_the_header_is_written(tmp_path, order, quoting):
+    text = table(TURNS).iloc[:, ::order].to_csv(index=False, quoting=quoting)
+    header = text.splitlines()[0]
+    (tmp_path / "log.csv").write_text(f"First try\n{header}\n1,7.5\n{text}")
+    np.testing.assert_allclose(training_curve(tmp_path / "log.csv").train, TRAIN)
 
 
 def test_a_file_for_each_side_is_one_run(tmp_path):

@@ -6,7 +6,6 @@ A running job may have cut any of them short.
 import ast
 import json
 import re
-import sqlite3
 import warnings
 from contextlib import closing, suppress
 from dataclasses import replace
@@ -52,6 +51,7 @@ _LIKE_A_LOG = re.compile(
 _PICKLES = (b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05", b"\x93NUMPY")
 _PRINTED_LIST = re.compile(r"(?m)^([\w ./]{1,40}?) ?[:=] ?\[((?:\s*[-\d.enaif]+,){2,}[^\]\[]*)\]$")
 _NAMED_NUMBER = re.compile(r"[a-z]['\"]?\s*[:=]\s*-?\d|(loss|acc|epoch)\w* +\d|\|.*\|.*\|")
+_LINE_WITHOUT_NUMBERS = re.compile(r'\n(?!\d|.*?(?<=[\s,;"])[\d.]+(?![^\s,;"])).+')
 _MLFLOW_METRIC = re.compile(r"\d{13} \S+ -?\d+( .*)?\n")
 _MLFLOW_QUERY = """
     SELECT name || ' ' || substr(run_uuid, 1, 6) AS run,
@@ -281,17 +281,18 @@ def _appended_tables(text: str, name: str, options: Options) -> list[Run]:
         text = re.sub(r"(?i)(?<![\w/])-?nan(?![\w/])", "inf", text)
     headers = [
         line.start()
-        for line in re.finditer(r"\n([^\W\d][^,;\t\n]*).*", "\n" + text)
-        if counter_unit(line[1]) and not re.search(r"[,;\t ][\d.]+([,;\t ]|$)", line[0])
+        for line in _LINE_WITHOUT_NUMBERS.finditer("\n" + text)
+        if any(map(counter_unit, re.split(r"[,;\t]", line[0])))
     ]
     if len(headers) < 2:
         return runs_in_frame(frame_from_bytes(text.encode(), name, options))
     runs: list[Run] = []
-    for start, end in pairwise([0, *headers[1:], len(text)]):
+    for header, end in pairwise([*headers, len(text)]):
+        block = text[:end] if header == headers[0] else text[header:end]
         try:
-            runs += runs_in_frame(frame_from_bytes(text[start:end].encode(), name, options))
+            runs += runs_in_frame(frame_from_bytes(block.encode(), name, options))
         except InputError:
-            if text[start:end].strip().count("\n") > 1:  # a false start may have left half a row
+            if text[header:end].strip().count("\n") > 1:  # a false start may have left half a row
                 raise
         options = replace(options, skip_rows=None)
     return without_false_starts(_resumed(runs))
@@ -311,6 +312,8 @@ def _resumed(blocks: list[Run]) -> list[Run]:
 
 
 def _runs_in_database(content: bytes, name: str) -> list[Run]:
+    import sqlite3
+
     with closing(sqlite3.connect(":memory:")) as database:
         try:
             database.deserialize(content)

@@ -128,7 +128,12 @@ def runs_in_frame(frame: pd.DataFrame) -> list[Run]:
         elif len(rows):
             labels[str(column)] = cells.iloc[rows].astype(str).set_axis(rows)
     numbers = _widen(numbers, labels)
-    return _split_by_rows(_with_lost_tail(Run(numbers), len(frame)), labels) if numbers else []
+    if not numbers:
+        return []
+    run = Run(numbers)
+    # Where epochs are counted, closing rows with no number in them are remarks.
+    length = len(run.rows) if run.counters else len(frame)
+    return _split_by_rows(_with_lost_tail(run, length), labels)
 
 
 def separate(runs: list[Run]) -> list[Run]:
