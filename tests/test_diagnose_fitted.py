@@ -180,6 +180,16 @@ def test_text_and_several_targets():
     assert report.outputs["0"].error.value == pytest.approx(RIDGE_ERROR)
 
 
+def test_named_targets_are_matched_by_name_in_every_set():
+    train, validation, test = (
+        (X, pd.DataFrame({"near": y, "far": y + 100})) for X, y in (TRAIN, VALIDATION, TEST)
+    )
+    swapped = [(X, y[["far", "near"]]) for X, y in (validation, test)]
+    report = quick(Ridge().fit(*train), train, swapped[0], test=swapped[1])
+    assert report.error.value == pytest.approx(RIDGE_ERROR)
+    assert report.ladder.rungs["test"].value == pytest.approx(RIDGE_ERROR, rel=0.3)
+
+
 def test_weights_come_as_a_column_or_for_each_set():
     weights = np.linspace(0, 2, 300)
     tables = [(pd.DataFrame(X).add_prefix("x"), y) for X, y in (TRAIN, VALIDATION)]
@@ -209,6 +219,7 @@ YES = stored(lambda X: LOGISTIC.predict_proba(X)[:, 1])
         (LOGISTIC.decision_function, {"loss": "brier"}, "no probabilities"),
         (stored(lambda X: np.full(300, "Yes")), {}, "Did you mean 'yes'"),
         (lambda X: 0.5, {}, "one prediction a row"),
+        (stored(LOGISTIC.predict), {"metric": "roc_auc"}, "cannot score these predictions"),
         (LOGISTIC, {"cv": 3}, "already fitted"),
         (LOGISTIC, {"loss": "squared"}, "gives probabilities"),
         (LOGISTIC, {"groups": np.arange(300)}, "values for both sets"),

@@ -7,7 +7,7 @@ from typing import Any, Unpack
 import numpy as np
 
 from biasvar.advice import family_advice
-from biasvar.assemble import breakdown_of, general_report
+from biasvar.assemble import general_report
 from biasvar.checks.base import Evidence, Predicted
 from biasvar.checks.run import check_codes, check_evidence
 from biasvar.checks.test_rows import FEWEST_TEST_ROWS, read_test
@@ -27,7 +27,7 @@ from biasvar.models.spec import ModelSpec
 from biasvar.models.training import Forms
 from biasvar.noise.floor import find_floor, given_floor
 from biasvar.report import Report
-from biasvar.resampling.splits import Fold, generator, sample
+from biasvar.resampling.splits import Fold, generator, in_fitting_order, sample
 from biasvar.words import option
 
 SCORED_ROWS = 20_000
@@ -87,9 +87,8 @@ def diagnose_fitted(
     """
     trained = TrainedModel.of(model, train, validation, test, options)
     (X, y), (X_validation, y_validation) = trained.sets["train"], trained.sets["validation"]
-    joined = _joined_options(options, train=len(y), validation=len(y_validation)) | {
-        "loss": trained.loss
-    }
+    joined = _joined_options(options, {"train": len(y), "validation": len(y_validation)})
+    joined["loss"] = trained.loss
     with open_context([], stacked(X, X_validation), stacked(y, y_validation), **joined) as context:
         check_codes(context.ignore)
         context = _with_the_split(context, len(y), options.get("loss") is not None)
@@ -103,7 +102,7 @@ def diagnose_fitted(
         return _report(context, trained, noise, scored, forms, test_rows)
 
 
-def _joined_options(options: Options, **rows: int) -> Any:
+def _joined_options(options: Options, rows: dict[str, int]) -> Any:
     """Return the options for the training and validation rows as one table."""
     joined: dict[str, Any] = dict(options)
     for name in ("cv", "gap", "fit_params"):
@@ -139,12 +138,9 @@ def _with_the_split(context: Context, training_rows: int, loss_was_named: bool) 
             )
     if data.groups is not None and np.isin(data.groups[test], data.groups[train]).any():
         notes.append("Some groups both train and validate, so the error is not that on new groups.")
-    if data.time is None:
-        train = generator(context.random_state, 44).permutation(train)
-    else:
-        train = train[np.argsort(data.time[train], kind="stable")]
-        if data.time[train[-1]] > data.time[test].min():
-            notes.append("Some training rows follow validation rows, so this is no forecast.")
+    if data.time is not None and data.time[train].max() > data.time[test].min():
+        notes.append("Some training rows follow validation rows, so this is no forecast.")
+    train = in_fitting_order(data, train, generator(context.random_state, 44))
     data = replace(data, notes=data.notes + tuple(notes))
     return replace(
         context, data=data, given_folds=(Fold(train, test),), loss_was_named=loss_was_named
@@ -199,7 +195,6 @@ def _report(
         learning_curve=None,
         inferred=True,
         advice=family_advice(estimator),
-        outputs={name: breakdown_of(one) for name, one in _outputs(fit, assessment).items()},
         **scores,
     )
 
@@ -226,18 +221,3 @@ def _on_rows(fit: SingleFit, rows: Array) -> SingleFit:
         scored=np.searchsorted(rows, fit.scored[kept]),
         training=fit.training[kept],
     )
-
-
-def _outputs(fit: SingleFit, assessment: Assessment) -> dict[str, Assessment]:
-    data, floors = fit.context.data, assessment.floor.outputs if assessment.floor else ()
-    each = {}
-    for index, name in enumerate(data.outputs if data.y.ndim > 1 else ()):
-        one = replace(
-            fit,
-            context=replace(fit.context, data=data.output(index)),
-            validation=fit.validation[:, index],
-            training=fit.training[:, index],
-            floor=floors[index] if floors else None,
-        )
-        each[name] = Assessment(one, one.floor)
-    return each

@@ -180,6 +180,15 @@ def test_test_rows_that_the_model_refuses_leave_the_verdict_standing():
     assert "NaN" in report.skipped["data-mismatch"]
 
 
+def test_test_rows_are_not_scored_without_the_offset_that_the_model_needs():
+    model = pytest.importorskip("lightgbm").LGBMRegressor(n_estimators=2, verbose=-1)
+    offset = 9 * X[:, 0]
+    options = {"fit_params": {"init_score": offset[:300]}, "noise": 0, "n_jobs": 1}
+    report = diagnose(model, X[:300], (y + offset)[:300], test=(X[300:], (y + offset)[300:]), **options)
+    assert "offset" in report.skipped["dev-overfit"]
+    assert report.ladder is None
+
+
 class NeverFitted(LogisticRegression):
     def fit(self, X, y):
         pytest.fail("the model was fitted before the test rows were checked")

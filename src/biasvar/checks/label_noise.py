@@ -79,11 +79,8 @@ def wild_values(evidence: Evidence) -> Finding | None:
     figures: dict[str, Any] = {"count": len(wild), "rows": positions[:MOST_ROWS]}
     if evidence.reassess is not None:
         with suppress(BiasvarError):  # no time is left, or too few rows
-            other: Any = evidence.reassess(kept)
-            if hasattr(other, "verdict"):  # TRANSIT
-                verdict, without = other.verdict, other.error.value
-            else:
-                verdict, without = judge(other).verdict, float(other.parts.error[0])
+            other = evidence.reassess(kept)
+            verdict, without = judge(other).verdict, float(other.parts.error[0])
             seen += (
                 f" Without {'them' if several else 'it'} the verdict is {verdict} and the error is "
                 f"{figure(without)}, not {figure(evidence.parts.error[0])}."

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
@@ -72,10 +71,8 @@ class Checked:
     doubt: str
     evidence: Evidence
 
-    def revised(self, assessment: Any, *_: Any) -> "Checked":
+    def revised(self, assessment: Assessment) -> "Checked":
         """Return the same for another split of the error, as when a remedy lowers the floor."""
-        if _ and self.evidence.assessment:  # TRANSIT
-            assessment = self.evidence.assessment.with_reached(assessment.noise)
         return check_evidence(replace(self.evidence, assessment=assessment))
 
 
@@ -95,10 +92,6 @@ def leading_findings(
     evidence = Evidence(context, rows, predictions, spec=spec, name=name)
     findings = run_checks(evidence, [check for check in CHECKS if check.leading])[0]
     return tuple(finding for finding in findings if finding.leads)
-
-
-def check_assessment(assessment: Assessment, _: Any, __: Any, test: Any, rejudge: Any) -> Checked:
-    return check_refitted(assessment, test, rejudge)  # TRANSIT
 
 
 def check_refitted(

@@ -16,12 +16,13 @@ from biasvar.checks.refits import REFIT_ROWS, Contrast, folds_within, predict_fo
 from biasvar.checks.time import find_clock
 from biasvar.data import frames
 from biasvar.data.dataset import Dataset, usable_rows
-from biasvar.data.fitted_inputs import check_outputs, class_positions, read_pair
+from biasvar.data.fitted_inputs import class_positions, read_pair, with_outputs
 from biasvar.data.target import encode_values
 from biasvar.estimate import Array, Estimate, figure
 from biasvar.exceptions import InputError
 from biasvar.finding import Finding
 from biasvar.fitting.context import Context
+from biasvar.models.offsets import offset_columns
 from biasvar.models.spec import ModelSpec
 from biasvar.models.training import Forms, TrainingSet, fit, predict_forms
 from biasvar.resampling.bootstrap import Resampler, make_buckets
@@ -30,9 +31,10 @@ from biasvar.resampling.splits import (
     MAX_VALIDATION_ROWS,
     Fold,
     generator,
+    in_fitting_order,
     sample,
 )
-from biasvar.words import option
+from biasvar.words import counted, option
 
 FEWEST_TEST_ROWS = 10
 BY_CHANCE = 0.01
@@ -53,8 +55,8 @@ def read_test(context: Context, test: Any) -> Dataset:
     """Return the test rows, shuffled, with the training rows' columns and classes."""
     data = context.data
     X, given = read_pair("test", test, data.X if data.kernel is None else data.kernel)
-    target, _, positions, notes = usable_rows(len(given), given, {}, "The test X", FEWEST_TEST_ROWS)
-    check_outputs("test", target, len(data.outputs))
+    target, _, positions, _ = usable_rows(len(given), given, {}, "The test X", FEWEST_TEST_ROWS)
+    target = with_outputs("test", target, data.outputs)
     y = None if data.classes is None else class_positions("The test y", target, data)
     try:
         y = encode_values(target) if y is None else y
@@ -63,21 +65,24 @@ def read_test(context: Context, test: Any) -> Dataset:
         raise InputError(f"The test y cannot be used. {error}") from None
     kept = generator(context.random_state, 41).permutation(len(y))[:MAX_VALIDATION_ROWS]
     rows = Dataset.trusted(frames.take(X, positions[kept]), y[kept], data.classes)
-    notes = tuple(note.replace(" row", " test row", 1) for note in notes)
+    missing = len(given) - len(y)
+    notes = (f"Left out {counted(missing, 'test row')} with no target.",) if missing else ()
     return replace(rows, outputs=data.outputs, positions=positions[kept], notes=notes)
 
 
 def predict_test(context: Context, spec: ModelSpec, test: Dataset) -> Predicted:
+    """Fit the model on all the training rows, and predict the test rows."""
     data, rng = context.data, generator(context.random_state, 42)
-    train = rng.permutation(sample(data, np.arange(len(data)), MAX_TRAINING_ROWS, rng))
-    if data.time is not None:
-        train = train[np.lexsort((train, data.time[train]))]
+    if offset_columns(data):
+        reason = "The model is fitted with an offset for each row, and test rows have none."
+        return Predicted(test, np.empty(0), reason)
+    train = in_fitting_order(data, sample(data, np.arange(len(data)), MAX_TRAINING_ROWS, rng), rng)
     X = test.X if data.kernel is None else test.X[:, data.positions[train]]
     try:
         folds = [Fold(train, train[:1])]
         return Predicted(test, predict_folds(context, spec, folds, partial(_predict, X)))
-    except Skipped as reason:
-        return Predicted(test, np.empty(0), str(reason))
+    except Skipped as failure:
+        return Predicted(test, np.empty(0), str(failure))
 
 
 def _predict(
@@ -99,7 +104,7 @@ class Mismatch:
     errors, worse
         The test error against the reported one, and whether it is clearly higher.
     own_error
-        Where only the error differs: the model's error when cross-validated on the test rows.
+        Only if the test rows' target follows another rule: the error when refitted on them.
     """
 
     shifts: dict[str, float]
@@ -108,13 +113,8 @@ class Mismatch:
     own_error: float | None = None
 
     @property
-    def another_rule(self) -> bool:
-        test, usual = self.errors.strict[0], self.errors.lenient[0]
-        return self.own_error is not None and test - self.own_error > RECOVERED * (test - usual)
-
-    @property
     def dev_overfit(self) -> bool:
-        return self.worse and not self.shifts and not self.another_rule
+        return self.worse and not self.shifts and self.own_error is None
 
 
 def _needs_test_rows(evidence: Evidence) -> None:
@@ -127,9 +127,8 @@ def _needs_test_rows(evidence: Evidence) -> None:
 @check("data-mismatch")
 def data_mismatch(evidence: Evidence) -> Finding | None:
     if evidence.spec is None:
-        return (_test_mismatch(evidence) if evidence.test else None) or _validation_mismatch(
-            evidence
-        )
+        found = _test_mismatch(evidence) if evidence.test else None
+        return found or _validation_mismatch(evidence)
     _needs_test_rows(evidence)
     return _test_mismatch(evidence)
 
@@ -154,17 +153,17 @@ def _validation_mismatch(evidence: Evidence) -> Finding | None:
 
 def _test_mismatch(evidence: Evidence) -> Finding | None:
     mismatch = evidence.once(measure_mismatch)
-    if not (mismatch.shifts or mismatch.another_rule):
+    if not mismatch.shifts and mismatch.own_error is None:
         return None
     shifted = {"shifted": list(mismatch.shifts), "distances": list(mismatch.shifts.values())}
     step = "Train on rows like the test rows: collect some, or give more weight to those you have."
-    if mismatch.shifts:
+    if mismatch.own_error is None:
         others = "training" if evidence.spec else "validation"
         seen = f"The test rows differ from the {others} rows in {listed(list(mismatch.shifts))}."
     else:
         seen = (
             "The test rows look like the training rows, but their target follows another rule: "
-            f"refitted on them, the model reaches {figure(mismatch.own_error or 0)}."
+            f"refitted on them, the model reaches {figure(mismatch.own_error)}."
         )
         step = "Check that the target is defined alike in both. Train on rows from the same source."
     if not mismatch.worse:
@@ -224,7 +223,9 @@ def measure_mismatch(evidence: Evidence) -> Mismatch:
         on_test = replace(evidence, context=replace(context, data=test.data, gap=0))
         with suppress(Skipped):  # too few rows for this model, or no time; the gap still stands
             folds = folds_within(on_test.context, rows[:REFIT_ROWS])
-            own_error = float(refit(on_test, folds)[1].mean())
+            refitted = float(refit(on_test, folds)[1].mean())
+            if test_error[0] - refitted > RECOVERED * (test_error[0] - errors.lenient[0]):
+                own_error = refitted
     return Mismatch(shifts, errors, worse, own_error)
 
 

@@ -1,6 +1,7 @@
 """Sets of rows that come apart, such as training and test rows, and predictions made for them."""
 
 from collections import Counter
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -34,12 +35,14 @@ def read_pair(name: str, pair: Any, like: Any = None) -> tuple[Any, pd.DataFrame
     return X if like is None else _with_columns_of(like, X, name), y
 
 
-def check_outputs(name: str, y: pd.DataFrame, outputs: int) -> None:
-    if y.shape[1] != outputs:
+def with_outputs(name: str, y: pd.DataFrame, outputs: Sequence[Any]) -> pd.DataFrame:
+    """Return a set's targets in the order of the training set's `outputs`."""
+    if y.shape[1] != len(outputs):
         raise InputError(
-            f"The {name} y has {y.shape[1]} columns but the training y has {outputs}. "
+            f"The {name} y has {y.shape[1]} columns but the training y has {len(outputs)}. "
             "Pass the same targets in both."
         )
+    return _in_order(y, outputs)
 
 
 def stacked(first: Any, second: Any) -> Any:
@@ -93,15 +96,16 @@ def read_forms(name: str, predicted: Any, form: Output, data: Dataset) -> dict[s
         return {"labels": labels, "probabilities": labels}
     if any(dtype.kind not in "biuf" for dtype in table.dtypes) or np.isinf(table).any(axis=None):
         raise InputError(f"The {name} predictions are not all finite numbers. Correct them.")
-    if form == "probabilities":
-        probabilities = _probabilities(name, table, data)
+    if data.classes is not None:
+        probabilities = _probabilities(name, table, data.classes)
         return {"probabilities": probabilities, "labels": most_likely(probabilities)}
     if table.shape[1] != len(data.outputs):
         raise InputError(
             f"The {name} predictions have {table.shape[1]} columns but y has {len(data.outputs)}. "
             "Pass one for each target."
         )
-    return {"values": _in_order(table, data.outputs).reshape(-1, *data.y.shape[1:])}
+    values = _in_order(table, data.outputs).to_numpy(dtype=float)
+    return {"values": values.reshape(-1, *data.y.shape[1:])}
 
 
 def check_direction(probabilities: Array, y: Array, classes: Array) -> None:
@@ -128,10 +132,8 @@ def class_positions(subject: str, labels: pd.DataFrame, data: Dataset) -> Array:
     return np.array([known[label] for label in given])
 
 
-def _probabilities(name: str, table: pd.DataFrame, data: Dataset) -> Array:
-    assert data.classes is not None
-    classes = list(map(str, data.classes))
-    values = _in_order(table, classes)
+def _probabilities(name: str, table: pd.DataFrame, classes: Array) -> Array:
+    values = _in_order(table, classes.tolist()).to_numpy(dtype=float)
     if values.shape[1] == 1 and len(classes) == 2:
         values = np.column_stack([1 - values, values])
     if values.shape[1] != len(classes):
@@ -148,12 +150,12 @@ def _probabilities(name: str, table: pd.DataFrame, data: Dataset) -> Array:
     return np.asarray(values.clip(0) / sums)
 
 
-def _in_order(table: pd.DataFrame, names: Any) -> Array:
+def _in_order(table: pd.DataFrame, names: Sequence[Any]) -> pd.DataFrame:
     """Return the columns in the order of `names` if they bear those names, or else as they come."""
-    own = list(map(str, table.columns))
-    if sorted(own) == sorted(names) and not isinstance(table.columns, pd.RangeIndex):
-        table = table.iloc[:, [own.index(name) for name in names]]
-    return table.to_numpy(dtype=float)
+    own, wanted = list(map(str, table.columns)), list(map(str, names))
+    if own == wanted or sorted(own) != sorted(wanted) or isinstance(table.columns, pd.RangeIndex):
+        return table
+    return table.iloc[:, [own.index(name) for name in wanted]]
 
 
 def _with_columns_of(train: Any, X: Any, name: str) -> Any:

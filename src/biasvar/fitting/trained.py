@@ -16,11 +16,11 @@ from biasvar.data import frames
 from biasvar.data.dataset import Dataset
 from biasvar.data.fitted_inputs import (
     check_direction,
-    check_outputs,
     form_of,
     read_forms,
     read_pair,
     stacked,
+    with_outputs,
 )
 from biasvar.data.target import target_frame
 from biasvar.estimate import Array
@@ -63,8 +63,9 @@ class TrainedModel:
         cls, model: Any, train: Any, validation: Any, test: Any, options: Options
     ) -> "TrainedModel":
         X, y = read_pair("train", train)
-        sets = {"train": (X, y), "validation": read_pair("validation", validation, X)}
-        check_outputs("validation", sets["validation"][1], y.shape[1])
+        X_validation, y_validation = read_pair("validation", validation, X)
+        y_validation = with_outputs("validation", y_validation, list(y.columns))
+        sets = {"train": (X, y), "validation": (X_validation, y_validation)}
         seen = list(getattr(model, "feature_names_in_", ()))
         named = (options.get(key) for key in BY_ROW)
         hidden = [name for name in named if isinstance(name, str) and name not in seen]
@@ -141,8 +142,10 @@ class TrainedModel:
                 for name, rows in wanted.items()
             }
             if context.metric:
-                offered = {"predict_proba": None} if self.form == "probabilities" else {}
-                context.metric.forms(type("these predictions", (), offered)())
+                offered = (
+                    ("labels", "probabilities") if self.form == "probabilities" else (self.form,)
+                )
+                context.metric.forms_among(offered, "these predictions")
             if self.form == "probabilities" and data.classes is not None:
                 check_direction(found["train"][self.form], data.y[scored], data.classes)
             return found
