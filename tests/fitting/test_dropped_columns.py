@@ -4,7 +4,7 @@ import polars as pl
 import pytest
 from scipy import sparse
 from sklearn.compose import ColumnTransformer, make_column_selector, make_column_transformer
-from sklearn.ensemble import VotingRegressor
+from sklearn.ensemble import BaggingRegressor, VotingRegressor
 from sklearn.feature_selection import SelectKBest, f_regression
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import GridSearchCV
@@ -56,6 +56,10 @@ def test_a_dropped_column_is_seen_in_any_container_or_wrapper():
     assert unread(pl.from_pandas(X), FunctionTransformer(lambda t: t.drop("leak"))) == [1]
     assert unread(X, picking(["a", "b"]), wrap=lambda model: GridSearchCV(model, {})) == [1]
     assert unread(X, picking(["a", "b"]), wrap=lambda m: VotingRegressor([("m", m)])) == [1]
+
+
+def test_positions_inside_bagging_drop_no_column():
+    assert unread(X.to_numpy(), picking([0]), wrap=BaggingRegressor) == []
 
 
 @pytest.mark.parametrize(

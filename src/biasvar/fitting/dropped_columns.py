@@ -24,6 +24,7 @@ from biasvar.data.frames import count_columns, is_table
 from biasvar.estimate import Array
 from biasvar.fitting.context import Context
 from biasvar.fitting.worker import Job
+from biasvar.models.family import family_of, inner_model, members
 from biasvar.models.spec import ModelSpec
 from biasvar.models.training import TrainingSet, through
 from biasvar.resampling.splits import generator, sample_every_class
@@ -50,8 +51,8 @@ def _dropped_by_all(context: Context, specs: Iterable[ModelSpec]) -> Array:
 
 def _dropped_by(context: Context, spec: ModelSpec) -> Array:
     data, model = context.data, spec.fresh()
-    if members := _voters(model):
-        return _dropped_by_all(context, map(ModelSpec.of, members))
+    if (voters := members(model)) and not getattr(model, "passthrough", False):
+        return _dropped_by_all(context, map(ModelSpec.of, voters.values()))
     steps = _choosing_steps(model)
     if steps and type(steps[0]) is ColumnTransformer:
         # A key that names no column is for the model's own fit to report.
@@ -72,14 +73,6 @@ def _choosing_steps(model: Any) -> list[Any]:
     while steps and not _may_choose(steps[-1]):
         steps.pop()
     return steps
-
-
-def _voters(model: Any) -> list[Any]:
-    """Return the members of a vote or a stack, if they alone see the features."""
-    combines = type(model).__name__.startswith(("Voting", "Stacking"))
-    if not combines or getattr(model, "passthrough", False):
-        return []
-    return [member for _, member in getattr(model, "estimators", ()) if member != "drop"]
 
 
 def _unlisted(transformer: ColumnTransformer, X: Any) -> Array:
@@ -127,9 +120,9 @@ def _find_idle(model: Any, training: TrainingSet, queries: Sequence[Any]) -> Arr
 def _first_steps(model: Any) -> list[Any]:
     if isinstance(model, Pipeline):
         return [*_flattened(model.steps[:-1]), *_first_steps(model[-1])]
-    inner = [getattr(model, name) for name in ("estimator", "regressor") if hasattr(model, name)]
     # Bagging may hand each member other columns, so that their positions mean nothing here.
-    return _first_steps(inner[0]) if inner and not hasattr(model, "bootstrap_features") else []
+    inner = None if family_of(model).kind == "forest" else inner_model(model)
+    return _first_steps(inner[1]) if inner else []
 
 
 def _flattened(steps: Sequence[tuple[str, Any]]) -> list[Any]:
