@@ -20,6 +20,7 @@ import biasvar as bv
 from benchmarks.timing import best_time, markdown_header, markdown_row
 
 COLUMNS = 20
+WARM_UPS = 8
 SLOW_PEER = 1.0
 """Seconds on all cores, beyond which one core cannot be faster and is not timed."""
 
@@ -100,10 +101,12 @@ def times(sweep, X, y, *, one_core):
 
 
 def start_workers():
+    """biasvar starts a worker only once its threads have spent some time waiting for each other."""
     X, y = datasets.make_friedman1(2000, COLUMNS, noise=1.0, random_state=1)
-    forest = ensemble.RandomForestRegressor(5)
-    model_selection.cross_val_score(forest, X, y, n_jobs=-1)
-    bv.complexity_curve(forest, X, y, "min_samples_leaf", [1, 5], progress=False)
+    model, param, values = SWEEPS["boosting rounds"]
+    model_selection.cross_val_score(model, X, y, n_jobs=-1)
+    for _ in range(WARM_UPS):
+        bv.complexity_curve(model, X, y, param, values, progress=False)
 
 
 def main():

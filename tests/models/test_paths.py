@@ -242,6 +242,12 @@ def test_lightgbm_rounds_that_add_no_tree_are_counted(settings):
     np.testing.assert_allclose(*both_ways(model, "n_estimators", [2, 9, 30], training, query))
 
 
+def test_catboost_stages_of_counts_are_not_logarithms():
+    training, query = problem()
+    model = booster("catboost", loss_function="Poisson")
+    assert_same(model, "n_estimators", ROUNDS, replace(training, y=np.abs(training.y)), query)
+
+
 def test_catboost_defaults_that_depend_on_the_rounds_are_respected():
     assert not has_path(booster("catboost"), "n_estimators", ROUNDS)
     model = booster("catboost", 2, learning_rate=0.1)

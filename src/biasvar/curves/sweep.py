@@ -206,13 +206,8 @@ def _prepare(
     context: Context, requests: Sequence[Request], param: str = ""
 ) -> list[Prepared | None]:
     """Fit the steps before a parameter, or before the final estimator. Raise if all fits fail."""
-    jobs = []
-    for one in requests:
-        queries = (one.test,) if one.scored is None else (one.test, one.scored)
-        procedure = partial(_fit_steps_before, param)
-        jobs.append(
-            Job(one.spec, one.train, procedure, queries, one.seed or 0, context.loss.output)
-        )
+    procedure, output = partial(_fit_steps_before, param), context.loss.output
+    jobs = [Job(r.spec, r.train, procedure, r.queries, r.seed or 0, output) for r in requests]
     outcomes = context.run(jobs, "Preprocessing")
     if not any(outcome.ok for outcome in outcomes):
         FitLog.of(outcomes).raise_failure()

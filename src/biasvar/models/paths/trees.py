@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from copy import copy
 from functools import partial
-from itertools import pairwise
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -25,14 +25,26 @@ PLAIN_TREES = (
 def prefixes(model: Any, name: str, sizes: Sequence[int], training: TrainingSet) -> Reader:
     """The first k members of an ensemble are the ensemble of size k."""
     fit(model.set_params(n_estimators=sizes[-1]), training)
+    seen = getattr(model, "classes_", None)
 
     def read(X: Any) -> Iterator[Array]:
-        total: Any = 0.0
-        for start, end in pairwise([0, *sizes]):
-            total = total + (end - start) * scores_of(some_members(model, start, end), X)
-            yield total / end
+        # Looking up leaves saves the ensemble's overhead, which is large beside a small tree.
+        if type(model.estimators_[0]) in PLAIN_TREES:
+            each = (node_scores(tree, seen)[leaves] for tree, leaves in _leaves(model, X))
+        else:
+            each = (scores_of(some_members(model, k, k + 1), X) for k in range(sizes[-1]))
+        return (total / size for size, total in enumerate(accumulate(each), 1) if size in sizes)
 
     return read
+
+
+def _leaves(model: Any, X: Any) -> Iterator[tuple[Any, Array]]:
+    """Yield each tree of a fitted ensemble, or a lone tree, with the leaf of each row."""
+    X = check_array(X, accept_sparse="csr", dtype=np.float32, ensure_all_finite="allow-nan")
+    for index, tree in enumerate(getattr(model, "estimators_", [model])):
+        bagged = hasattr(model, "estimators_features_")
+        own = X[:, model.estimators_features_[index]] if bagged else X
+        yield tree, tree.apply(own, check_input=False)
 
 
 def some_members(model: Any, start: int, end: int) -> Any:
@@ -65,16 +77,13 @@ def cuts(model: Any, path: str, values: Sequence[Any], training: TrainingSet) ->
     fit(model.set_params(**{path: largest}), training)
     seen = getattr(model, "classes_", None)
     limits = np.array([np.inf if value is None else value for value in values], dtype=float)
-    trees, bagged = getattr(model, "estimators_", [model]), hasattr(model, "estimators_features_")
+    trees = getattr(model, "estimators_", [model])
     ancestries = [_ancestry(tree.tree_, _FIRST_SPLIT[name](tree.tree_, limits)) for tree in trees]
 
     def read(X: Any) -> Iterator[Array]:
-        X = check_array(X, accept_sparse="csr", dtype=np.float32, ensure_all_finite="allow-nan")
         totals: list[Any] = [0.0] * len(limits)
-        for place, (tree, (first, older)) in enumerate(zip(trees, ancestries, strict=True)):
-            own = X[:, model.estimators_features_[place]] if bagged else X
-            scores, nodes = node_scores(tree, seen), tree.apply(own, check_input=False)
-            needed = first.take(nodes)
+        for (tree, nodes), (first, older) in zip(_leaves(model, X), ancestries, strict=True):
+            scores, needed = node_scores(tree, seen), first.take(nodes)
             for index in reversed(range(len(limits))):
                 if len(late := np.flatnonzero(needed > index)):
                     nodes[late] = earlier = older.take(nodes.take(late))
