@@ -6,12 +6,13 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import PolynomialFeatures
-from sklearn.tree import DecisionTreeClassifier
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
+from sklearn.utils.estimator_checks import check_estimator
 
 import biasvar as bv
 from biasvar import lab
 from biasvar.lab.course import HILL
-from biasvar.lab.experiments.estimators import Polynomial
+from biasvar.lab.experiments.estimators import Lowess, Polynomial
 
 
 @pytest.mark.parametrize(("name", "years"), [("jma", [1258, 29145]), ("usgs", [459, 281])])
@@ -85,6 +86,29 @@ def test_the_polynomial_fits_what_scikit_learn_does(degree, alpha, columns):
     assert Polynomial(degree, alpha).fit(X, y).predict(new) == pytest.approx(peer.predict(new))
 
 
+@pytest.mark.parametrize("model", [Polynomial(), Lowess()], ids=repr)
+def test_the_default_models_keep_scikit_learns_conventions(model):
+    check_estimator(model, on_skip=None)
+
+
+def test_a_dartboard_reads_the_same_in_any_unit():
+    sine = lab.world("sine")
+    small = lab.RegressionWorld(sine.inputs, lambda X: sine.function(X) / 10, noise=0.03)
+    usual, scaled = (
+        lab.dartboards({"line": Polynomial()}, world, sizes=[30], fits=4, n_jobs=1).readings[0]
+        for world in (sine, small)
+    )
+    assert scaled == usual.replace(" 0.", " 0.00")
+
+
+def test_one_of_several_settings_that_tie_is_marked_lowest(tmp_path):
+    tree, sine = DecisionTreeRegressor(), lab.world("sine")
+    found = lab.trade_off(tree, sine, "max_depth", [50, None], rows=9, fits=2, n_jobs=1)
+    bv.chart(found).save(tmp_path / "chart.svg")
+    assert found.figures["error"].nunique() == 1
+    assert (tmp_path / "chart.svg").read_text(encoding="utf-8").count(">lowest<") == 1
+
+
 def test_the_best_degree_rises_with_the_rows_and_falls_with_the_noise():
     found = lab.polynomial_degree(
         HILL, degrees=[3, 5, 7], rows=[20, 500], noise=[0.15, 1.0], fits=30, n_jobs=1
@@ -150,6 +174,7 @@ def test_only_the_seed_changes_an_experiment():
     [
         (lambda: lab.more_rows(LinearRegression(), lab.world("xor")), "of one kind"),
         (lambda: lab.smoothing(world=lab.world("xor")), "needs a regression world"),
+        (lambda: lab.dartboards({"a": GaussianNB()}), "of one kind"),
         (lambda: lab.polynomial_degree(degrees=[]), "no settings"),
         (lambda: lab.polynomial_degree(fits=1), "fits=2 or more"),
         (lambda: lab.polynomial_degree(noise=[-1]), "noise is -1"),

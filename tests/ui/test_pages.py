@@ -9,7 +9,7 @@ import pytest
 from sklearn.linear_model import LinearRegression
 
 from biasvar import Estimate, lab
-from biasvar.render import vega
+from biasvar.render import html
 from biasvar.render.document import document_of
 from biasvar.saving import save
 
@@ -115,7 +115,7 @@ def test_a_link_moves_the_address_and_the_focus_and_back_returns(visit, report_p
 def test_charts_left_to_the_browser_keep_an_anchor_and_follow_the_width(
     visit, report, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(vega, "to_svgs", lambda charts: [None] * len(charts))
+    monkeypatch.setattr(html, "to_svg", lambda *_: None)
     report.save(tmp_path / "live.html")
     with visit(tmp_path / "live.html", anchor="#what-helps") as page:
         page.wait_for_selector("body[data-drawn]")

@@ -3,15 +3,17 @@ import html
 import io
 import json
 import re
+import subprocess
+import sys
 
 import pandas as pd
 import pytest
+import vl_convert
 from markdown_it import MarkdownIt
 from rich.console import Console
 
 import biasvar as bv
 from biasvar.estimate import Result
-from biasvar.render import vega
 from biasvar.render.document import document_of
 from biasvar.render.markdown import as_markdown
 from biasvar.render.terminal import as_text, show
@@ -30,8 +32,7 @@ def test_every_result_prints_and_makes_a_chart(results):
     for result in results:
         assert document_of(result).answer[0].split()[0] in as_text(document_of(result))
         assert as_markdown(result).count("## ") == 1
-    charts = [bv.chart(result).to_dict(validate=False) for result in results]
-    assert all("role-mark" in svg for svg in vega.to_svgs(charts))
+        assert "role-mark" in vl_convert.vegalite_to_svg(bv.chart(result).to_dict(validate=False))
 
 
 def test_every_result_saves_as_strict_json(results, tmp_path):
@@ -45,6 +46,23 @@ def test_every_result_saves_as_strict_json(results, tmp_path):
 def test_a_chart_is_valid_and_saves_as_a_picture(report, tmp_path):
     bv.chart(report.ladder).save(tmp_path / "chart.png")
     assert (tmp_path / "chart.png").read_bytes().startswith(b"\x89PNG")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs RLIMIT_AS")
+def test_under_a_limit_on_address_space_a_picture_is_refused_and_the_program_goes_on(tmp_path):
+    program = """
+import resource, biasvar as bv
+resource.setrlimit(resource.RLIMIT_AS, (2**35, 2**35))
+chart = bv.chart(bv.error_ladder(floor=0.01, train=0.02, dev=0.09)).properties(title="Mine")
+try:
+    chart.save("chart.png")
+except bv.InputError as error:
+    print(error)
+chart.save("chart.json")
+"""
+    said = subprocess.check_output([sys.executable, "-c", program], cwd=tmp_path, text=True)
+    assert "limit on address space" in said
+    assert [path.name for path in tmp_path.iterdir()] == ["chart.json"]
 
 
 def test_only_results_can_be_charted():

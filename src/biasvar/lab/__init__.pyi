@@ -22,7 +22,6 @@ from .experiments.pictures import moved_point as moved_point
 from .simulations import WORLDS as WORLDS
 from .simulations import world as world
 from .truth import TrueParts as TrueParts
-from .truth import refit as refit
 from .truth import true_parts as true_parts
 from .worlds import ClassificationWorld as ClassificationWorld
 from .worlds import RegressionWorld as RegressionWorld

@@ -13,7 +13,7 @@ from biasvar.estimate import Array
 from biasvar.lab.experiments import case_studies, data_effects, model_complexity, pictures
 from biasvar.lab.experiments.base import Experiment
 from biasvar.lab.experiments.estimators import Polynomial
-from biasvar.lab.experiments.sampling import Running
+from biasvar.lab.truth import Running
 from biasvar.lab.worlds import ClassificationWorld, RegressionWorld
 
 

@@ -1,38 +1,21 @@
 """The lab's page: each experiment with its words, its sliders and its charts."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 from biasvar.estimate import Estimate
-from biasvar.lab.charts import figures, pictures
+from biasvar.lab.charts import panels
 from biasvar.lab.course import COURSE, all_experiments
 from biasvar.lab.experiments.base import Experiment
 from biasvar.lab.truth import TrueParts
 from biasvar.losses import title_of
-from biasvar.render.document import Card, Document, Drawing, Section
+from biasvar.render.document import Card, Document, Section, Sliders
 from biasvar.render.html import as_html
-from biasvar.render.parts import PARTS, parts_document
-from biasvar.render.sliders import Sliders
+from biasvar.render.parts import parts_document
+from biasvar.render.wording import PARTS
 from biasvar.saving import FilePath, check_output, write
 from biasvar.words import capital
-
-_FOR_EACH_MODEL = {
-    "dartboards": pictures.dartboard,
-    "decision_boundaries": pictures.boundaries,
-    "learning_curves": figures.learning_curve,
-    "moved_point": pictures.moved_fit,
-}
-_CHARTS: dict[str, list[Callable]] = {
-    "cross_validation": [figures.estimates],
-    "double_descent": [figures.descent],
-    "ensembles": [figures.stacked_models, figures.errors_by_model],
-    "fukushima": [pictures.earthquakes, figures.return_periods],
-    "no_free_lunch": [pictures.cubes, figures.accuracies],
-    "smoothing": [pictures.one_fit, figures.train_and_test],
-}
-_REFITS: list[Callable] = [pictures.refits, figures.stacked_parts]
 
 
 def lab_document(experiments: Sequence[Experiment]) -> Document:
@@ -69,8 +52,8 @@ def experiment_document(experiment: Experiment) -> Document:
 
 
 def truth_document(truth: TrueParts) -> Document:
-    exact = {name: Estimate(*[value] * 3) for name, value in truth.to_frame()["value"].items()}
-    each = {name.capitalize(): exact[name] for name in PARTS}
+    exact = {name: Estimate(*[value] * 3) for name, value in truth.parts.items()}
+    each = {name: exact[part] for name, part in PARTS.items()}
     return parts_document(truth.headline(), exact["error"], each, title_of(truth.loss))
 
 
@@ -81,15 +64,9 @@ def save_lab(path: FilePath, **options: Any) -> None:
 
 
 def _section(experiment: Experiment) -> Section:
-    name = experiment.name
-    panels: list[Drawing]
-    if chart := _FOR_EACH_MODEL.get(name):
-        panels = [partial(chart, experiment, one) for one in experiment.figures["model"].unique()]
-    else:
-        panels = [partial(each, experiment) for each in _CHARTS.get(name, _REFITS)]
     return Section(
-        capital(name.replace("_", " ")),
-        kicker=f"biasvar.lab.{name}",
-        slider=Sliders(list(experiment.sliders.values()), experiment.readings),
-        panels=panels,
+        capital(experiment.name.replace("_", " ")),
+        kicker=f"biasvar.lab.{experiment.name}",
+        sliders=Sliders(experiment.sliders, experiment.readings),
+        panels=panels(experiment),
     )

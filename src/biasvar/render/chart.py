@@ -1,11 +1,23 @@
-"""Any result as an Altair chart."""
+"""Any result as an Altair chart, and charts as pictures."""
 
+import json
+import mmap
+import sys
+from functools import cache
+from pathlib import Path
 from typing import Any
 
 import altair as alt
+import vl_convert
 
-from biasvar.render.document import document_of
-from biasvar.render.theme import FIT, WIDE, config, printable
+from biasvar.exceptions import InputError
+from biasvar.render.document import Sliders, document_of
+from biasvar.render.theme import FIT, NARROW, WIDE, config
+from biasvar.words import capital, harmless
+
+ENGINE_BYTES = 72 * 2**30
+"""Address space, not memory. vl-convert 1.9 reserves 64 GiB as its JavaScript engine starts."""
+BUNDLER_BYTES = 2**29
 
 
 def chart(result: Any) -> alt.LayerChart | alt.VConcatChart:
@@ -28,8 +40,8 @@ def chart(result: Any) -> alt.LayerChart | alt.VConcatChart:
     """
     sections = document_of(result).sections
     drawn = [(s, drawing()) for s in sections for drawing in (*s.panels, *s.drawings)]
-    slider = sections[0].slider
-    if len(drawn) == 1 and not slider:
+    sliders = sections[0].sliders
+    if len(drawn) == 1 and not sliders:
         whole = drawn[0][1].properties(width=WIDE, autosize=FIT)
     else:
         views = [v.properties(title=s.title) if len(sections) > 1 else v for s, v in drawn]
@@ -37,7 +49,74 @@ def chart(result: Any) -> alt.LayerChart | alt.VConcatChart:
             vconcat=[view.properties(width=WIDE - 100) for view in views], spacing=36
         ).resolve_scale(color="independent", shape="independent")
     whole.config = config()
-    whole = slider.attach(whole) if slider else whole
+    if sliders:
+        whole = _with_handles(whole, sliders)
+    kind: Any = type(whole)
+    if not _has_room(ENGINE_BYTES):
+        kind = type(kind.__name__, (_WithoutEngine, kind), {})
     specification = whole.to_dict(validate=False)
-    cleaned = printable(specification)
-    return whole if cleaned == specification else type(whole).from_dict(cleaned)
+    cleaned = _printable(specification)
+    return whole if kind is type(whole) and cleaned == specification else kind.from_dict(cleaned)
+
+
+def specification_of(chart: alt.LayerChart) -> dict[str, Any]:
+    """Return Vega-Lite that fits any width, axes and legend included."""
+    return _printable(chart.to_dict(validate=False)) | {"autosize": FIT}
+
+
+def to_svg(specification: dict[str, Any], width: int) -> str | None:
+    """Draw a chart in the theme for its width, or return None if the engine cannot run here."""
+    if not _has_room(ENGINE_BYTES):
+        return None
+    sized = specification | {"width": width, "config": config(narrow=width <= NARROW)}
+    return vl_convert.vegalite_to_svg(sized)
+
+
+@cache
+def vega_script() -> str:
+    """Return Vega as a script that draws in the reader's browser. Making it needs no engine."""
+    if not _has_room(BUNDLER_BYTES):
+        return ""
+    return vl_convert.javascript_bundle("window.vegaEmbed = vegaEmbed;")
+
+
+class _WithoutEngine:
+    """Makes a chart's `save` refuse the formats that would abort the process."""
+
+    def save(self: Any, fp: Any, format: str | None = None, *args: Any, **options: Any) -> None:
+        if (format or Path(str(fp)).suffix[1:]) in ("png", "svg", "pdf", "vega"):
+            raise InputError(
+                "A picture cannot be drawn under this limit on address space (ulimit -v). Lift "
+                "the limit, or let a browser draw it with biasvar.save(result, 'page.html')."
+            )
+        alt.TopLevelMixin.save(self, fp, format, *args, **options)  # type: ignore[arg-type]
+
+
+def _has_room(size: int) -> bool:
+    """Try to reserve address space, since vl-convert aborts the process where it cannot."""
+    if sys.platform != "win32":
+        try:
+            mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE, prot=0).close()
+        except OSError:
+            return False
+    return True
+
+
+def _printable(value: Any) -> Any:
+    """Spell out the control characters in every string, since they too abort vl-convert."""
+    if isinstance(value, dict):
+        return {key: _printable(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_printable(item) for item in value]
+    return harmless(value) if isinstance(value, str) else value
+
+
+def _with_handles(chart: Any, sliders: Sliders) -> Any:
+    """Give a chart that stands alone its sliders, and a title that follows them."""
+    chart.params, title = [], []
+    for signal, slider in sliders.each.items():
+        name = capital(slider.name)
+        handle = alt.binding_range(min=0, max=len(slider.labels) - 1, step=1, name=f"{name} ")
+        chart.params.append(alt.VariableParameter(name=signal, value=slider.start, bind=handle))
+        title.append(f"{json.dumps([f'{name}: {label}' for label in slider.labels])}[{signal}]")
+    return chart.properties(title={"text": {"expr": " + '. ' + ".join(title)}})

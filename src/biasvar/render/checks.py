@@ -72,7 +72,7 @@ def findings_section(findings: Sequence[Finding], not_run: dict[str, str]) -> Se
         guide="Other causes can imitate a good or a bad fit. Each finding comes with its evidence "
         "and a next step.",
         cards=cards or [Card("No others" if findings else "All clear", nothing)],
-        details=[Table(["Check", "Why"], skipped, 2, "Checks that did not run")] * bool(skipped),
+        details=[Table(["Check", "Why"], skipped, 2, "Checks that did not run")],
         page_only=not cards,
     )
 
@@ -154,20 +154,18 @@ def hotspots_section(spots: Hotspots, inferred: bool) -> Section | None:
         for part, found in regions.items()
         for region in found
     ]
-    by_region = [Table(["Region", "Part", "Of the rows", "Of the part"], listed, 2)] * bool(listed)
     meaning = (
         "The model was not refitted, so these are the places where the reference models do better."
         if inferred
         else "A region with much bias needs a feature or a model that can describe it. One with "
         "much variance needs more rows."
     )
-    by_row = [_rows_table(part, found) for part, found in rows.items() if found]
     return Section(
         "Where it is hardest",
         " ".join(readings) or "No simple region stands out, but some rows do.",
         guide=f"{meaning} Rows are numbered from 0, as they come in the table.",
-        tables=by_region,
-        details=by_row,
+        tables=[Table(["Region", "Part", "Of the rows", "Of the part"], listed, 2)],
+        details=[_rows_table(part, found) for part, found in rows.items()],
         page_only=True,
     )
 
@@ -180,21 +178,14 @@ def _reading(part: str, region: Region) -> str:
 
 
 def _rows_table(part: str, rows: tuple[HotRow, ...]) -> Table:
-    listed = [
-        Row(
-            [
-                f"Row {row.position:,}",
-                *(text[:LONGEST_CELL] for text in (row.target, row.prediction, row.best)),
-                figure(row.amount),
-            ],
-            part,
-        )
-        for row in rows
-    ]
+    listed = []
+    for row in rows:
+        cells = [text[:LONGEST_CELL] for text in (row.target, row.prediction, row.best)]
+        listed.append(Row([f"Row {row.position:,}", *cells, figure(row.amount)], part))
     columns = ["", "Target", "Predicted", "Best known", part.capitalize()]
     return Table(columns, listed, words=4, caption=f"The rows with the most {part}")
 
 
-def failure_tables(failures: dict[str, int]) -> list[Table]:
+def failures_table(failures: dict[str, int]) -> Table:
     rows = [Row([cause, f"{count:,}"]) for cause, count in failures.items()]
-    return [Table(["Cause", "Fits"], rows, caption="Fits that failed")] * bool(rows)
+    return Table(["Cause", "Fits"], rows, caption="Fits that failed")

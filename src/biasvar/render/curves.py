@@ -58,7 +58,7 @@ def complexity_section(curve: ComplexityCurve, report: Summary | None = None) ->
         guide=f"{split}Complexity usually trades bias for variance. Settings tie when a paired "
         "comparison on the same rows cannot tell them apart.",
         drawings=[*in_metric, lambda: charts.curves.complexity_chart(curve)],
-        details=[_settings_table(curve), *checks.failure_tables(curve.failures)],
+        details=[_settings_table(curve), checks.failures_table(curve.failures)],
     )
 
 

@@ -148,9 +148,9 @@ def data_section(report: Summary) -> Section:
     facts = {"Target": made.target}
     if made.classes:
         facts["Target"] += f" ({len(made.classes)} classes: {_some(list(made.classes))})"
-    others = {name: kind for name, kind in made.column_kinds.items() if name != made.target}
-    for kind, count in Counter(others.values()).most_common():
-        names = [name for name, its in others.items() if its == kind]
+    features = {name: kind for name, kind in made.column_kinds.items() if name != made.target}
+    for kind, count in Counter(features.values()).most_common():
+        names = [name for name, its in features.items() if its == kind]
         facts[f"{kind.capitalize()} ({count:,})"] = _some(names)
     kinds = [Row(pair) for pair in list(made.column_kinds.items())[:MOST_TABULATED]]
     caption = "Every column" if len(kinds) == len(made.column_kinds) else "The first columns"
@@ -192,7 +192,7 @@ def method_section(report: Summary) -> Section:
         else "The noise is estimated from what unlike reference models reach, and from how fast "
         "they still improve with more rows. A new feature could lower it.",
         facts={name: value for name, value in facts.items() if value},
-        details=checks.failure_tables(report.failures),
+        details=[checks.failures_table(report.failures)],
         page_only=True,
     )
 

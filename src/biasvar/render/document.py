@@ -9,8 +9,9 @@ from dataclasses import dataclass, field
 from importlib import import_module
 from typing import Any, TypeAlias
 
+import numpy as np
+
 from biasvar.exceptions import InputError
-from biasvar.render.sliders import Sliders
 
 Drawing: TypeAlias = Callable[[], Any]
 """Returns a layered Altair chart that has a height but no width or theme yet."""
@@ -77,8 +78,30 @@ class Card:
 
 
 @dataclass(frozen=True)
+class Slider:
+    """What is varied, each setting as text, and the position to show first."""
+
+    name: str
+    labels: tuple[str, ...]
+    start: int = 0
+
+
+@dataclass(frozen=True)
+class Sliders:
+    """Sliders by their Vega signals, and a sentence for each combination, the last fastest."""
+
+    each: dict[str, Slider]
+    readings: Sequence[str]
+
+    @property
+    def first_reading(self) -> str:
+        readings = np.reshape(self.readings, [len(one.labels) for one in self.each.values()])
+        return str(readings[*(one.start for one in self.each.values())])
+
+
+@dataclass
 class Section:
-    """A sentence that reads this case, and the evidence for it.
+    """A sentence that reads this case, and the evidence for it. Empty tables are left out.
 
     Attributes
     ----------
@@ -99,7 +122,7 @@ class Section:
     guide: str = ""
     kicker: str = ""
     anchor: str = ""
-    slider: Sliders | None = None
+    sliders: Sliders | None = None
     panels: Sequence[Drawing] = ()
     drawings: Sequence[Drawing] = ()
     tables: Sequence[Table] = ()
@@ -109,6 +132,10 @@ class Section:
     details: Sequence[Table] = ()
     more_cards: Sequence[Card] = ()
     page_only: bool = False
+
+    def __post_init__(self) -> None:
+        self.tables = [table for table in self.tables if table.rows]
+        self.details = [table for table in self.details if table.rows]
 
 
 @dataclass(frozen=True)

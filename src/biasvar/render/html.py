@@ -7,18 +7,17 @@ it has sliders, or if its charts could not be drawn here.
 import re
 import warnings
 import zlib
-from dataclasses import dataclass, field
 from functools import cache
 from importlib.metadata import version
-from typing import Any
+from typing import Any, NamedTuple
 
 import jinja2
 from markupsafe import Markup
 
 from biasvar.exceptions import describe
-from biasvar.render import vega
-from biasvar.render.document import Document, Drawing, document_of
-from biasvar.render.theme import NARROW, PALETTE, WIDE, config, specification_of, with_width
+from biasvar.render.chart import specification_of, to_svg, vega_script
+from biasvar.render.document import Document, Drawing, Section, document_of
+from biasvar.render.theme import NARROW, PALETTE, WIDE, config
 from biasvar.words import harmless
 
 SIZES = {"wide": WIDE, "narrow": NARROW}
@@ -26,12 +25,11 @@ SIZES = {"wide": WIDE, "narrow": NARROW}
 MOST_INLINE_SECTIONS = 3
 
 
-@dataclass
-class Figure:
+class Figure(NamedTuple):
     """A chart as a picture for each size, or else as a specification for the browser to draw."""
 
-    specification: dict[str, Any] | None
-    pictures: dict[str, Markup] = field(default_factory=dict)
+    specification: dict[str, Any]
+    pictures: dict[str, Markup]
 
 
 def as_html(result: Any) -> str:
@@ -61,7 +59,7 @@ def _page(document: Document, figures: dict[Drawing, Figure]) -> str:
         figures=figures,
         palette=PALETTE,
         version=version("biasvar"),
-        vega=Markup(vega.script() or "") if _any_live(figures) else "",
+        vega=Markup(vega_script()) if _any_live(figures) else "",
         configs={"wide": config(), "narrow": config(narrow=True)},
     )
 
@@ -87,32 +85,26 @@ def _anchors(document: Document) -> list[str]:
 
 
 def _figures(document: Document) -> dict[Drawing, Figure]:
-    """Draw every chart of a document, with one start of the engine."""
-    figures, still = {}, []
-    for section in document.sections:
-        for drawing in (*section.panels, *section.drawings):
-            figures[drawing] = figure = Figure(None)
-            if (specification := _specification(drawing)) is None:
-                continue
-            figure.specification = specification | {"background": "transparent"}
-            if section.slider:
-                signals = section.slider.signals.items()
-                figure.specification["params"] = [{"name": k, "value": v} for k, v in signals]
-            else:
-                still.append((figure, specification))
-    svgs = iter(vega.to_svgs([with_width(one, w) for _, one in still for w in SIZES.values()]))
-    for figure, _ in still:
-        drawn = {size: _with_own_ids(svg) for size in SIZES if (svg := next(svgs))}
-        figure.pictures = drawn if len(drawn) == len(SIZES) else {}
-    return figures
+    return {
+        drawing: _figure(drawing, section)
+        for section in document.sections
+        for drawing in (*section.panels, *section.drawings)
+    }
 
 
-def _specification(drawing: Drawing) -> dict[str, Any] | None:
+def _figure(drawing: Drawing, section: Section) -> Figure:
     try:
-        return specification_of(drawing())
+        specification = specification_of(drawing())
+        svgs = {size: to_svg(specification, w) for size, w in SIZES.items() if not section.sliders}
     except Exception as error:  # the figures took long to measure, and the page must keep them
         warnings.warn(f"A chart was left out. {describe(error)}", RuntimeWarning, stacklevel=2)
-        return None
+        return Figure({}, {})
+    signals = section.sliders.each.items() if section.sliders else ()
+    params = [{"name": signal, "value": slider.start} for signal, slider in signals]
+    return Figure(
+        specification | {"background": "transparent", "params": params},
+        {size: _with_own_ids(svg) for size, svg in svgs.items() if svg},
+    )
 
 
 def _any_live(figures: dict[Drawing, Figure]) -> bool:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from biasvar.estimate import Estimate, figure
@@ -11,7 +12,7 @@ from biasvar.losses import title_of
 from biasvar.render import charts
 from biasvar.render.checks import is_void
 from biasvar.render.document import Document, Drawing, Row, Section, Table
-from biasvar.render.wording import percent, rounded_shares, span
+from biasvar.render.wording import PARTS, part_role, percent, rounded_shares, span
 
 if TYPE_CHECKING:
     from biasvar.checks.dartboard import Dartboard
@@ -20,7 +21,6 @@ if TYPE_CHECKING:
     from biasvar.resampling import train_dev_test as sets
     from biasvar.summary import Breakdown, Summary
 
-PARTS = ("noise", "bias", "variance")
 MOST_OUTPUTS = 30
 GUIDE = (
     "Noise is what no model could predict from these columns. Bias is what a model gets wrong "
@@ -43,13 +43,12 @@ def is_rmse_squared(report: Summary) -> bool:
 
 
 def parts_of(split: Any) -> dict[str, Estimate]:
-    return {name.capitalize(): getattr(split, name) for name in PARTS}
+    return {name: getattr(split, part) for name, part in PARTS.items()}
 
 
 def split_section(report: Summary) -> Section:
     error, title, parts = report.error.value, title_of(report.loss), parts_of(report)
     noise, bias, variance = map(percent, rounded_shares([p.value for p in parts.values()], error))
-    outputs = dict(list(report.outputs.items())[:MOST_OUTPUTS])
     sentences = [
         f"The {title} on unseen rows is {figure(error)} ({familiar(report)}). The best constant "
         f"has {figure(report.baseline)}.",
@@ -64,16 +63,14 @@ def split_section(report: Summary) -> Section:
         )
     if report.inferred:
         sentences.append("The model was not refitted, so bias and variance are inferred.")
-    void = is_void(report.findings)
-    return Section(
-        "Where the error comes from",
-        " ".join(sentences),
-        guide=GUIDE,
-        drawings=[lambda: charts.bars.split_chart(report.error, parts, title)]
-        + [stacks(outputs, title)] * bool(outputs),
-        tables=[parts_table(report.error, parts)]
-        + [side_by_side("Target", outputs, void)] * bool(outputs),
-    )
+    section = parts_section(report.error, parts, title, " ".join(sentences))
+    if outputs := dict(list(report.outputs.items())[:MOST_OUTPUTS]):
+        section.drawings = [*section.drawings, stacks(outputs, title)]
+        section.tables = [
+            *section.tables,
+            side_by_side("Target", outputs, is_void(report.findings)),
+        ]
+    return section
 
 
 def dartboard_section(board: Dartboard) -> Section:
@@ -112,14 +109,21 @@ def side_by_side(heading: str, splits: Mapping[str, Breakdown], void: bool) -> T
     return Table([heading, "Verdict", "Error", "Noise", "Bias", "Variance"], rows, words=2)
 
 
-def parts_table(error: Estimate, parts: Mapping[str, Estimate]) -> Table:
+def parts_section(
+    error: Estimate, parts: Mapping[str, Estimate], title: str, text: str = ""
+) -> Section:
     rows, sizes = [], rounded_shares([part.value for part in parts.values()], error.value)
     for (name, part), size in zip(parts.items(), sizes, strict=True):
-        role = name.lower() if name.lower() in PARTS else "muted"
         cells = [name, figure(part.value), span(part), percent(size)]
-        rows.append(Row(cells, role, max(size, 0)))
+        rows.append(Row(cells, part_role(name), max(size, 0)))
     rows.append(Row(["Error", figure(error.value), span(error), "100%"], "ink"))
-    return Table(["Part", "Loss", "90% interval", "Share"], rows)
+    return Section(
+        "Where the error comes from",
+        text,
+        guide=GUIDE,
+        drawings=[lambda: charts.bars.split_chart(error, parts, title)],
+        tables=[Table(["Part", "Loss", "90% interval", "Share"], rows)],
+    )
 
 
 def breakdown_document(split: Breakdown) -> Document:
@@ -170,13 +174,7 @@ def parts_document(
     title: str,
     notes: Sequence[str] = (),
 ) -> Document:
-    section = Section(
-        "Where the error comes from",
-        guide=GUIDE,
-        drawings=[lambda: charts.bars.split_chart(error, each, title)],
-        tables=[parts_table(error, each)],
-        notes=notes,
-    )
+    section = replace(parts_section(error, each, title), notes=notes)
     return Document(title, "The parts of the error", [answer], [section])
 
 

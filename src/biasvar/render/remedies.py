@@ -23,13 +23,13 @@ def chosen(report: Summary) -> Remedy | None:
 def best_fix(report: Summary) -> list[str]:
     """Return the sentence on the best change, if any were tried."""
     if not (best := chosen(report)):
-        return ["No change that was tried helped measurably."] * bool(_tried(report))
+        return ["No change that was tried helped measurably."] if _tried(report) else []
     return [f"Best fix tried: {best.title} {_effect(best, report.metric)}."]
 
 
 def best_fix_tile(report: Summary) -> list[Tile]:
     if not (best := chosen(report)):
-        return [Tile("Best fix", "None", "nothing helped measurably")] * bool(_tried(report))
+        return [Tile("Best fix", "None", "nothing helped measurably")] if _tried(report) else []
     if best.metric_gain:
         return [Tile(f"Best fix, in {report.metric}", _rise(best), best.title, "best")]
     return [Tile("Best fix", change(-best.share.value), best.title, "best")]
@@ -54,7 +54,7 @@ def remedies_section(report: Summary) -> Section | None:
         tables=[_table(leading, report)],
         cards=[_card(remedy, title, report.metric) for title, remedy in featured.items()],
         more_cards=[_card(r, r.title, report.metric) for r in tried if r not in featured.values()],
-        details=[_table(rest, report)] * bool(rest),
+        details=[_table(rest, report)],
     )
 
 

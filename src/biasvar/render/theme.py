@@ -3,60 +3,32 @@
 Each colour has one meaning. The hues follow Okabe and Ito's colour-blind-safe set.
 """
 
-from typing import Any, NamedTuple
-
-from biasvar.words import harmless
+from typing import Any
 
 WIDE = 660
 NARROW = 310
 FIT = {"type": "fit-x", "contains": "padding"}
 FONT = "Helvetica, Arial, Liberation Sans, sans-serif"
 
-
-class Colour(NamedTuple):
-    """A colour on light and on dark paper."""
-
-    light: str
-    dark: str
-
-
 PALETTE = {
-    "paper": Colour("#ffffff", "#171b22"),
-    "grid": Colour("#e7e9ed", "#2b323d"),
-    "muted": Colour("#5d6675", "#a0aab9"),
-    "ink": Colour("#1b2230", "#edf0f5"),
-    "noise": Colour("#a3abb8", "#6d7787"),
-    "bias": Colour("#e69500", "#f2ae30"),
-    "variance": Colour("#0072b2", "#56b4e9"),
-    "training": Colour("#c2629a", "#e095c1"),
-    "best": Colour("#008f68", "#35c79c"),
-    "warning": Colour("#c8321e", "#ff7566"),
+    "paper": ("#ffffff", "#171b22"),
+    "grid": ("#e7e9ed", "#2b323d"),
+    "muted": ("#5d6675", "#a0aab9"),
+    "ink": ("#1b2230", "#edf0f5"),
+    "noise": ("#a3abb8", "#6d7787"),
+    "bias": ("#e69500", "#f2ae30"),
+    "variance": ("#0072b2", "#56b4e9"),
+    "training": ("#c2629a", "#e095c1"),
+    "best": ("#008f68", "#35c79c"),
+    "warning": ("#c8321e", "#ff7566"),
 }
-"""Ink is also the error on unseen rows; "best" is the truth, or a change for the better."""
+"""Each role's colour on light and on dark paper. Ink is also the error on unseen rows, and "best"
+is the truth, or a change for the better."""
 
-LIGHT = {role: colour.light for role, colour in PALETTE.items()}
+LIGHT = {role: light for role, (light, _) in PALETTE.items()}
 
 NAMED = ("#8a6fdf", "#1aa6a6", "#a68a2d", "#d9637a", "#7d8a99", "#6aa84f")
 """For lines that only stand for a name, such as a run's. Point shapes tell them apart as well."""
-
-
-def specification_of(chart: Any) -> dict[str, Any]:
-    """Return a layered chart as Vega-Lite that fits any width, with nothing that SVG forbids."""
-    return printable(chart.to_dict(validate=False)) | {"autosize": FIT, "config": config()}
-
-
-def with_width(specification: dict[str, Any], width: int) -> dict[str, Any]:
-    """Give a chart its whole width, axes and legend included, and the theme for that width."""
-    return specification | {"width": width, "config": config(narrow=width <= NARROW)}
-
-
-def printable(value: Any) -> Any:
-    """Spell out the control characters in every string of a specification."""
-    if isinstance(value, dict):
-        return {key: printable(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [printable(item) for item in value]
-    return harmless(value) if isinstance(value, str) else value
 
 
 def config(narrow: bool = False) -> dict[str, Any]:

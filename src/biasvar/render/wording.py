@@ -7,6 +7,8 @@ from typing import Any
 from biasvar.estimate import Estimate, figure
 from biasvar.words import capital
 
+PARTS = {"Noise": "noise", "Bias": "bias", "Variance": "variance"}
+"""Each part of the error by its title. The value is both its field and the role of its colour."""
 _VERDICTS = {
     "underfit": ("Underfit", "bias"),
     "overfit": ("Overfit", "variance"),
@@ -77,6 +79,11 @@ def shown(estimate: Estimate, as_change: bool = False) -> str:
 
 def negated(estimate: Estimate) -> Estimate:
     return Estimate(-estimate.value, -estimate.high, -estimate.low)
+
+
+def part_role(title: str) -> str:
+    """Return the colour of a part of the error, such as "Variance from seeds"."""
+    return PARTS.get(title.partition(" from ")[0], "muted")
 
 
 def gap_role(name: str) -> str:

@@ -11,11 +11,13 @@ import pandas as pd
 
 from biasvar.estimate import Array, Result, figure
 from biasvar.exceptions import InputError
-from biasvar.lab.experiments.sampling import Sampler
-from biasvar.lab.truth import TrueParts
+from biasvar.lab import simulations
+from biasvar.lab.truth import Sampler
 from biasvar.lab.worlds import World
 from biasvar.losses import get_loss
-from biasvar.render.sliders import STEPS, Slider
+from biasvar.models.named_models import set_parameters
+from biasvar.models.spec import ModelSpec
+from biasvar.render.document import Slider
 from biasvar.words import capital
 
 Tables: TypeAlias = dict[str, Any]
@@ -23,11 +25,11 @@ Tables: TypeAlias = dict[str, Any]
 Counts: TypeAlias = int | Sequence[int]
 Levels: TypeAlias = float | Sequence[float] | None
 
-PARTS = ("error", "noise", "bias", "variance")
+SINE = simulations.world("sine")
+STEPS = ("step", "step2", "step3")
+"""The columns of data, and the Vega signals, that hold each slider's position."""
 CURVES_KEPT = 12
 POINTS_KEPT = 200
-NEAR_BEST = 1.05
-"""An error within this factor of the lowest is read as a good fit."""
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -92,56 +94,100 @@ class Experiment(Result):
         first, *others = (replace(one, start=n % len(one.labels)) for one, n in pairs)
         return replace(self, start=first.start, others=tuple(others))
 
+    def by_step(self, column: str) -> Array:
+        """Return a figure, shape (settings of the first slider, combinations of the others)."""
+        return self.figures[column].to_numpy().reshape(len(self.labels), -1)
+
+    def along_first(self, row: int = 0) -> tuple[pd.DataFrame, str]:
+        """Return the figures with the other sliders as they are in one row, and words for that."""
+        positions = self.figures[list(self.sliders)[1:]]
+        at = positions.loc[row]
+        words = ", ".join(f"{s.name} {s.labels[n]}" for s, n in zip(self.others, at, strict=True))
+        figures = self.figures[(positions == at).all(axis=1)].reset_index(drop=True)
+        return figures, words and f" ({words})"
+
+    def described(
+        self, read: Callable[[pd.DataFrame], str], conclusion: str, **fields: Any
+    ) -> Self:
+        """Add the words. `read` makes a sentence from the figures at one setting."""
+        readings = tuple(read(at) for _, at in self.figures.groupby(list(self.sliders)))
+        return replace(self, readings=readings, conclusion=conclusion, **fields)
+
 
 class Control(NamedTuple):
-    """Something to vary. The first always gets a slider, and others if they have several values."""
+    """Something to vary. The first that is not None gets a slider, as do others that have lists."""
 
     name: str
     values: Any
     label: Callable[[Any], str] = lambda v: figure(v) if isinstance(v, float) else str(v)
 
 
-def sweep(name: str, controls: Sequence[Control], measure: Callable[..., Tables]) -> Experiment:
-    """Call `measure` with every combination of the controls' values, and join what it returns."""
+def sweep(
+    name: str,
+    controls: Sequence[Control],
+    measure: Callable[..., Tables],
+    models: Iterable[str] = (),
+) -> Experiment:
+    """Call `measure` with every combination of the controls' values, and join what it returns.
+
+    If there are `models`, it is called for each, with the name as its last argument.
+    """
     values = [_as_list(control.values) for control in controls]
-    varied = [n for n, each in enumerate(values) if n == 0 or len(each) > 1]
-    frames = defaultdict(list)
+    first = next((n for n, control in enumerate(controls) if control.values is not None), 0)
+    varied = [n for n, each in enumerate(values) if n == first or len(each) > 1]
+    frames: dict[str, dict] = defaultdict(dict)
     for setting in product(*map(enumerate, values)):
-        position = {step: setting[n][0] for step, n in zip(STEPS, varied, strict=False)}
-        for key, table in measure(*(value for _, value in setting)).items():
-            frames[key].append(pd.DataFrame(table).assign(**position))
-    details = {key: pd.concat(each, ignore_index=True) for key, each in frames.items()}
-    first, *others = (
+        positions, chosen = zip(*setting, strict=True)
+        for model in [(one,) for one in models] or [()]:
+            for key, table in measure(*chosen, *model).items():
+                frames[key][*(positions[n] for n in varied), *model] = pd.DataFrame(table)
+    keys = [*STEPS[: len(varied)], *(["model"] if models else [])]
+    details = {
+        key: pd.concat(each, names=keys).reset_index(keys).reset_index(drop=True)
+        for key, each in frames.items()
+    }
+    dial, *others = (
         Slider(controls[n].name, tuple(map(controls[n].label, values[n]))) for n in varied
     )
     return Experiment(
         name=name,
-        dial=first.name,
-        labels=first.labels,
+        dial=dial.name,
+        labels=dial.labels,
         others=tuple(others),
         figures=details.pop("figures"),
         details=details,
     )
 
 
-def described(
-    found: Experiment, read: Callable[[pd.DataFrame], str], conclusion: str, **fields: Any
-) -> Experiment:
-    """Add the words. `read` makes a sentence from the figures at one setting."""
-    readings = tuple(read(at) for _, at in found.figures.groupby(list(found.sliders)))
-    return replace(found, readings=readings, conclusion=conclusion, **fields)
+def in_words(template: str, rows: pd.DataFrame, scale: float | None = None) -> str:
+    """Fill a template from each row. Its figures are `rounded` to `scale`, if there is one."""
+    if scale is not None:
+        rows = rows.map(lambda cell: rounded(cell, scale) if isinstance(cell, float) else cell)
+    return " ".join(template.format(**row) for row in rows.to_dict("records"))
 
 
-def along_first(found: Experiment) -> tuple[pd.DataFrame, str]:
-    """Return the figures with the other sliders at their first settings, and words that say so."""
-    at_first = (found.figures[list(found.sliders)[1:]] == 0).all(axis=1)
-    return found.figures[at_first].reset_index(drop=True), _other_settings(found, 0)
+def require(world: World, task: str) -> Any:
+    if world.task != task:
+        raise InputError(f"This experiment needs a {task} world, but this one is for {world.task}.")
+    return world
 
 
-def rounded(value: float, scale: float) -> str:
-    """Write a value to the decimal places that show `scale` to three digits, and at most six."""
-    places = np.clip(2 - np.floor(np.log10(scale or 1)), 0, 6)
-    return f"{value:z,.{places:.0f}f}"
+def with_noise(world: World, noise: float | None) -> World:
+    """Give a regression world noise of that standard deviation. None leaves any world as it is."""
+    if noise is None:
+        return world
+    if not 0 <= noise < np.inf:
+        raise InputError(f"noise is {noise}. Pass a standard deviation of 0 or more.")
+    return replace(require(world, "regression"), noise=noise)
+
+
+def with_parameters(model: Any, params: dict[str, Any], **unless_none: Any) -> Any:
+    """Return an unfitted copy of a model with some parameters changed, or else the model."""
+    changes = params | {name: value for name, value in unless_none.items() if value is not None}
+    if changes:
+        model = ModelSpec.of(model).fresh()
+        set_parameters(model, changes)
+    return model
 
 
 class Case(NamedTuple):
@@ -159,12 +205,8 @@ def refit_each(
     case_at: Callable[..., Case],
     fits: int,
     sampler: Sampler,
-    complexity: bool = False,
 ) -> Experiment:
-    """Measure the true parts at each setting, and keep some of the fits to draw.
-
-    If the first control is a `complexity`, its best settings are read as a good fit.
-    """
+    """Measure the true parts at each setting, and keep some of the fits to draw."""
     losses = []
 
     def measure(*values: Any) -> Tables:
@@ -177,33 +219,53 @@ def refit_each(
         truth = world.best_prediction(grid, get_loss(parts.loss))
         if world.task != "regression":
             truth, fitted, y = truth[:, 1], fitted[..., 1], (y == 1).astype(int)
-        kept = fitted[:CURVES_KEPT]
-        numbers = np.arange(len(kept)).repeat(len(x))
         return {
-            "figures": [parts_row(parts)],
-            "curves": {"fit": numbers, "x": np.tile(x, len(kept)), "y": kept.ravel()},
+            "figures": [parts.parts],
+            "curves": curves_of(x, fitted[:CURVES_KEPT]),
             "means": {"x": x, "truth": truth, "mean": fitted.mean(axis=0)},
             "points": {"x": X[:POINTS_KEPT, 0], "y": y[:POINTS_KEPT]},
         }
 
     found = sweep(name, controls, measure)
-    errors = by_step(found, "error")
-    near_best = complexity & (len(errors) > 1) & (errors <= NEAR_BEST * errors.min(axis=0)).ravel()
-    return described(
-        found,
-        lambda at: _parts_reading(at.iloc[0], found.dial if near_best[at.index[0]] else None),
-        _parts_conclusion(found, complexity),
-        loss=losses[0],
+    figures, setting = found.along_first()
+    best, scale = found.labels[figures["error"].argmin()], figures["error"].min()
+    bias, variance = (first_to_last(figures[part], scale) for part in ("bias", "variance"))
+    conclusion = (
+        f"{capital(found.dial)} from {found.labels[0]} to {found.labels[-1]}{setting}: bias goes "
+        f"from {bias}, and variance from {variance}. The error is lowest at {best}."
     )
+    return found.described(read_parts, conclusion, loss=losses[0])
 
 
-def parts_row(parts: TrueParts) -> dict[str, float]:
-    return {name: getattr(parts, name) for name in PARTS}
+def read_parts(at: pd.DataFrame, verdict: str = "") -> str:
+    """The verdict compares only the figures beside it, so that a reader can check it."""
+    parts = at.iloc[0]
+    if parts.noise >= 0.8 * parts.error:
+        usual = "Little but noise is left: a good fit."
+    elif parts.bias > 2 * parts.variance:
+        usual = "Bias outweighs variance: the model underfits."
+    elif parts.variance > 2 * parts.bias:
+        usual = "Variance outweighs bias: the model overfits."
+    else:
+        usual = "Bias and variance both count."
+    words = "The error is {error}: noise {noise}, bias {bias} and variance {variance}."
+    return f"{in_words(words, at, parts.error)} {verdict or usual}"
 
 
-def by_step(found: Experiment, column: str) -> Array:
-    """Return a figure, shape (settings of the first slider, combinations of the others)."""
-    return found.figures[column].to_numpy().reshape(len(found.labels), -1)
+def curves_of(x: Array, fitted: Array) -> dict[str, Array]:
+    """Return the columns of a table of numbered curves, given one row of `fitted` for each."""
+    numbers = np.arange(len(fitted)).repeat(len(x))
+    return {"fit": numbers, "x": np.tile(x, len(fitted)), "y": fitted.ravel()}
+
+
+def first_to_last(values: pd.Series, scale: float) -> str:
+    return f"{rounded(values.iloc[0], scale)} to {rounded(values.iloc[-1], scale)}"
+
+
+def rounded(value: float, scale: float) -> str:
+    """Write a value to the decimal places that show `scale` to three digits, and at most six."""
+    places = np.clip(2 - np.floor(np.log10(scale or 1)), 0, 6)
+    return f"{value:z,.{places:.0f}f}"
 
 
 def _as_list(values: Any) -> list[Any]:
@@ -211,44 +273,3 @@ def _as_list(values: Any) -> list[Any]:
     if not (listed := list(values) if several else [values]):
         raise InputError("There are no settings to try. Pass at least one.")
     return listed
-
-
-def _other_settings(found: Experiment, combination: int) -> str:
-    each = [[f"{one.name} {label}" for label in one.labels] for one in found.others]
-    words = ", ".join(list(product(*each))[combination])
-    return words and f" ({words})"
-
-
-def _parts_reading(parts: pd.Series, best_of: str | None) -> str:
-    """The verdict compares only the figures beside it, so that a reader can check it."""
-    error, noise, bias, variance = (rounded(parts[name], parts.error) for name in PARTS)
-    if best_of:
-        verdict = f"This is the best {best_of}, or within {NEAR_BEST - 1:.0%} of it: a good fit."
-    elif parts.noise >= 0.8 * parts.error:
-        verdict = "Little but noise is left: a good fit."
-    elif parts.bias > 2 * parts.variance:
-        verdict = "Bias outweighs variance: the model underfits."
-    elif parts.variance > 2 * parts.bias:
-        verdict = "Variance outweighs bias: the model overfits."
-    else:
-        verdict = "Bias and variance both count."
-    return f"The error is {error}: noise {noise}, bias {bias} and variance {variance}. {verdict}"
-
-
-def _parts_conclusion(found: Experiment, complexity: bool) -> str:
-    best, labels = by_step(found, "error").argmin(axis=0), found.labels
-    if complexity and np.ptp(best):
-        low, high = (
-            f"{labels[best[n]]}{_other_settings(found, n)}"
-            for n in map(int, (best.argmin(), best.argmax()))
-        )
-        return f"The best {found.dial} depends on the data. It runs from {low} to {high}."
-    figures, setting = along_first(found)
-    bias, variance = (
-        " to ".join(rounded(value, figures["error"].min()) for value in figures[part].iloc[[0, -1]])
-        for part in ("bias", "variance")
-    )
-    return (
-        f"{capital(found.dial)} from {labels[0]} to {labels[-1]}{setting}: bias goes from {bias}, "
-        f"and variance from {variance}. The error is lowest at {labels[best[0]]}."
-    )

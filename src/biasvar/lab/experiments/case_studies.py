@@ -14,9 +14,10 @@ from sklearn.tree import DecisionTreeClassifier
 
 from biasvar.estimate import LEVEL, Array, figure
 from biasvar.exceptions import InputError, suggest
-from biasvar.lab.experiments.base import Control, Counts, Experiment, Tables, described, sweep
+from biasvar.lab.experiments import base
+from biasvar.lab.experiments.base import Control, Counts, Experiment, Tables
 from biasvar.lab.experiments.estimators import Polynomial
-from biasvar.lab.experiments.sampling import Running, Sampler
+from biasvar.lab.truth import Running, Sampler
 from biasvar.models.logistic import logistic
 
 STEP = 0.1
@@ -107,16 +108,14 @@ def fukushima(
     forecasts = [_forecast(one, kink, magnitude, resamples, sampler) for one in records]
 
     def measure(sample: int, record: int) -> Tables:
-        lines, points = forecasts[record]
-        ends = lines[lines["x"] == magnitude]
-        periods = ends[["sample", "model"]].assign(years=1 / ends["y"])
-        counts = points[sample]
-        above = counts.loc[counts["x"] > kink + STEP / 2, "count"].to_numpy().max(initial=0)
+        points, lines, periods = forecasts[record]
+        counts = points[sample]["count"]
+        above = counts[points[sample]["x"] > kink + STEP / 2].to_numpy().max(initial=0)
         own = periods.loc[periods["sample"] == sample, ["model", "years"]]
         tables = {
-            "figures": own.assign(events=counts["count"].max(), above_kink=above),
+            "figures": own.assign(events=counts.max(), above_kink=above),
             "lines": lines[lines["sample"] == sample],
-            "points": counts,
+            "points": points[sample],
         }
         if sample == 0:
             tables["periods"] = periods
@@ -137,12 +136,12 @@ def fukushima(
         Control("catalogue", shown, lambda n: f"resample {n}" if n else "as recorded"),
         Control("source", range(len(records)), lambda n: records[n].name.partition(",")[0]),
     ]
-    found = sweep("fukushima", controls, measure)
+    found = base.sweep("fukushima", controls, measure)
     ranges = (
-        f"{record.name}: nine resamples in ten give {_ranges(lines, magnitude)}."
-        for record, (lines, _) in zip(records, forecasts, strict=True)
+        f"{record.name}: nine resamples in ten give {_ranges(periods)}."
+        for record, (*_, periods) in zip(records, forecasts, strict=True)
     )
-    return described(found, read, " ".join(ranges))
+    return found.described(read, " ".join(ranges))
 
 
 def in_years(years: float) -> str:
@@ -162,8 +161,8 @@ def _catalogue(given: Catalogue | str) -> Catalogue:
 
 def _forecast(
     catalogue: Catalogue, kink: float, magnitude: float, resamples: int, sampler: Sampler
-) -> tuple[pd.DataFrame, list[pd.DataFrame]]:
-    """Return both lines for the record and each resample, and the points that they fit."""
+) -> tuple[list[pd.DataFrame], pd.DataFrame, pd.DataFrame]:
+    """Return the points of the record and of each resample, both lines, and their forecasts."""
     recorded = np.array(catalogue.counts)
     sizes = catalogue.lowest + STEP * np.arange(len(recorded))
     if not (sizes[0] < kink < min(sizes[-1], magnitude) and resamples >= 1):
@@ -180,15 +179,14 @@ def _forecast(
         pd.DataFrame({"x": sizes, "y": counts / catalogue.years, "count": counts})[counts > 0]
         for counts in (recorded, *drawn)
     ]
-    knots, lines = np.array([sizes[0], kink, magnitude]), []
+    knots, curves = np.array([sizes[0], kink, magnitude]), []
     for name, used in LINES.items():
-        samples = [
-            (_columns(one["x"], kink)[:, used], np.log10(one["y"].to_numpy())) for one in points
-        ]
+        samples = [(_columns(one.x, kink)[:, used], np.log10(one.y.to_numpy())) for one in points]
         rates = 10 ** sampler.fit(Polynomial(), samples, _columns(knots, kink)[:, used]).new
-        numbers, x = np.arange(len(rates)).repeat(len(knots)), np.tile(knots, len(rates))
-        lines.append(pd.DataFrame({"model": name, "sample": numbers, "x": x, "y": rates.ravel()}))
-    return pd.concat(lines), points
+        curves.append(pd.DataFrame({"model": name} | base.curves_of(knots, rates)))
+    lines = pd.concat(curves).rename(columns={"fit": "sample"})
+    ends = lines[lines["x"] == magnitude]
+    return points, lines, ends[["sample", "model"]].assign(years=1 / ends["y"])
 
 
 def _at_or_above(events: Array) -> Array:
@@ -199,11 +197,10 @@ def _columns(magnitudes: Array, kink: float) -> Array:
     return np.column_stack([magnitudes, np.maximum(magnitudes - kink, 0).round(9)])
 
 
-def _ranges(lines: pd.DataFrame, magnitude: float) -> str:
-    ends = lines[(lines["x"] == magnitude) & (lines["sample"] > 0)]
+def _ranges(periods: pd.DataFrame) -> str:
     ranges = []
-    for name, rates in ends.groupby("model", sort=False)["y"]:
-        low, high = np.quantile(1 / rates, [(1 - LEVEL) / 2, (1 + LEVEL) / 2])
+    for name, years in periods[periods["sample"] > 0].groupby("model", sort=False)["years"]:
+        low, high = np.quantile(years, [(1 - LEVEL) / 2, (1 + LEVEL) / 2])
         ranges.append(f"{figure(low)} to {in_years(high)} by the {name.lower()}")
     return ", and ".join(ranges)
 
@@ -287,14 +284,14 @@ def no_free_lunch(
         Control("concepts admitted", np.unique(roughness), lambda n: f"{(roughness <= n).sum():,}"),
         Control("corners seen", seen),
     ]
-    found = sweep("no_free_lunch", controls, measure)
+    found = base.sweep("no_free_lunch", controls, measure)
     last = len(found.labels) - 1
     overall = found.figures.loc[found.figures["step"] == last, "accuracy"]
     conclusion = (
         f"Over all {len(concepts):,} concepts, the best learner scores {overall.max():.1%} on "
         f"hidden corners and the worst {overall.min():.1%}."
     )
-    return described(found, read, conclusion, loss="zero_one", start=last)
+    return found.described(read, conclusion, loss="zero_one", start=last)
 
 
 def _binary(digits: int) -> Array:

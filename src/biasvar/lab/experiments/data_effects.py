@@ -15,31 +15,12 @@ from sklearn.preprocessing import FunctionTransformer
 
 from biasvar.estimate import Array, figure
 from biasvar.exceptions import InputError
-from biasvar.lab import simulations
-from biasvar.lab.experiments.base import (
-    Case,
-    Control,
-    Counts,
-    Experiment,
-    Levels,
-    Tables,
-    along_first,
-    described,
-    refit_each,
-    rounded,
-    sweep,
-)
+from biasvar.lab.experiments import base
+from biasvar.lab.experiments.base import SINE, Case, Control, Counts, Experiment, Levels, Tables
 from biasvar.lab.experiments.estimators import Polynomial
-from biasvar.lab.experiments.sampling import (
-    Running,
-    Sampler,
-    default_loss,
-    require,
-    with_noise,
-    with_parameters,
-)
-from biasvar.lab.truth import count_classes, probabilities
+from biasvar.lab.truth import Running, Sampler, default_loss, probabilities
 from biasvar.lab.worlds import ClassificationWorld, RegressionWorld, World
+from biasvar.models.spec import ModelSpec
 from biasvar.resampling.splits import generator
 
 SCHEMES = {
@@ -70,37 +51,32 @@ def learning_curves(
     >>> curves[["train", "test", "noise"]].round(1).to_numpy().tolist()
     [[0.3, 0.3, 0.1], [0.1, 0.1, 0.1]]
     """
-    sampler, world = Sampler(**options), world or simulations.world("sine")
+    sampler, world = Sampler(**options), world or SINE
     models = models or {"Stiff model": Polynomial(1), "Flexible model": Polynomial(9)}
     losses = {name: default_loss(model, world) for name, model in models.items()}
 
-    def measure(rows: int, noise: float | None) -> Tables:
-        noisy, figures = with_noise(world, noise), []
+    def measure(rows: int, noise: float | None, name: str) -> Tables:
+        noisy = base.with_noise(world, noise)
         samples = sampler.samples(noisy, rows, fits)
-        for name, model in models.items():
-            parts, (_, own) = sampler.measure(model, noisy, samples, scored=True)
-            y, fitted = np.concatenate([y for _, y in samples]), np.concatenate(own)
-            errors = {"train": losses[name].score(y, fitted).mean(), "test": parts.error}
-            figures.append({"model": name, **errors, "noise": parts.noise})
-        return {"figures": figures}
+        parts, (_, own) = sampler.measure(models[name], noisy, samples, scored=True)
+        train = losses[name].score(np.concatenate([y for _, y in samples]), np.concatenate(own))
+        return {"figures": [{"train": train.mean(), "test": parts.error, "noise": parts.noise}]}
 
     def read(at: pd.DataFrame) -> str:
-        write = partial(rounded, scale=at["test"].min())
-        each = (
-            f"{row.model}: training error {write(row.train)}, test error {write(row.test)}."
-            for row in at.itertuples()
+        each = base.in_words(
+            "{model}: training error {train}, test error {test}.", at, at.test.min()
         )
-        return f"{' '.join(each)} The noise alone costs {write(at['noise'].min())}."
+        return f"{each} {base.in_words('The noise alone costs {noise}.', at[:1], at.test.min())}"
 
     controls = [Control("training rows", sizes), Control("noise", noise)]
-    found = sweep("learning_curves", controls, measure)
-    figures, setting = along_first(found)
+    found = base.sweep("learning_curves", controls, measure, models)
+    figures, setting = found.along_first()
     changes = "; ".join(
         f"{name}, {figure(errors.iloc[0])} to {figure(errors.iloc[-1])}"
         for name, errors in figures.groupby("model", sort=False)["test"]
     )
     conclusion = f"Test errors from {sizes[0]:,} to {sizes[-1]:,} rows{setting}: {changes}."
-    return described(found, read, conclusion, loss=next(iter(losses.values())).name)
+    return found.described(read, conclusion, loss=next(iter(losses.values())).name)
 
 
 def more_rows(
@@ -119,10 +95,8 @@ def more_rows(
     '300'
     """
     model = Polynomial(5, 1e-3) if model is None else model
-    case = partial(Case, model, world or simulations.world("sine"))
-    return refit_each(
-        "more_rows", [Control("training size", sizes)], case, fits, Sampler(**options)
-    )
+    controls, case = [Control("training size", sizes)], partial(Case, model, world or SINE)
+    return base.refit_each("more_rows", controls, case, fits, Sampler(**options))
 
 
 def label_noise(
@@ -141,10 +115,8 @@ def label_noise(
     >>> label_noise(shares=[0, 0.3], fits=10).to_frame()[["noise", "variance"]].idxmax().tolist()
     ['30%', '30%']
     """
-    world = world or ClassificationWorld(
-        simulations.world("sine").inputs, lambda X: expit(9 * np.cos(np.pi * X[:, 0]))
-    )
-    require(world, "classification")
+    world = world or ClassificationWorld(SINE.inputs, lambda X: expit(9 * np.cos(np.pi * X[:, 0])))
+    base.require(world, "classification")
     if not all(0 <= share <= 1 for share in shares):
         raise InputError(f"shares is {list(shares)}. Pass shares of the rows, from 0 to 1.")
     model = KNeighborsClassifier(7) if model is None else model
@@ -157,7 +129,7 @@ def label_noise(
         return Case(model, ClassificationWorld(world.inputs, mislabelled), rows)
 
     controls = [Control("label noise", shares, "{:.0%}".format), Control("training rows", rows)]
-    return refit_each("label_noise", controls, case, fits, Sampler(**options))
+    return base.refit_each("label_noise", controls, case, fits, Sampler(**options))
 
 
 def useless_features(
@@ -181,19 +153,20 @@ def useless_features(
     '20'
     """
     sampler, model = Sampler(**options), Polynomial() if model is None else model
-    world = world or RegressionWorld(simulations.world("sine").inputs, lambda X: X[:, 0], 0.5)
+    world = world or RegressionWorld(SINE.inputs, lambda X: X[:, 0], 0.5)
 
     def case(count: int, penalty: float | None, rows: int) -> Case:
         grid = _with_random_columns(sampler.grid(world), count, generator(sampler.random_state, 14))
-        penalised = model if penalty is None else with_parameters(model, alpha=penalty)
-        return Case(penalised, _padded(world, count), rows, grid)
+        return Case(
+            base.with_parameters(model, {}, alpha=penalty), _padded(world, count), rows, grid
+        )
 
     controls = [
         Control("useless features", counts),
         Control("penalty", penalties),
         Control("training rows", rows),
     ]
-    return refit_each("useless_features", controls, case, fits, sampler)
+    return base.refit_each("useless_features", controls, case, fits, sampler)
 
 
 def engineered_feature(
@@ -214,12 +187,12 @@ def engineered_feature(
     >>> engineered_feature(fits=10).to_frame()["bias"].idxmin()
     'added'
     """
-    model = Polynomial() if model is None else with_parameters(model)
-    world = world or simulations.world("sine")
+    model = Polynomial() if model is None else ModelSpec.of(model).fresh()
+    world = world or SINE
     widened = make_pipeline(FunctionTransformer(partial(_with_column, feature)), model)
     cases = {"absent": Case(model, world, rows), "added": Case(widened, world, rows)}
     controls, sampler = [Control("the new feature", cases)], Sampler(**options)
-    found = refit_each("engineered_feature", controls, cases.__getitem__, fits, sampler)
+    found = base.refit_each("engineered_feature", controls, cases.__getitem__, fits, sampler)
     before, after = map(figure, found.figures["error"])
     return replace(found, conclusion=f"The new column takes the error from {before} to {after}.")
 
@@ -246,10 +219,10 @@ def cross_validation(
     """
     if repeats < 2:
         raise InputError(f"repeats is {repeats}, which shows no spread. Pass 2 or more.")
-    sampler, world = Sampler(**options), world or simulations.world("sine")
+    sampler, world = Sampler(**options), world or SINE
     model = KNeighborsRegressor() if model is None else model
     loss = default_loss(model, world)
-    fit = partial(sampler.fit, model, output=loss.output, classes=count_classes(world))
+    fit = partial(sampler.fit_in, world, model)
     X_fresh, y_fresh = sampler.test_sample(world, FRESH_ROWS)
 
     def measure(rows: int, table: int) -> Tables:
@@ -273,22 +246,18 @@ def cross_validation(
         return {"figures": figures, "estimates": estimates}
 
     def read(at: pd.DataFrame) -> str:
-        one, *_, ten = at.itertuples()
-        write = partial(rounded, scale=one.highest)
-        return (
-            f"The true error is {write(one.truth)}. One split gave anything from "
-            f"{write(one.lowest)} to {write(one.highest)}, and 10-fold from {write(ten.lowest)} to "
-            f"{write(ten.highest)}."
-        )
+        write = partial(base.in_words, scale=at["highest"].iloc[0])
+        one = "The true error is {truth}. One split gave anything from {lowest} to {highest},"
+        return f"{write(one, at[:1])} {write('and 10-fold from {lowest} to {highest}.', at[-1:])}"
 
     controls = [Control("rows in the table", sizes), Control("table", range(1, tables + 1))]
-    found = sweep("cross_validation", controls, measure)
+    found = base.sweep("cross_validation", controls, measure)
     one, *_, ten = found.figures.groupby("scheme", sort=False)["deviation"].mean()
     conclusion = (
         f"From one shuffle to the next, the estimate from one split typically moves by "
-        f"{rounded(one, one)}, and that from 10 folds by {rounded(ten, one)}."
+        f"{base.rounded(one, one)}, and that from 10 folds by {base.rounded(ten, one)}."
     )
-    return described(found, read, conclusion, loss=loss.name)
+    return found.described(read, conclusion, loss=loss.name)
 
 
 def _with_column(feature: Callable[[Array], Array] | None, X: Array) -> Array:

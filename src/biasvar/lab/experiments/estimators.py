@@ -5,6 +5,8 @@ from typing import Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted, validate_data
 
 from biasvar.estimate import Array
 
@@ -12,8 +14,8 @@ from biasvar.estimate import Array
 class Polynomial(RegressorMixin, BaseEstimator):
     """Least squares on the products of up to `degree` features, with a ridge penalty `alpha`.
 
-    It fits what a pipeline of ``PolynomialFeatures`` and ``Ridge`` does. The lab makes some ten
-    thousand tiny fits, on which the pipeline would spend most of its time checking its input.
+    It fits what a pipeline of ``PolynomialFeatures`` and ``Ridge`` does. The course makes some
+    12,000 tiny fits, and on each the pipeline takes ten times as long, mostly to check its input.
     """
 
     def __init__(self, degree: int = 1, alpha: float = 0.0) -> None:
@@ -23,6 +25,8 @@ class Polynomial(RegressorMixin, BaseEstimator):
     def fit(self, X: Array, y: Array) -> Self:
         if self.degree < 1 or self.alpha < 0:
             raise ValueError(f"{self!r} needs a degree of 1 or more and a penalty of 0 or more.")
+        plain = _is_plain(X, 2) and _is_plain(y, 1) and len(X) == len(y)
+        X, y = validate_data(self, X, y, dtype=float, y_numeric=True, skip_check_array=plain)
         terms = self._terms(X)
         means = terms.mean(axis=0)
         u, singular, vt = np.linalg.svd(terms - means, full_matrices=False)
@@ -34,7 +38,7 @@ class Polynomial(RegressorMixin, BaseEstimator):
         return self
 
     def predict(self, X: Array) -> Array:
-        return self._terms(X) @ self.coef_ + self.intercept_
+        return self._terms(_to_predict(self, X)) @ self.coef_ + self.intercept_
 
     def _terms(self, X: Array) -> Array:
         products = [
@@ -54,8 +58,26 @@ class Lowess(RegressorMixin, BaseEstimator):
     def fit(self, X: Array, y: Array) -> Self:
         from statsmodels.nonparametric.smoothers_lowess import lowess
 
+        X, y = validate_data(self, X, y, dtype=float, y_numeric=True)
         self.curve_ = lowess(y, X[:, 0], frac=self.span, it=0)
         return self
 
     def predict(self, X: Array) -> Array:
-        return np.interp(X[:, 0], *self.curve_.T)
+        return np.interp(_to_predict(self, X)[:, 0], *self.curve_.T)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.regressor_tags.poor_score = True  # it reads only one feature
+        return tags
+
+
+def _to_predict(model: BaseEstimator, X: Array) -> Array:
+    check_is_fitted(model)
+    return validate_data(model, X, dtype=float, reset=False, skip_check_array=_is_plain(X, 2))
+
+
+def _is_plain(values: object, dimensions: int) -> bool:
+    """Whether scikit-learn's checks, which cost more than the fit, would have nothing to do."""
+    if type(values) is not np.ndarray or values.dtype != float:
+        return False
+    return values.ndim == dimensions and values.size > 0 and bool(np.isfinite(values).all())

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache, partial
+from functools import cache
 from typing import Any, Unpack
 
 import numpy as np
@@ -14,38 +14,18 @@ from sklearn.tree import DecisionTreeRegressor
 
 from biasvar.estimate import figure
 from biasvar.lab import simulations
-from biasvar.lab.experiments.base import (
-    NEAR_BEST,
-    Case,
-    Control,
-    Counts,
-    Experiment,
-    Levels,
-    Tables,
-    along_first,
-    by_step,
-    described,
-    parts_row,
-    refit_each,
-    rounded,
-    sweep,
-)
+from biasvar.lab.experiments import base
+from biasvar.lab.experiments.base import SINE, Case, Control, Counts, Experiment, Levels, Tables
 from biasvar.lab.experiments.estimators import Lowess, Polynomial
-from biasvar.lab.experiments.sampling import (
-    Running,
-    Sampler,
-    default_loss,
-    require,
-    with_noise,
-    with_parameters,
-)
-from biasvar.lab.truth import TrueParts
+from biasvar.lab.truth import Running, Sampler, TrueParts, default_loss
 from biasvar.lab.worlds import World
 from biasvar.losses import get_loss
 from biasvar.models.spec import ModelSpec
 
 SPANS = (1.0, 0.8, 0.65, 0.5, 0.4, 0.3, 0.22, 0.16, 0.12, 0.08, 0.055, 0.035)
 FINE_GRID = 240
+NEAR_BEST = 1.05
+"""An error within this factor of the lowest is read as a good fit."""
 
 
 def smoothing(
@@ -69,11 +49,11 @@ def smoothing(
     """
     sampler, loss = Sampler(**options), get_loss("absolute")
     model = Lowess() if model is None else model
-    world = require(world or simulations.world("sine"), "regression")
+    world = base.require(world or SINE, "regression")
     grid = sampler.grid(world, points=FINE_GRID)
 
     def measure(value: Any, rows: int, noise: float | None) -> Tables:
-        noisy, changed = with_noise(world, noise), with_parameters(model, **{param: value})
+        noisy, changed = base.with_noise(world, noise), base.with_parameters(model, {param: value})
         ((X, y),), (X_test, y_test) = sampler.samples(noisy, rows, 1), sampler.test_sample(noisy)
         (new,), (train,) = sampler.fit(changed, [(X, y)], np.vstack([X_test, grid]), scored=True)
         test, curve = np.split(new, [len(X_test)])
@@ -86,31 +66,28 @@ def smoothing(
         }
 
     def read(at: pd.DataFrame) -> str:
-        step, others = divmod(at.index[0], tests.shape[1])
-        train, test, best = trains[step, others], tests[step, others], tests[:, others].argmin()
-        if test <= NEAR_BEST * tests[best, others]:
+        along, _ = found.along_first(at.index[0])
+        here, best = at.iloc[0], along.loc[along["test"].idxmin()]
+        if here.test <= NEAR_BEST * best.test:
             verdict = f"No other {param} does much better on test rows: a good fit."
-        elif train > trains[best, others]:
+        elif here.train > best.train:
             verdict = f"Another {param} does better on both: this one underfits."
         else:
             verdict = (
                 f"Another {param} does worse in training but better in the test: this overfits."
             )
-        return (
-            f"On average the fit misses its training rows by {rounded(train, test)}, and test rows "
-            f"by {rounded(test, test)}. {verdict}"
-        )
+        words = "On average the fit misses its training rows by {train}, and test rows by {test}."
+        return f"{base.in_words(words, at, here.test)} {verdict}"
 
     controls = [Control(param, values), Control("training rows", rows), Control("noise", noise)]
-    found = sweep("smoothing", controls, measure)
-    trains, tests = by_step(found, "train"), by_step(found, "test")
-    figures, setting = along_first(found)
+    found = base.sweep("smoothing", controls, measure)
+    figures, setting = found.along_first()
     by_test, by_train = (found.labels[figures[name].argmin()] for name in ("test", "train"))
     conclusion = (
         f"The test error is lowest at {param} {by_test}{setting}. Judged by its training error, "
         f"you would have chosen {by_train}."
     )
-    return described(found, read, conclusion, loss=loss.name, start=min(2, len(values) - 1))
+    return found.described(read, conclusion, loss=loss.name, start=min(2, len(values) - 1))
 
 
 def trade_off(
@@ -145,10 +122,24 @@ def trade_off(
     """
 
     def case(value: Any, rows: int, noise: float | None) -> Case:
-        return Case(with_parameters(model, **{param: value}), with_noise(world, noise), rows)
+        return Case(
+            base.with_parameters(model, {param: value}), base.with_noise(world, noise), rows
+        )
+
+    def read(at: pd.DataFrame) -> str:
+        good = f"This is the best {param}, or within {NEAR_BEST - 1:.0%} of it: a good fit."
+        along, _ = found.along_first(at.index[0])
+        near = len(along) > 1 and at["error"].item() <= NEAR_BEST * along["error"].min()
+        return base.read_parts(at, good if near else "")
 
     controls = [Control(param, values), Control("training rows", rows), Control("noise", noise)]
-    return refit_each("trade_off", controls, case, fits, Sampler(**options), complexity=True)
+    found = base.refit_each("trade_off", controls, case, fits, Sampler(**options))
+    best, conclusion = found.by_step("error").argmin(axis=0), found.conclusion
+    if np.ptp(best):
+        ends = best.argmin(), best.argmax()
+        low, high = (found.labels[best[n]] + found.along_first(n)[1] for n in map(int, ends))
+        conclusion = f"The best {param} depends on the data. It runs from {low} to {high}."
+    return found.described(read, conclusion)
 
 
 def polynomial_degree(
@@ -167,7 +158,7 @@ def polynomial_degree(
     >>> polynomial_degree(degrees=[1, 3, 9], fits=10).to_frame()["error"].idxmin()
     '3'
     """
-    world = world or simulations.world("sine")
+    world = world or SINE
     found = trade_off(
         Polynomial(), world, "degree", degrees, rows=rows, noise=noise, fits=fits, **options
     )
@@ -191,7 +182,7 @@ def ridge_strength(
     >>> ridge_strength(alphas=[0.001, 10], fits=10).to_frame()["bias"].idxmax()
     '10'
     """
-    model, world = Polynomial(degree), world or simulations.world("sine")
+    model, world = Polynomial(degree), world or SINE
     found = trade_off(model, world, "alpha", alphas, rows=rows, noise=noise, fits=fits, **options)
     return replace(found, name="ridge_strength")
 
@@ -227,16 +218,15 @@ def double_descent(
     world = world or simulations.world("friedman")
 
     def case(value: Any, penalty: float | None, rows: int) -> Case:
-        changes = {param: value} | ({} if penalty is None else {"alpha": penalty})
-        return Case(with_parameters(model, **changes), world, rows)
+        return Case(base.with_parameters(model, {param: value}, alpha=penalty), world, rows)
 
     controls = [
         Control(dial, values),
         Control("penalty", penalties),
         Control("training rows", rows),
     ]
-    found = refit_each("double_descent", controls, case, fits, Sampler(**options))
-    figures, setting = along_first(found)
+    found = base.refit_each("double_descent", controls, case, fits, Sampler(**options))
+    figures, setting = found.along_first()
     errors, peak = figures["error"], int(figures["error"].argmax())
     conclusion = (
         f"The error peaks at {figure(errors[peak])} with {found.labels[peak]} {dial}{setting}. "
@@ -275,27 +265,22 @@ def ensembles(
 
     @cache
     def parts(name: str, size: int | None, depth: int | None) -> TrueParts:
-        given = {"n_estimators": size, "max_depth": depth}
-        changes = {key: value for key, value in given.items() if value is not None}
-        return sampler.measure(with_parameters(models[name], **changes), world, samples)[0]
+        changed = base.with_parameters(models[name], {}, n_estimators=size, max_depth=depth)
+        return sampler.measure(changed, world, samples)[0]
 
-    def measure(size: int, depth: int | None) -> Tables:
-        each = {name: parts(name, size if _grows(m) else None, depth) for name, m in models.items()}
-        return {"figures": [{"model": name} | parts_row(one) for name, one in each.items()]}
+    def measure(size: int, depth: int | None, name: str) -> Tables:
+        return {"figures": [parts(name, size if _grows(models[name]) else None, depth).parts]}
 
     def read(at: pd.DataFrame) -> str:
-        write = partial(rounded, scale=at["error"].max())
-        return " ".join(
-            f"{row.model}: bias {write(row.bias)}, variance {write(row.variance)}."
-            for row in at.itertuples()
-        )
+        return base.in_words("{model}: bias {bias}, variance {variance}.", at, at["error"].max())
 
-    found = sweep("ensembles", [Control("trees", sizes), Control("tree depth", depths)], measure)
+    controls = [Control("trees", sizes), Control("tree depth", depths)]
+    found = base.sweep("ensembles", controls, measure, models)
     lowest = found.figures.groupby("model", sort=False)["error"].min()
     errors = ", ".join(f"{name} {figure(error)}" for name, error in lowest.items())
     loss = default_loss(next(iter(models.values())), world)
     conclusion = f"At each model's best setting, the errors are: {errors}."
-    return described(found, read, conclusion, loss=loss.name, start=len(sizes) // 2)
+    return found.described(read, conclusion, loss=loss.name, start=len(sizes) // 2)
 
 
 def _grows(model: Any) -> bool:

@@ -1,7 +1,7 @@
 """Experiments that draw bias and variance in a plane."""
 
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, partial
 from typing import Any, Unpack
 
 import numpy as np
@@ -15,20 +15,10 @@ from sklearn.tree import DecisionTreeClassifier
 
 from biasvar.estimate import Array
 from biasvar.exceptions import InputError
-from biasvar.lab import simulations
-from biasvar.lab.experiments.base import (
-    Control,
-    Counts,
-    Experiment,
-    Levels,
-    Tables,
-    along_first,
-    described,
-    sweep,
-)
+from biasvar.lab.experiments import base
+from biasvar.lab.experiments.base import SINE, Control, Counts, Experiment, Levels, Tables
 from biasvar.lab.experiments.estimators import Polynomial
-from biasvar.lab.experiments.sampling import Running, Sampler, default_loss, require, with_noise
-from biasvar.lab.truth import count_classes, probabilities
+from biasvar.lab.truth import Running, Sampler, probabilities
 from biasvar.lab.worlds import ClassificationWorld, World
 from biasvar.losses import get_loss, most_likely
 from biasvar.models.logistic import logistic
@@ -36,6 +26,10 @@ from biasvar.models.logistic import logistic
 CELLS = 56
 SAMPLES_KEPT = 10
 BOUNDARIES_KEPT = 4
+WAVY_PLANE = ClassificationWorld(
+    lambda rng, rows: rng.uniform(-1, 1, (rows, 2)),
+    lambda X: expit(5 * (X[:, 1] - 0.55 * np.sin(4.5 * X[:, 0]))),
+)
 
 
 def dartboards(
@@ -61,7 +55,7 @@ def dartboards(
     >>> bool(darts["bias"]["Straight line"] > 10 * darts["bias"]["Cubic"])
     True
     """
-    sampler, world = Sampler(**options), require(world or simulations.world("sine"), "regression")
+    sampler, world = Sampler(**options), base.require(world or SINE, "regression")
     models = models or {
         "Cubic": Polynomial(3),
         "Nearest neighbour": KNeighborsRegressor(1),
@@ -73,32 +67,27 @@ def dartboards(
         raise InputError(f"at has shape {at.shape}. Pass two rows of features.")
     truth = world.best_prediction(at, get_loss("squared"))
 
-    def measure(rows: int, noise: float | None) -> Tables:
-        samples, figures, darts = sampler.samples(with_noise(world, noise), rows, fits), [], []
-        for name, model in models.items():
-            misses = sampler.fit(model, samples, at).new - truth
-            x, y = misses.mean(axis=0)
-            parts = {"bias": (x**2 + y**2) / 2, "variance": misses.var(axis=0).mean()}
-            figures.append({"model": name, **parts, "x": x, "y": y})
-            darts += [{"model": name, "x": across, "y": up} for across, up in misses]
-        return {"figures": figures, "darts": darts}
+    def measure(rows: int, noise: float | None, name: str) -> Tables:
+        samples = sampler.samples(base.with_noise(world, noise), rows, fits)
+        misses = sampler.fit_in(world, models[name], samples, at).new - truth
+        x, y = misses.mean(axis=0)
+        figures = {"bias": (x**2 + y**2) / 2, "variance": misses.var(axis=0).mean(), "x": x, "y": y}
+        return {"figures": [figures], "darts": {"x": misses[:, 0], "y": misses[:, 1]}}
 
-    def read(boards: pd.DataFrame) -> str:
-        return " ".join(
-            f"{row.model}: bias {row.bias:.3f}, variance {row.variance:.3f}."
-            for row in boards.itertuples()
-        )
-
-    found = sweep("dartboards", [Control("training rows", sizes), Control("noise", noise)], measure)
-    figures, setting = along_first(found)
-    first, last = figures.groupby("model").first(), figures.groupby("model").last()
+    controls = [Control("training rows", sizes), Control("noise", noise)]
+    found = base.sweep("dartboards", controls, measure, models)
+    scale = (found.figures["bias"] + found.figures["variance"]).median()
+    read = partial(base.in_words, "{model}: bias {bias}, variance {variance}.", scale=scale)
+    figures, setting = found.along_first()
+    last = figures.groupby("model").last()
     name = (last["bias"] - last["variance"]).idxmax()
-    bias, variance = (f"{first[p][name]:.3f} to {last[p][name]:.3f}" for p in ("bias", "variance"))
+    own = figures[figures["model"] == name]
+    bias, variance = (base.first_to_last(own[part], scale) for part in ("bias", "variance"))
     conclusion = (
         f"From {sizes[0]:,} to {sizes[-1]:,} rows{setting}, on the board that is most plainly off "
         f"centre ({name}), variance goes from {variance} and bias from {bias}."
     )
-    return described(found, read, conclusion, start=min(1, len(sizes) - 1))
+    return found.described(read, conclusion, start=min(1, len(sizes) - 1))
 
 
 def moved_point(
@@ -120,29 +109,27 @@ def moved_point(
     >>> moved.sort_values("movement")["model"].tolist()
     ['Degree 1', 'Degree 2', 'Degree 5']
     """
-    sampler, world = Sampler(**options), require(world or simulations.world("sine"), "regression")
+    sampler, world = Sampler(**options), base.require(world or SINE, "regression")
     models = models or {f"Degree {degree}": Polynomial(degree) for degree in (1, 2, 5)}
     X, grid = sampler.grid(world, points=rows), sampler.grid(world)
     y = world.targets(X, np.random.default_rng(sampler.random_state))
     moved = (np.arange(rows) == rows // 2).astype(int)
 
-    def measure(shift: float) -> Tables:
-        figures, curves = [], []
-        for name, model in models.items():
-            before, after = sampler.fit(model, [(X, y), (X, y + shift * moved)], grid).new
-            figures.append({"model": name, "movement": np.sqrt(np.mean((after - before) ** 2))})
-            lines = {"model": name, "x": grid[:, 0], "y": after, "before": before}
-            curves.append(pd.DataFrame(lines))
-        points = {"x": X[:, 0], "y": y + shift * moved, "moved": moved}
-        return {"figures": figures, "curves": pd.concat(curves), "points": points}
+    def measure(shift: float, name: str) -> Tables:
+        shifted = y + shift * moved
+        before, after = sampler.fit_in(world, models[name], [(X, y), (X, shifted)], grid).new
+        return {
+            "figures": [{"movement": np.sqrt(np.mean((after - before) ** 2))}],
+            "curves": {"x": grid[:, 0], "y": after, "before": before},
+            "points": {"x": X[:, 0], "y": shifted, "moved": moved},
+        }
 
-    def read(at: pd.DataFrame) -> str:
-        return " ".join(f"{row.model} moves by {row.movement:.2f}." for row in at.itertuples())
-
-    found = sweep("moved_point", [Control("shift of one point", shifts, "{:+g}".format)], measure)
+    controls = [Control("shift of one point", shifts, "{:+g}".format)]
+    found = base.sweep("moved_point", controls, measure, models)
+    read = partial(base.in_words, "{model} moves by {movement:.2f}.")
     totals = found.figures.groupby("model")["movement"].sum()
     conclusion = f"{totals.idxmax()} follows the point furthest and {totals.idxmin()} least."
-    return described(found, read, conclusion, start=len(shifts) - 1)
+    return found.described(read, conclusion, start=len(shifts) - 1)
 
 
 def decision_boundaries(
@@ -172,94 +159,69 @@ def decision_boundaries(
     >>> mistakes[["bias", "variance"]].idxmax().to_dict()
     {'bias': 'Linear model', 'variance': 'Tree'}
     """
-    sampler, world = Sampler(**options), require(world or _wavy_plane(), "classification")
-    given = {"logistic degree": degrees, "logistic penalty": penalties, "tree depth": depths}
-    controls = [Control(name, values) for name, values in given.items() if values is not None]
-    if models and controls:
+    sampler, world = Sampler(**options), base.require(world or WAVY_PLANE, "classification")
+    tuned = any(values is not None for values in (degrees, penalties, depths))
+    if models and tuned:
         raise InputError(
             "depths, degrees and penalties belong to the default models. Leave them out, and pass "
             "a model for each setting."
         )
-    controls = controls or [Control("sample", range(1, min(fits, SAMPLES_KEPT) + 1))]
     grid, samples = sampler.grid(world, 2, CELLS), sampler.samples(world, rows, fits)
     X_test, y_test = sampler.test_sample(world, 2000)
     true, asked = probabilities(world, grid), np.vstack([grid, X_test])
     floor = np.mean(probabilities(world, X_test).argmax(axis=1) != y_test)
 
     @cache
-    def fit(name: str, *settings: Any) -> tuple[Array, Array, list[Array]]:
+    def fit(name: str, *settings: Any) -> tuple[Array, dict[str, float]]:
         model = models[name] if models else _classifier(name, *settings)
-        output = default_loss(model, world).output
-        new, own = sampler.fit(model, samples, asked, output, count_classes(world), scored=True)
-        return new[:, : len(grid)], new[:, len(grid) :], own
+        new, own = sampler.fit_in(world, model, samples, asked, scored=True)
+        train = np.mean(np.argmax(own, axis=2) != [y for _, y in samples])
+        test = np.mean(new[:, len(grid) :].argmax(axis=2) != y_test)
+        return new[:, : len(grid)], {"train": train, "test": test}
 
-    @cache
-    def picture(n: int, name: str, *settings: Any) -> Tables:
-        plane, tested, own = fit(name, *settings)
-        labels, best = plane[n].argmax(axis=1), true.argmax(axis=1)
-        wrong, vote = labels != best, most_likely(plane).mean(axis=0).argmax(axis=1)
-        figures = {
-            "bias": np.mean(wrong & (vote != best)),
-            "variance": np.mean(wrong & (vote == best)),
-            "train": np.mean(np.argmax(own, axis=2) != [y for _, y in samples]),
-            "test": np.mean(tested.argmax(axis=2) != y_test),
-        }
+    def measure(degree: Any, penalty: Any, depth: Any, sample: int | None, name: str) -> Tables:
+        plane, errors = fit(name, depth) if name == "Tree" else fit(name, degree, penalty)
+        n = (sample or 1) - 1
+        labels, best, (X, y) = plane[n].argmax(axis=1), true.argmax(axis=1), samples[n]
+        wrong, vote_wrong = labels != best, most_likely(plane).mean(axis=0).argmax(axis=1) != best
+        shares = {"bias": np.mean(wrong & vote_wrong), "variance": np.mean(wrong & ~vote_wrong)}
         drawn = np.roll(plane, -n, axis=0)[:BOUNDARIES_KEPT]
-        lines = [_boundary(grid, each).assign(fit=k) for k, each in enumerate(drawn)]
-        tables = {
-            "figures": [figures],
-            "boundaries": pd.concat(lines),
+        return {
+            "figures": [shares | errors],
+            "boundaries": pd.concat(
+                _boundary(grid, one).assign(fit=k) for k, one in enumerate(drawn)
+            ),
             "regions": _runs(grid, labels),
+            "points": {"x": X[:, 0], "y": X[:, 1], "label": y},
+            "truth": _boundary(grid, true),
         }
-        return {key: pd.DataFrame(table).assign(model=name) for key, table in tables.items()}
 
-    def measure(*values: Any) -> Tables:
-        at = {control.name: value for control, value in zip(controls, values, strict=True)}
-        linear = "Linear model" if degrees is None else "Logistic regression"
-        settings = (
-            dict.fromkeys(models, ())
-            if models
-            else {
-                linear: (at.get("logistic degree", 1), at.get("logistic penalty", 1.0)),
-                "Tree": (at.get("tree depth"),),
-            }
-        )
-        n = at.get("sample", 1) - 1
-        each, (X, y) = [picture(n, name, *own) for name, own in settings.items()], samples[n]
-        tables = {key: pd.concat(one[key] for one in each) for key in each[0]}
-        points = {"x": X[:, 0], "y": X[:, 1], "label": y}
-        return tables | {"points": points, "truth": _boundary(grid, true)}
-
-    def read(at: pd.DataFrame) -> str:
-        words = (
-            "{model}: {bias:.0%} of the plane is wrong from bias and {variance:.0%} from variance."
-            if found.dial == "sample"
-            else "{model}: on average, wrong on {train:.0%} of training rows and {test:.0%} of "
-            "test rows."
-        )
-        return " ".join(words.format(**row) for row in at.to_dict("records"))
-
-    found = sweep("decision_boundaries", controls, measure)
+    controls = [
+        Control("logistic degree", degrees),
+        Control("logistic penalty", penalties),
+        Control("tree depth", depths),
+        Control("sample", None if tuned else range(1, min(fits, SAMPLES_KEPT) + 1)),
+    ]
+    names = models or ["Linear model" if degrees is None else "Logistic regression", "Tree"]
+    found = base.sweep("decision_boundaries", controls, measure, names)
+    words = (
+        "{model}: on average, wrong on {train:.0%} of training rows and {test:.0%} of test rows."
+        if tuned
+        else "{model}: {bias:.0%} of the plane is wrong from bias and {variance:.0%} from variance."
+    )
     lowest = found.figures.groupby("model", sort=False)["test"].min()
     errors = ", ".join(f"{name} {error:.0%}" for name, error in lowest.items())
     conclusion = (
         f"The lowest test errors here are: {errors}. The classes overlap, so even the true "
         f"boundary is wrong on {floor:.0%}."
     )
-    return described(found, read, conclusion, loss="zero_one")
-
-
-def _wavy_plane() -> World:
-    return ClassificationWorld(
-        lambda rng, rows: rng.uniform(-1, 1, (rows, 2)),
-        lambda X: expit(5 * (X[:, 1] - 0.55 * np.sin(4.5 * X[:, 0]))),
-    )
+    return found.described(partial(base.in_words, words), conclusion, loss="zero_one")
 
 
 def _classifier(name: str, *settings: Any) -> Any:
     if name == "Tree":
         return DecisionTreeClassifier(max_depth=settings[0])
-    degree, penalty = settings
+    degree, penalty = (1 if value is None else value for value in settings)
     if not penalty > 0:
         raise InputError(f"A penalty is {penalty}. Pass penalties above 0.")
     terms = PolynomialFeatures(degree, include_bias=False)

@@ -8,19 +8,11 @@ from biasvar.error_ladder import Ladder
 from biasvar.estimate import Estimate
 from biasvar.render.charts.marks import TIP, across, coloured, listed, plot, rows_height, whiskers
 from biasvar.render.theme import LIGHT
-from biasvar.render.wording import gap_role, percent, rounded_shares, shown
+from biasvar.render.wording import PARTS, gap_role, part_role, percent, rounded_shares, shown
 from biasvar.words import capital
 
 ROW_HEIGHT = 38
 CHANGE = "datum.value >= 1 ? '≥ +100%' : datum.value ? format(datum.value, '+~%') : '0'"
-ROLES = {
-    "Noise": "noise",
-    "Bias": "bias",
-    "Variance": "variance",
-    "Bias and noise": "muted",
-    "Variance from rows": "variance",
-    "Variance from seeds": "variance",
-}
 
 Parts = Mapping[str, Estimate]
 
@@ -29,14 +21,14 @@ def split_chart(error: Estimate, parts: Parts, title: str) -> alt.LayerChart:
     """Draw the error as a whole, and below it each part with its interval."""
     whole = stacked("Error", parts)
     each = [{**bar, "name": bar["series"], "x": 0, "end": bar["end"] - bar["x"]} for bar in whole]
-    colour = coloured({name: ROLES[name] for name in parts}, legend=None)
+    colour = coloured({name: part_role(name) for name in parts}, legend=None)
     return bars_chart(whole + each, {"Error": error, **parts}, colour, title)
 
 
 def stacks_chart(models: Mapping[str, tuple[Estimate, Parts]], title: str) -> alt.LayerChart:
     """Draw one stacked bar for each model or target, given its error and parts."""
     bars = [bar for name, (_, parts) in models.items() for bar in stacked(name, parts)]
-    colour = coloured({bar["series"]: ROLES[bar["series"]] for bar in bars}, legend="square")
+    colour = coloured(PARTS, legend="square")
     return bars_chart(bars, {name: error for name, (error, _) in models.items()}, colour, title)
 
 
@@ -64,16 +56,12 @@ def intervals_chart(
         # One ruinous change must not squeeze the useful ones into a corner.
         ends = [end for one in estimates.values() for end in (one.low, one.high, 0.0)]
         scale = {"domain": [min(ends), min(max(ends), 1)], "clamp": True, "nice": True}
-        x = alt.X(
-            "x:Q",
-            scale=scale,
-            axis={"title": title, "labelExpr": CHANGE},
-        )
+        x = alt.X("x:Q", scale=scale, axis={"title": title, "labelExpr": CHANGE})
     return alt.LayerChart(
         layer=[
             base.mark_point(size=110).encode(x, **TIP),
-            base.mark_rule(strokeWidth=3, opacity=0.5).encode(x="low:Q", x2="high:Q"),
-            *[plot({"x": [0]}).mark_rule(color=LIGHT["muted"]).encode(x="x:Q")] * zero,
+            base.mark_rule(strokeWidth=3, opacity=0.5).encode(alt.X("low:Q"), alt.X2("high:Q")),
+            *[plot({"x": [0]}).mark_rule(color=LIGHT["muted"]).encode(alt.X("x:Q"))] * zero,
         ],
         height=rows_height(estimates, 30),
     )
@@ -97,7 +85,7 @@ def bars_chart(
     """Draw bars from `x` to `end`, with whiskers on the rows that have an interval."""
     names = dict.fromkeys(bar["name"] for bar in bars)
     drawn = plot(bars).mark_bar(size=24, stroke=LIGHT["paper"], strokeWidth=1)
-    layers = [drawn.encode(across(title, zero=zero), listed(names), colour, x2="end:Q", **TIP)]
+    layers = [drawn.encode(across(title, zero=zero), listed(names), colour, alt.X2("end:Q"), **TIP)]
     if ends := [
         {"name": name, "low": e.low, "high": e.high}
         for name, e in intervals.items()

@@ -1,5 +1,6 @@
 """Dartboards: the darts' centre shows the bias, and their scatter the variance."""
 
+from collections.abc import Callable
 from typing import Any
 
 import altair as alt
@@ -23,38 +24,42 @@ def dartboard_chart(board: Dartboard) -> alt.LayerChart:
 
 
 def board_chart(
-    darts: pd.DataFrame, centres: pd.DataFrame, reach: float, height: int, legend: str | None
+    darts: pd.DataFrame,
+    centres: pd.DataFrame,
+    reach: float,
+    height: int,
+    legend: str | None,
+    start: Callable[[pd.DataFrame], alt.Chart] = plot,
 ) -> alt.LayerChart:
-    # The board stays round at any width.
+    """Draw a round board at any width. Darts beyond `reach` land on its rim."""
     radius = f"min(width, {height}) / 2"
 
     def axis(middle: str, sign: int) -> dict[str, Any]:
         ends = [{"expr": f"{middle} + {end * sign} * {radius}"} for end in (-1, 1)]
-        return {"axis": None, "scale": {"domain": [-reach, reach], "range": ends, "clamp": True}}
+        return {"axis": None, "scale": {"domain": [-reach, reach], "range": ends}}
 
     place = alt.X("x:Q", **axis("width / 2", 1)), alt.Y("y:Q", **axis(f"{height} / 2", -1))
-    colour = coloured(ROLES, legend)
 
     def thrown(points: pd.DataFrame, series: str) -> alt.Chart:
-        tips = [
-            f"{series}: {figure(far)} from the bullseye" for far in np.hypot(points.x, points.y)
-        ]
-        return plot(points.assign(series=series, tip=tips, zero=0)).encode(*place, colour)
+        far = np.hypot(points.x, points.y)
+        beyond = np.maximum(far / reach, 1)
+        tips = [f"{series}: {figure(one)} from the bullseye" for one in far]
+        points = points.assign(x=points.x / beyond, y=points.y / beyond, series=series, tip=tips)
+        return start(points).encode(*place, coloured(ROLES, legend))
 
     origin = pd.DataFrame({"x": [0.0], "y": [0.0]})
-    rings = [
-        plot(origin)
+    rings = (
+        start(pd.DataFrame({"x": 0, "y": 0, "ring": np.arange(RINGS, 0, -1) / RINGS}))
         .mark_point(fill=LIGHT["noise"], fillOpacity=0.1, stroke=LIGHT["noise"], aria=False)
-        .encode(*place, size={"value": {"expr": f"pow(2 * {radius} * {ring / RINGS}, 2)"}})
-        .encode(strokeWidth={"value": 0.5})
-        for ring in range(RINGS, 0, -1)
-    ]
+        .encode(*place, alt.StrokeWidthValue(0.5))
+        .encode(alt.SizeValue({"expr": f"pow(2 * {radius} * datum.ring, 2)"}))
+    )
     centre = thrown(centres, "Their centre")
     edge: dict[str, Any] = {"stroke": LIGHT["paper"], "strokeWidth": 1}
     layers = [
-        *rings,
+        rings,
         thrown(origin, "Best prediction").mark_point(size=1.5 * height, **edge).encode(**TIP),
-        centre.mark_rule(strokeWidth=2.5).encode(x2="zero:Q", y2="zero:Q"),
+        centre.mark_rule(strokeWidth=2.5).encode(alt.X2Datum(0), alt.Y2Datum(0)),
         thrown(darts, "One refit").mark_point(size=75, opacity=0.8, **edge).encode(**TIP),
         centre.mark_point(size=170, shape="diamond", **edge).encode(**TIP),
     ]

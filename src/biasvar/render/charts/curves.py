@@ -14,6 +14,7 @@ from biasvar.losses import title_of
 from biasvar.render.charts.marks import (
     DASHED,
     TIP,
+    WORDS,
     coloured,
     log_across,
     marker,
@@ -22,10 +23,10 @@ from biasvar.render.charts.marks import (
     up_to,
 )
 from biasvar.render.theme import LIGHT
-from biasvar.render.wording import change, shown
+from biasvar.render.wording import PARTS, change, shown
 
 AHEAD = (1, 1.4, 2, 2.8, 4, 6, 10)
-PART_ROLES = {"Noise": "noise", "Bias": "bias", "Variance": "variance"}
+ROLES = {"Unseen rows": "ink", "Training rows": "training"}
 HEADROOM = 2.5
 """The axis stops at this multiple of the typical error, since extreme settings can blow up."""
 
@@ -52,8 +53,7 @@ def _against_rows(
 ) -> alt.LayerChart:
     """Draw a curve and its forecast. Measured points beyond `limits` run off the axis."""
     today = curve.trend.rows
-    roles = {"Unseen rows": "ink", "Training rows": "training"}
-    colour = coloured(roles | ({"Noise floor": "noise"} if floor else {}), lines=1)
+    colour = coloured(ROLES | ({"Noise floor": "noise"} if floor else {}), lines=1)
     measured = map(Estimate, curve.validation, curve.low, curve.high)
     unseen = _points(dict(zip(curve.values, measured, strict=True)), "Unseen rows")
     trained = {n: Estimate(e, e, e) for n, e in zip(curve.values, curve.train, strict=True)}
@@ -89,13 +89,13 @@ def _against_rows(
 def _fourfold(rows: int, today: float, then: float, words: str) -> list[alt.Chart]:
     """Mark the step from today's value to the forecast for four times the rows."""
     step = {"x": rows, "end": 4 * rows, "y": today, "then": then, "words": f"4x the rows:|{words}"}
-    base, green = plot([step]).encode(x="end:Q", y="y:Q"), LIGHT["best"]
+    base, green = plot([step]).encode(alt.X("end:Q"), alt.Y("y:Q")), LIGHT["best"]
     away = 14 if then > today else -24  # the label keeps to the side that the forecast leaves
     label = base.mark_text(dy=away, color=green, fontWeight="bold", lineBreak="|")
     return [
-        base.mark_rule(color=green).encode(x2="x:Q"),
-        base.mark_rule(color=green, strokeWidth=2.5).encode(y2="then:Q"),
-        label.encode(text="words:N"),
+        base.mark_rule(color=green).encode(alt.X2("x:Q")),
+        base.mark_rule(color=green, strokeWidth=2.5).encode(alt.Y2("then:Q")),
+        label.encode(WORDS),
     ]
 
 
@@ -109,26 +109,22 @@ def _points(estimates: dict[int, Estimate], series: str) -> pd.DataFrame:
 
 def _band(points: pd.DataFrame, role: str, opacity: float) -> alt.Chart:
     area = plot(points).mark_area(clip=True, color=LIGHT[role], opacity=opacity)
-    return area.encode(x="x:Q", y="low:Q", y2="high:Q")
+    return area.encode(alt.X("x:Q"), alt.Y("low:Q"), alt.Y2("high:Q"))
 
 
 def complexity_chart(curve: ComplexityCurve) -> alt.LayerChart:
     frame = _by_setting(curve).assign(noise=curve.noise).dropna(subset="validation")
     own = curve.validation[curve.best_index if curve.current_index is None else curve.current_index]
     top = min(frame["high"].max(), HEADROOM * np.nanmax([frame["validation"].median(), own]))
-    parts = [name for name in PART_ROLES if getattr(curve, name.lower()) is not None]
+    parts = [name for name, part in PARTS.items() if getattr(curve, part) is not None]
     return _against_settings(curve, frame, title_of(curve.loss), (0, top), parts)
 
 
 def complexity_score_chart(curve: ComplexityCurve) -> alt.LayerChart:
-    names = {
-        "train_score": "train",
-        "score": "validation",
-        "score_low": "low",
-        "score_high": "high",
-    }
-    frame = _by_setting(curve)[["x", "setting", *names]].rename(columns=names)
-    frame = frame.dropna(subset="validation")
+    frame = _by_setting(curve)
+    frame = frame.assign(
+        train=frame.train_score, validation=frame.score, low=frame.score_low, high=frame.score_high
+    ).dropna(subset="validation")
     top = max(frame["high"].max(), frame["train"].max())
     bottom = max(frame["low"].min(), top - HEADROOM * (top - frame["low"].median()))
     return _against_settings(curve, frame, curve.metric, (bottom, top), [])
@@ -152,12 +148,11 @@ def _against_settings(
     x = settings_axis(curve.name + " (simpler to more complex)" * ranked, labels)
     y = up_to(title, top=limits[1], bottom=limits[0])
     marks, rows = _marks(curve)
-    roles = {"Unseen rows": "ink", "Training rows": "training"}
-    colour = coloured(roles | {name: PART_ROLES[name] for name in parts}, lines=rows)
+    colour = coloured(ROLES | {name: PARTS[name] for name in parts}, lines=rows)
     lines = plot(_lines(frame, parts)).encode(x, y, colour)
     if parts:
         areas = plot(piled(frame, parts)).mark_area(clip=True, opacity=0.55)
-        under = areas.encode(x, y, colour, y2="base:Q")
+        under = areas.encode(x, y, colour, alt.Y2("base:Q"))
     else:
         under = _band(frame[["x", "low", "high"]], "ink", 0.08)
     within: Any = {"field": "y", "range": [float(limit) for limit in limits]}

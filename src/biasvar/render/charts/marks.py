@@ -1,4 +1,8 @@
-"""The pieces from which charts are put together."""
+"""The pieces from which charts are put together.
+
+Give `encode` channel objects, such as ``alt.X("x:Q")``. For each string or dict, Altair searches
+its whole schema, which would double the time that a page takes.
+"""
 
 import json
 import textwrap
@@ -12,8 +16,9 @@ import pandas as pd
 from biasvar.render.theme import LIGHT, NAMED
 from biasvar.words import capital, harmless
 
-TIP: dict[str, Any] = {"tooltip": "tip:N", "description": "tip:N"}
+TIP: dict[str, Any] = {"tooltip": alt.Tooltip("tip:N"), "description": alt.Description("tip:N")}
 """Shows a column of sentences on hover, and to screen readers."""
+WORDS = alt.Text("words:N")
 DASHED = [5, 5]
 LINE_HEIGHT = 14
 LABEL_LETTERS, KEY_LETTERS = (20, 40), (32, 70)
@@ -119,11 +124,11 @@ def settings_axis(title: str, labels: Sequence[str], field: str = "x") -> alt.X:
 
 def level(y: float, words: str, role: str = "muted") -> list[alt.Chart]:
     """Return a labelled horizontal line."""
-    line = plot({"y": [y], "words": [words]}).encode(y="y:Q")
+    line = plot({"y": [y], "words": [words]}).encode(alt.Y("y:Q"))
     label = line.mark_text(align="right", dy=-8, color=LIGHT["muted"], x="width")
     return [
         line.mark_rule(color=LIGHT[role], strokeDash=DASHED, strokeWidth=1.5),
-        label.encode(text="words:N"),
+        label.encode(WORDS),
     ]
 
 
@@ -131,18 +136,18 @@ def marker(
     x: float, words: str, role: str = "muted", line: int = 0, **text: Any
 ) -> list[alt.Chart]:
     """Return a labelled vertical line. Labels on different lines cannot collide."""
-    rule = plot({"x": [x], "words": [words]}).encode(x="x:Q")
+    rule = plot({"x": [x], "words": [words]}).encode(alt.X("x:Q"))
     label = rule.mark_text(y=-7 - LINE_HEIGHT * line, color=LIGHT[role], **text)
     return [
         rule.mark_rule(color=LIGHT[role], strokeDash=[2, 3]),
-        label.encode(text="words:N"),
+        label.encode(WORDS),
     ]
 
 
 def whiskers(base: alt.Chart) -> list[alt.Chart]:
     """Return horizontal intervals from the columns `low` and `high`."""
-    ends = [base.mark_tick(size=8, opacity=1).encode(x=f"{end}:Q") for end in ("low", "high")]
-    return [base.mark_rule(strokeWidth=1.2).encode(x="low:Q", x2="high:Q"), *ends]
+    ends = [base.mark_tick(size=8, opacity=1).encode(alt.X(f"{end}:Q")) for end in ("low", "high")]
+    return [base.mark_rule(strokeWidth=1.2).encode(alt.X("low:Q"), alt.X2("high:Q")), *ends]
 
 
 def _wrapped(names: Sequence[str], letters: tuple[int, int]) -> str:
