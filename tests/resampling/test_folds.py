@@ -81,6 +81,13 @@ def test_a_splitter_that_goes_against_groups_or_time_is_noted():
     assert not context_of(100, time=order, cv=TimeSeriesSplit()).data.notes
 
 
+def test_masks_must_cover_every_row():
+    first = np.arange(100) < 70
+    assert list(context_of(100, cv=[(first, ~first)]).folds()[0].test) == list(range(70, 100))
+    with pytest.raises(bv.InputError, match="only 80 values"):
+        context_of(100, cv=[(first[:80], ~first[:80])])
+
+
 def test_a_subset_keeps_its_rows_in_the_users_folds():
     context = context_of(100, cv=KFold(2))
     part = context.subset(np.arange(0, 100, 2))

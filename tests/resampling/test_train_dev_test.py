@@ -62,3 +62,9 @@ def test_the_stated_difference_is_detected_four_times_in_five():
     counts = np.random.default_rng(0).multinomial(1000, [wins, losses, 1 - DISAGREEMENT], 2000)
     z = (counts[:, 0] - counts[:, 1]) / np.sqrt(counts[:, :2].sum(axis=1))
     assert np.mean(z > stats.norm.ppf(0.95)) == pytest.approx(0.8, abs=0.04)
+
+
+@pytest.mark.parametrize("seed", [None, -1])
+def test_a_seed_that_is_no_whole_number_is_refused(seed):
+    with pytest.raises(InputError, match="random_state is"):
+        split(table(100), np.arange(100) % 2, random_state=seed)

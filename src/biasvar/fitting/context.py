@@ -20,7 +20,14 @@ from biasvar.losses import Loss, Objective, get_loss
 from biasvar.metrics import Metric
 from biasvar.models.spec import ModelSpec
 from biasvar.resampling.bootstrap import Resampler, make_buckets
-from biasvar.resampling.splits import RECENT_SHARE, Fold, cautions, given_folds, make_folds
+from biasvar.resampling.splits import (
+    RECENT_SHARE,
+    Fold,
+    cautions,
+    check_seed,
+    given_folds,
+    make_folds,
+)
 from biasvar.words import option
 
 T = TypeVar("T")
@@ -199,13 +206,11 @@ def check_options(options: Options) -> None:
     for name in options.keys() - Options.__annotations__.keys():
         raise TypeError(f"There is no option {name!r}. {suggest(name, Options.__annotations__)}")
     budget, n_jobs = options.get("budget"), options.get("n_jobs")
-    seed = options.get("random_state", 0)
     if budget is not None and not (isinstance(budget, Real) and budget > 0):
         raise InputError(f"budget is {budget!r}. Pass a number of seconds above 0.")
     if n_jobs is not None and not (isinstance(n_jobs, Integral) and n_jobs != 0):
         raise InputError(f"n_jobs is {n_jobs!r}. Pass a number of cores, or -1 for all.")
-    if not (isinstance(seed, Integral) and seed >= 0):
-        raise InputError(f"random_state is {seed!r}. Pass a whole number, 0 or more.")
+    check_seed(options.get("random_state", 0))
     if (gap := options.get("gap")) not in (None, 0):
         if not (isinstance(gap, Integral) and gap > 0):
             raise InputError(f"gap is {gap!r}. Pass a whole number of periods, 0 or more.")

@@ -41,6 +41,11 @@ class Fold:
     test: Array
 
 
+def check_seed(random_state: object) -> None:
+    if not (isinstance(random_state, Integral) and random_state >= 0):
+        raise InputError(f"random_state is {random_state!r}. Pass a whole number, 0 or more.")
+
+
 def generator(random_state: int, *purpose: int) -> np.random.Generator:
     """Return the random stream for one purpose, whatever else has been drawn."""
     return np.random.default_rng([random_state, *purpose])
@@ -326,6 +331,8 @@ def _usable(data: Dataset, given: Any) -> Array:
     """Turn positions in the user's table into positions among the rows that were kept."""
     rows = np.asarray(given)
     if rows.dtype == bool:
+        if rows.size <= data.positions.max():
+            raise InputError(f"A mask in cv has only {rows.size:,} values. Pass one for each row.")
         rows = np.flatnonzero(rows)
     if rows.ndim != 1 or (len(rows) and (rows.dtype.kind not in "iu" or rows.min() < 0)):
         raise InputError(f"cv lists rows as {rows.ravel()[:3]}. Pass positions from 0, or a mask.")

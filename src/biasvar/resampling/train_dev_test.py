@@ -12,7 +12,7 @@ import pandas as pd
 from biasvar.data import frames
 from biasvar.data.dataset import Dataset, make_dataset
 from biasvar.data.target import Task, infer_task
-from biasvar.estimate import LEVEL, Array, Result
+from biasvar.estimate import Array, Result, Z
 from biasvar.exceptions import InputError
 from biasvar.resampling import splits
 
@@ -94,6 +94,7 @@ def split(
     >>> len(X_train), int(y_train.sum())
     (60, 30)
     """
+    splits.check_seed(random_state)
     data = make_dataset(X, y, task=task or infer_task(y), groups=groups, time=time)
     share = held_out_share(len(data))
     if data.time is None:
@@ -145,7 +146,7 @@ def _in_order(data: Dataset, time: Array, share: float) -> dict[str, Array]:
 
 def _detectable(data: Dataset, dev: Array) -> tuple[float, str]:
     """Size a paired test, counting each group once."""
-    z = NormalDist().inv_cdf((1 + LEVEL) / 2) + NormalDist().inv_cdf(POWER)
+    z = Z + NormalDist().inv_cdf(POWER)
     independent = len(np.unique(data.units[dev]))
     if data.classes is None:
         least = float(z * 2 * np.sqrt((1 - RESIDUAL_CORRELATION**2) / independent))
