@@ -105,6 +105,10 @@ def test_colours_and_backspaces_are_removed_in_any_encoding(tmp_path, encoding, 
     assert training_curve(tmp_path / "train.log").validation.tolist() == VALIDATION
 
 
+def test_a_bare_count_of_epochs_loses_no_line(judged):
+    assert judged(printed("{e}/6 - loss {t} - val_loss {v}")).validation.tolist() == VALIDATION
+
+
 def test_folds_are_judged_one_by_one_under_their_headings(judged):
     folds = [printed(STYLES["lightgbm"], values) for values in (VALIDATION, np.add(TRAIN, 0.25))]
     runs = judged("".join(f"Fold {i}\n{fold}Fold {i} AUC: 0.8\n" for i, fold in enumerate(folds)))

@@ -155,7 +155,10 @@ class _Reader:
         self.place |= {unit: counts[unit] for unit in ("fold", "epoch") if unit in counts}
 
         measures = self._in_section(text, measures, bool(counts))
-        validated = any(parse(name).side == VALIDATION for name in measures)
+        held_out = [parse(name).side == VALIDATION for name in measures]
+        validated = any(held_out)
+        if validated and not all(held_out) and "epoch" not in self.place:
+            line.partway = False  # in "3/10 loss 0.5 val_loss 0.6" the count is of epochs
         if line.partway and validated:
             # The summary after a validation's batches often does not name its side again.
             self.section, self.in_section = line.side, set()
