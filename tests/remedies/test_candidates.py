@@ -168,6 +168,20 @@ def test_counts_are_not_centred_for_a_model_that_needs_them_positive():
             one.model().fit(X, X[:, 0] > 1)
 
 
+@pytest.mark.parametrize(
+    ("model", "reason"),
+    [
+        (svm.SVR(kernel="precomputed"), "precomputed kernel"),
+        (ensemble.HistGradientBoostingRegressor(interaction_cst="pairwise"), "constraints"),
+    ],
+)
+def test_no_other_family_stands_in_for_what_it_cannot_keep(model, reason):
+    X, y = lab.world("friedman").sample(60)
+    profile = profile_of(model, X @ X.T, y)
+    assert reason in profile.irreplaceable
+    assert other_groups(profile) == other_groups(profile, slow=True) == []
+
+
 def test_a_reference_that_reads_part_of_the_table_says_so():
     profile = profile_of(linear_model.Ridge(), *lab.world("sine").sample(25_000))
     titles = [group.candidates[0].title for group in other_groups(profile)]
