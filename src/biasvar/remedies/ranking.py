@@ -297,7 +297,7 @@ class Ranking:
         each = _within(self._stacked(members), bounds)
         if y.ndim > 1:  # The outputs share one set of weights.
             each = (each - centre).reshape(len(members), -1)
-            y, weights = (y - centre).ravel(), np.repeat(weights, y.shape[1])
+            y, weights = (y - centre).ravel(), np.repeat(weights, len(centre))
         shares = fit_stack(each, y, weights, context.loss).weights
         heaviest = np.argsort(-shares, kind="stable")[:MOST_MEMBERS]
         kept = [index for index in heaviest if shares[index] > LIGHTEST_MEMBER * shares.sum()]
