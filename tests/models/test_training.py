@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy.special import expit
 from sklearn import config_context, ensemble
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, RegressorMixin, clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
@@ -324,6 +324,25 @@ def test_a_model_that_holds_out_its_own_evaluation_set_gets_every_row():
     spec = ModelSpec.of(Stopping(n_estimators=3, early_stopping_rounds=2))
     fit(model := spec.build(0), training_set(make_dataset(X, y), ROWS, spec, "values"))
     assert model.rows_ == 300
+
+
+def test_a_wrapper_that_asks_for_an_evaluation_set_gets_one_from_its_own_rows():
+    class Wrapper(RegressorMixin, BaseEstimator):
+        def __init__(self, model):
+            self.model = model
+
+        def fit(self, X, y, eval_set):
+            self.sizes_ = len(X), len(eval_set[0][0])
+            return self.model.fit(X, y, eval_set=eval_set, verbose=False)
+
+        def predict(self, X):
+            return self.model.predict(X)
+
+    booster = pytest.importorskip("xgboost").XGBRegressor(n_estimators=3, early_stopping_rounds=2)
+    spec = ModelSpec.of(Wrapper(booster))
+    data = make_dataset(X, y, fit_params={"eval_set": [(X, y)]})
+    fit(model := spec.build(0), training_set(data, ROWS, spec, "values"))
+    assert model.sizes_ == (240, 60)
 
 
 def test_small_blocks_are_fitted_with_the_neighbours_and_folds_that_they_allow():

@@ -18,6 +18,7 @@ from biasvar.models.family import (
     children,
     family_of,
     known_families,
+    last_estimator,
     members,
     predictors,
     searched,
@@ -34,12 +35,24 @@ def stops_early(model: Any, params: Settings) -> bool:
     """Say whether a model, or any inside it, needs an evaluation set from outside."""
     given = by_short_name(params)
     # A fit method that the user wrote holds out its own rows, unless the user passes it some.
-    author = str(getattr(getattr(model, "fit", None), "__module__", "")).partition(".")[0]
-    if author not in PACKAGES and "eval_set" not in given:
+    if _own_fit(model) and "eval_set" not in given:
         return False
     if stopping := family_of(model).early_stopping:
         return bool(stopping.wanted(settings(model), given))
     return any(stops_early(child, params) for child in children(model))
+
+
+def _own_fit(model: Any) -> bool:
+    author = str(getattr(getattr(model, "fit", None), "__module__", "")).partition(".")[0]
+    return author not in PACKAGES
+
+
+def stopping_model(model: Any) -> Any:
+    """Return the estimator whose evaluation set ``model.fit`` takes.
+
+    A wrapper that the user wrote, and passes such a set, takes it for the estimator inside.
+    """
+    return last_estimator(model) if _own_fit(model) else model
 
 
 def sharing_rows(model: Any) -> list[Any]:
@@ -56,7 +69,7 @@ def sharing_rows(model: Any) -> list[Any]:
 def takes_evaluation(model: Any, params: Settings) -> bool:
     """Say whether rows that are held out of the table can reach an estimator that stops on them."""
     return stops_early(model, params) and (
-        family_of(model).early_stopping is not None
+        family_of(stopping_model(model)).early_stopping is not None
         or any(takes_evaluation(child, params) for child in sharing_rows(model))
     )
 

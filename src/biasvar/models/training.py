@@ -25,6 +25,7 @@ from biasvar.models.early_stopping import (
     evaluation_split,
     fit_redirected,
     sharing_rows,
+    stopping_model,
     stops_early,
     takes_evaluation,
     without_evaluation,
@@ -155,10 +156,10 @@ def fit(model: Any, training: TrainingSet, callbacks: Sequence[Any] = ()) -> Non
         _call(model, "fit", training, training.arguments, callbacks)
     elif isinstance(model, Pipeline):
         fit(model[-1], through(model.steps, training)[0], callbacks)
-    elif stopping := family.early_stopping:
+    elif stopping := family_of(stopping_model(model)).early_stopping:
         training = training if training.evaluation else _with_evaluation(training)
         assert training.evaluation is not None
-        evaluation = stopping.arguments(model, training.evaluation)
+        evaluation = stopping.arguments(stopping_model(model), training.evaluation)
         if routing.routing_enabled():
             routing.request(model, "fit", **dict.fromkeys(evaluation, True))
         _call(
