@@ -232,7 +232,7 @@ def _job(context: Context, request: Request) -> Job[list[Prediction | Exception]
         request.spec,
         request.train[:0] if request.prepared else request.train,
         partial(_refit if request.plain else _stand_in, request),
-        () if request.prepared else tuple(queries),
+        () if request.prepared else queries,
         seed=seed,
         output=output,
         timed=request.timed,

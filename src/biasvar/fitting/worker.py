@@ -50,7 +50,7 @@ class Job(Generic[T]):
     spec: ModelSpec
     train: Array
     procedure: Callable[[Any, TrainingSet, Sequence[Any]], T]
-    queries: tuple[Array, ...] = ()
+    queries: Sequence[Array] = ()
     seed: int = 0
     output: Output = "values"
     timed: bool = False

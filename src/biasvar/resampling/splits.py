@@ -42,7 +42,7 @@ class Fold:
 
 
 def check_seed(random_state: object) -> None:
-    if not (isinstance(random_state, Integral) and random_state >= 0):
+    if not (isinstance(random_state, Integral) and int(random_state) >= 0):
         raise InputError(f"random_state is {random_state!r}. Pass a whole number, 0 or more.")
 
 
