@@ -1,6 +1,6 @@
 """Processor time of `read_table` on large clean files, as a ratio to `pandas.read_csv`.
 
-python benchmarks/reading.py [ROWS]
+python -m benchmarks.reading [ROWS]
 """
 
 import sys

@@ -104,6 +104,7 @@ FORMS = {
     "tar": tarred(CLEAN.encode()),
     "zip": zipped({"flats.csv": CLEAN, "README.txt": "Flats", "__MACOSX/._flats.csv": "x"}),
     "JSON lines": FRAME.to_json(orient="records", lines=True),
+    "JSON lines in a fence": f"```json\n# Flats\n{FRAME.to_json(orient='records', lines=True)}```",
     "JSON records": FRAME.to_json(orient="records", indent=1),
     "ARFF": "% Flats\n@RELATION flats\n@attribute size real\n@attribute town {Köln, 'Bonn'}\n"
     "@attribute price numeric\n@data\n" + CLEAN.partition("\n")[2],
@@ -334,6 +335,7 @@ LONG = "a,b,c\n" + "1,2.5,x\n" * 300
         (LONG + "1,2\n" + LONG[6:], {}, "Line 302 of flats.csv has 2 fields"),
         (LONG + '1,2,"x\n' + LONG[6:], {}, "Line 302 of flats.csv has a quote that is not closed"),
         ('{"a": 1}\n{"a": 2}\n{"a": 3', {}, "not valid JSON"),
+        ('{"a": 1}\n\n\n{"a": two}', {}, "line 4 column 7"),
         ('{"a": [1, 2], "b": [3, 4]}', {}, "not a record for each row"),
         ("<html><table>", {}, "looks like XML or HTML"),
         ("@relation r\n@attribute a real\n@data\n1,2\n", {}, "not valid ARFF"),
@@ -400,6 +402,25 @@ def test_long_identifiers_stay_distinct(column, start, blank):
     cells = [str(start + i) for i in range(20)]
     values = column(cells if blank is None else [*cells, blank])
     assert [str(value) for value in values[:20]] == cells
+
+
+@pytest.mark.parametrize("blank", ["", "NA", "unknown", "-"])
+@pytest.mark.parametrize(
+    "codes", [["02134", "10001"], ["012345678901234567", "912345678901234567"]]
+)
+def test_codes_keep_their_leading_zero_beside_any_blank(column, codes, blank):
+    assert column(codes).tolist() == codes
+    assert column([*codes, blank]).dropna().tolist() == codes
+
+
+@pytest.mark.parametrize("stored", [True, False])
+def test_every_column_can_be_written_to(load, stored):
+    days = pd.to_datetime(["2021-03-04", "2021-03-05", "2021-03-06"])
+    table = FRAME.assign(day=days, sold=[True, False, True], fee=["$1.5", "$2", "$3"], id=2**60)
+    frame = load(table.to_parquet() if stored else table.to_csv(index=False)).frame
+    for name in frame:
+        frame.loc[0, name] = frame.loc[1, name]
+    assert frame.iloc[0].tolist() == frame.iloc[1].tolist()
 
 
 def test_long_identifiers_with_a_gap_stay_distinct_in_typed_formats(load):
@@ -476,6 +497,7 @@ def test_a_firm_called_total_is_data(load):
         ("cp1252", ["Zürich", "Genève", "Bern"]),
         ("cp1252", ["under £5", "over £5", "free"]),
         ("cp1252", ["thé", "water", "milk"]),
+        ("cp1252", ["µg/m³", "ppm"]),
     ],
 )
 def test_the_encoding_is_found_and_named(load, encoding, labels):
@@ -483,6 +505,13 @@ def test_the_encoding_is_found_and_named(load, encoding, labels):
     table = load(text.encode(encoding))
     assert table.frame["x"][500:].tolist() == labels
     assert f"as {encoding.replace('gbk', 'gb18030')}." in table.notes[0]
+
+
+@pytest.mark.parametrize("encoding", ["gbk", "cp932", "utf-16"])
+def test_two_labels_that_repeat_show_the_encoding(load, encoding):
+    labels = ["男性", "女性"] * 150
+    text = "x,y\n" + "".join(f"{label},{i}.5\n" for i, label in enumerate(labels))
+    assert load(text.encode(encoding)).frame["x"].tolist() == labels
 
 
 def test_all_the_bad_columns_are_named_at_once(load):
@@ -500,7 +529,7 @@ def test_notes_quote_no_skipped_line_and_no_label(load):
         "A secret note,,,,",
     ]
     notes = load("\n".join(["Secret title", "mail,zip,born,n,y", "secret,-,-,-,-", *rows])).notes
-    assert len(notes) == 8
+    assert len(notes) == 9
     assert not any(private in " ".join(notes).lower() for private in ("secret", "0713", "1971"))
 
 

@@ -11,6 +11,7 @@ import biasvar as bv
 from biasvar.cli import main
 from biasvar.cli.inputs import read_problem
 from biasvar.cli.model_names import with_origin
+from biasvar.cli.options import Model
 from biasvar.cli.output import deliver
 from biasvar.fitting.parallel import Runner
 
@@ -79,8 +80,8 @@ def test_a_model_is_imported_from_the_working_folder(run):
 def test_code_for_an_imported_model_runs_as_pasted(run, report, attribute):
     remedy = replace(report.remedies[0], code="model.set_params(positive=True)")
     names = {}
-    name, settings = f"my_models:{attribute}", ["fit_intercept=false"]
-    exec(with_origin(remedy, name, settings, "regression").code, names)
+    choice = Model(model=f"my_models:{attribute}", set=("fit_intercept=false",))
+    exec(with_origin(remedy, choice, "regression").code, names)
     assert (names["model"].positive, names["model"].fit_intercept) == (True, False)
     assert sys.modules["my_models"].line.fit_intercept
 
@@ -268,6 +269,16 @@ def test_a_test_file_is_read_as_the_first_was(tmp_path):
     X, y = read_problem(tmp_path / "a.csv", target="y", test=tmp_path / "b.csv").test
     assert X.to_dict("list") == {"size": [7.5, 2.5], "flat": ["1", "1"]}
     assert y.tolist() == [5, 1]
+
+
+def test_options_for_the_first_file_name_the_same_columns_of_the_test_file(tmp_path):
+    junk = [*range(10), "pending"]
+    table = pd.DataFrame({"region": ["NA", *["EU"] * 10], "size": 1.5, "junk": junk, "y": 2})
+    table.assign(ward=7).to_csv(tmp_path / "a.csv", index=False)
+    table.iloc[:, ::-1].to_csv(tmp_path / "b.csv", index=False)
+    options = {"drop": ["junk"], "categories": ["0", "ward"], "groups": "ward"}
+    X, y = read_problem(tmp_path / "a.csv", target="y", test=tmp_path / "b.csv", **options).test
+    assert (X.iloc[0].tolist(), y[0]) == (["NA", 1.5], 2)
 
 
 @pytest.mark.parametrize(

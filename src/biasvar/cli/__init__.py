@@ -2,6 +2,7 @@
 
 import atexit
 import errno
+import gc
 import os
 import sys
 import threading
@@ -41,10 +42,15 @@ for place, command in enumerate(_COMMANDS):
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command. Return 0 when done, 1 for ``--fail-on`` and 2 for bad input."""
+    if arguments is not None:
+        return _run(arguments)
+    # The process is ours. Importing makes objects that all stay alive, and searching them for
+    # garbage, as they are made and again at exit, would take a seventh of a short run.
+    gc.set_threshold(10_000)
     statuses: list[int] = []
-    if arguments is None:  # the process is ours; registered first, this runs last
-        atexit.register(_abandon_fits, statuses)
-    statuses.append(_run(arguments))
+    atexit.register(_abandon_fits, statuses)  # registered first, so it runs last
+    statuses.append(_run(None))
+    gc.freeze()
     return statuses[0]
 
 

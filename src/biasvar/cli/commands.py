@@ -1,4 +1,4 @@
-"""The commands. Their docstrings are the help."""
+"""The commands. Their docstrings are the help, which must load none of the library."""
 
 from typing import Annotated
 
@@ -9,10 +9,10 @@ from biasvar.cli.options import (
     FITTING,
     MODEL,
     Columns,
-    FailOn,
     FailOnVerdict,
     File,
     Fitting,
+    Flag,
     KeepFamily,
     Model,
     Noise,
@@ -41,8 +41,6 @@ def diagnose(
     noise: Noise = None,
     test: Annotated[str | None, _FITTING] = None,
     fitting: Fitting | None = None,
-    out: Out = (),
-    fail_on: FailOn = (),
     reading: Reading | None = None,
 ) -> int:
     """Say whether a model underfits or overfits a table, and test the remedies.
@@ -57,25 +55,24 @@ def diagnose(
     test
         A file of rows from where the model will be used, for the error ladder.
     """
-    from biasvar.cli.jobs import check_codes, job_on, read
+    from biasvar.cli.jobs import job_on
 
-    check_outputs(out, file, test)
-    check_codes(fail_on, fitting)
-    if predictions or split:
-        refitting = {"--model or --set": model, "--test": test, "--keep-family": keep_family}
-        if clash := [name for name, given in refitting.items() if given]:
-            raise InputError(f"--predictions refits nothing, so it takes no {clash[0]}.")
-        if not (predictions and split):
-            raise InputError("--predictions and --split go together. Give a column for each.")
-        with job_on(read(file, columns, reading, aside=[split, *predictions]), fitting) as job:
-            report = job.diagnose_predictions(noise=noise)
-    else:
+    if not (predictions or split):
         model = model or Model()
-        with job_on(read(file, columns, reading, test=test), fitting) as job:
+        with job_on(fitting, file, columns, reading, test=test) as job:
             report = job.diagnose(
                 model.model, model.set, noise=noise, quick=quick, keep_family=keep_family
             )
-    return deliver(report, out, [report.verdict], fail_on)
+        return job.deliver(report, [report.verdict])
+
+    refitting = {"--model or --set": model, "--test": test, "--keep-family": keep_family}
+    if clash := [name for name, given in refitting.items() if given]:
+        raise InputError(f"--predictions refits nothing, so it takes no {clash[0]}.")
+    if not (predictions and split):
+        raise InputError("--predictions and --split go together. Give a column for each.")
+    with job_on(fitting, file, columns, reading, aside=[split, *predictions]) as job:
+        report = job.diagnose_predictions(noise)
+    return job.deliver(report, [report.verdict])
 
 
 def demo(
@@ -85,8 +82,6 @@ def demo(
     quick: Quick = False,
     keep_family: KeepFamily = False,
     fitting: Fitting | None = None,
-    out: Out = (),
-    fail_on: FailOn = (),
 ) -> int:
     """Diagnose an unpruned tree on a table that ships with scikit-learn.
 
@@ -95,14 +90,11 @@ def demo(
     model
         Another model, as for diagnose.
     """
-    from biasvar.cli.inputs import demo_problem
-    from biasvar.cli.jobs import check_codes, job_on
+    from biasvar.cli.jobs import job_on
 
-    check_outputs(out)
-    check_codes(fail_on, fitting)
-    with job_on(demo_problem(), fitting) as job:
+    with job_on(fitting) as job:
         report = job.diagnose(model, set, quick=quick, keep_family=keep_family)
-    return deliver(report, out, [report.verdict], fail_on)
+    return job.deliver(report, [report.verdict])
 
 
 def curve(
@@ -113,10 +105,8 @@ def curve(
     model: Model | None = None,
     param: Annotated[str | None, _MODEL] = None,
     values: Annotated[Words, _MODEL] = (),
-    decompose: Annotated[bool, _FITTING, Parameter(show_default=False)] = False,
+    decompose: Annotated[Flag, _FITTING] = False,
     fitting: Fitting | None = None,
-    out: Out = (),
-    fail_on: FailOn = (),
     reading: Reading | None = None,
 ) -> int:
     """Show the error against a model's complexity, and where your setting sits.
@@ -132,14 +122,16 @@ def curve(
     decompose
         Split each error into noise, bias and variance.
     """
-    from biasvar.cli.jobs import check_codes, job_on, read
+    from biasvar.cli.jobs import job_on
+    from biasvar.cli.model_names import listed, literal
 
-    check_outputs(out, file)
-    check_codes(fail_on, fitting)
-    model = model or Model()
-    with job_on(read(file, columns, reading), fitting) as job:
-        swept = job.curve(model.model, model.set, param=param, values=values, decompose=decompose)
-    return deliver(swept, out, [swept.standing], fail_on)
+    settings = [literal(word) for word in listed(values)] or None
+    with job_on(fitting, file, columns, reading) as job:
+        (built,), X, y, options = job.prepare([model or Model()])
+        swept = biasvar.complexity_curve(
+            built, X, y, param, settings, decompose=decompose, **options
+        )
+    return job.deliver(job.with_account(swept), [swept.standing])
 
 
 def compare(
@@ -151,8 +143,6 @@ def compare(
     set: Settings = (),
     noise: Noise = None,
     fitting: Fitting | None = None,
-    out: Out = (),
-    fail_on: FailOn = (),
     reading: Reading | None = None,
 ) -> int:
     """Put several models' noise, bias and variance side by side.
@@ -165,13 +155,14 @@ def compare(
         Two or more, named as for diagnose. One may carry settings, as in "tree max_depth=3".
         The default is linear, forest and boosting.
     """
-    from biasvar.cli.jobs import check_codes, job_on, read
+    from biasvar.cli.jobs import job_on
+    from biasvar.cli.model_names import several_models
 
-    check_outputs(out, file)
-    check_codes(fail_on, fitting)
-    with job_on(read(file, columns, reading), fitting) as job:
-        found = job.compare(model, set, noise=noise)
-    return deliver(found, out, [split.verdict for split in found.models.values()], fail_on)
+    named = several_models(model, set)
+    with job_on(fitting, file, columns, reading) as job:
+        built, X, y, options = job.prepare(named.values())
+        found = biasvar.compare(dict(zip(named, built, strict=True)), X, y, noise=noise, **options)
+    return job.deliver(job.with_account(found), [parts.verdict for parts in found.models.values()])
 
 
 def ladder(
@@ -186,7 +177,7 @@ def ladder(
     train_dev_size: int | None = None,
     dev_size: int | None = None,
     test_size: int | None = None,
-    higher_is_better: Annotated[bool, Parameter(show_default=False)] = False,
+    higher_is_better: Flag = False,
     out: Out = (),
     fail_on: FailOnVerdict = (),
 ) -> int:

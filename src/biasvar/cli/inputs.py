@@ -46,11 +46,6 @@ class Problem:
         )
         return (f"Read {len(self.y):,} rows from {self.source} ({kinds}).", *self.notes)
 
-    def with_categoricals(self) -> "Problem":
-        """Code the words once, where every fit of a named model would hash them again."""
-        words = [name for name, dtype in self.X.dtypes.items() if dtype == "str"]
-        return replace(self, X=self.X.astype(dict.fromkeys(words, "category"))) if words else self
-
 
 def read_problem(
     path: FilePath,
@@ -61,6 +56,7 @@ def read_problem(
     weights: Column | None = None,
     drop: Sequence[Column] = (),
     keep: Sequence[Column] = (),
+    categories: Sequence[Column] = (),
     aside: Sequence[Column] = (),
     test: FilePath | None = None,
     **reading: Any,
@@ -68,8 +64,9 @@ def read_problem(
     """Read a table, and part it into features, target and the columns that guide the splits."""
     named = {"target": target, "groups": groups, "time": time, "weights": weights}
     wanted = {role: name for role, name in named.items() if name is not None}
+    keep = [*keep, *aside, *wanted.values()]
     table = load_table(
-        path, target, time=time, drop=drop, keep=[*keep, *aside, *wanted.values()], **reading
+        path, target, time=time, drop=drop, keep=keep, categories=categories, **reading
     )
     labels = {role: table.column(name) for role, name in wanted.items()}
     target = labels.pop("target")
@@ -83,7 +80,9 @@ def read_problem(
         notes.append(f"Left out on request: {quoted(drop, most=20)}.")
     held_out = None
     if test is not None:
-        other = _read_alike(test, table, [*X.columns, target], reading)
+        columns = [*X.columns, target]
+        as_written = [label for label in map(table.column, categories) if label in columns]
+        other = _read_alike(test, table, columns, reading | {"categories": as_written})
         held_out = other.frame[X.columns], other.frame[target]
         notes += [f"In {other.name}: {note}" for note in other.notes]
     return Problem(

@@ -1,9 +1,8 @@
-"""What each command does with a table, short of showing it."""
+"""What the commands that fit on a table share: their checks, their options and their report."""
 
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,14 +10,16 @@ import pandas as pd
 
 import biasvar
 from biasvar.checks.run import CODES
-from biasvar.cli.inputs import Problem, read_problem
-from biasvar.cli.model_names import is_imported, literal, model_from, with_origin
-from biasvar.cli.options import Columns, Fitting, Reading
-from biasvar.comparison import Comparison
-from biasvar.curves.complexity_result import ComplexityCurve
+from biasvar.cli.inputs import Problem, demo_problem, read_problem
+from biasvar.cli.model_names import is_imported, model_from, with_origin
+from biasvar.cli.options import Columns, Fitting, Model, Reading
+from biasvar.cli.output import check_outputs, deliver
+from biasvar.data.target import Task, infer_task
+from biasvar.estimate import Result
 from biasvar.exceptions import BudgetError, InputError, suggest
 from biasvar.fitting.cluster import on_cluster
 from biasvar.fitting.parallel import partial_on_interrupt
+from biasvar.losses import get_loss
 from biasvar.models.spec import ModelSpec
 from biasvar.report import Report
 from biasvar.rule import Verdict
@@ -37,12 +38,12 @@ class Job:
     """A table, and the options that every fitting command shares."""
 
     problem: Problem
-    fitting: Fitting = field(default_factory=Fitting)
+    fitting: Fitting
 
     def diagnose(
         self,
         name: str,
-        settings: Sequence[str] = (),
+        settings: tuple[str, ...] = (),
         *,
         noise: float | None = None,
         quick: bool = False,
@@ -51,20 +52,22 @@ class Job:
         """Diagnose a model and, unless `quick`, try the remedies."""
         if quick and keep_family:
             raise InputError("--keep-family limits the remedies, which --quick skips. Drop one.")
-        (model,), X, options = self._prepare([(name, settings)])
-        y, options = self.problem.y, options | {"noise": noise, "test": self.problem.test}
+        choice = Model(model=name, set=settings)
+        (model,), X, y, options = self.prepare([choice])
+        options |= {"noise": noise, "test": self.problem.test}
         if quick:
             report = biasvar.diagnose(model, X, y, **options)
         else:
             report = biasvar.improve(model, X, y, keep_family=keep_family, **options)
-        task = report.provenance.task
-        remedies = tuple(with_origin(remedy, name, settings, task) for remedy in report.remedies)
+        remedies = tuple(
+            with_origin(one, choice, report.provenance.task) for one in report.remedies
+        )
         label = f"{name} ({', '.join(settings)})" if settings else name
         return self._with_source(replace(report, remedies=remedies), label)
 
-    def diagnose_predictions(self, *, noise: float | None = None) -> Report:
+    def diagnose_predictions(self, noise: float | None) -> Report:
         """Diagnose a trained model. The columns set aside are the split, then its predictions."""
-        problem = self.problem.with_categoricals()
+        problem, X = self.problem, _with_categoricals(self.problem.X)
         given = problem.aside.iloc[:, 1:]
         predicted = given.iloc[:, 0] if given.shape[1] == 1 else given
         sets = _sets(problem.aside.iloc[:, 0])
@@ -75,42 +78,37 @@ class Job:
             options[name] = {part: values.iloc[rows] for part, rows in sets.items()}
         report = biasvar.diagnose_fitted(
             {part: predicted.iloc[rows] for part, rows in sets.items()},
-            *((problem.X.iloc[rows], problem.y.iloc[rows]) for rows in sets.values()),
+            *((X.iloc[rows], problem.y.iloc[rows]) for rows in sets.values()),
             noise=noise,
             row_numbers=sets,
             **options,
         )
         return self._with_source(report, f"The model behind {quoted(given.columns)}")
 
-    def curve(
-        self,
-        name: str,
-        settings: Sequence[str] = (),
-        *,
-        param: str | None = None,
-        values: Sequence[str] = (),
-        decompose: bool = False,
-    ) -> ComplexityCurve:
-        """Sweep a parameter. `values` are words, each a value or several parted by commas."""
-        (model,), X, options = self._prepare([(name, settings)])
-        swept = [literal(word) for word in _listed(values)] or None
-        curve = biasvar.complexity_curve(
-            model, X, self.problem.y, param, swept, decompose=decompose, **options
-        )
-        return replace(curve, notes=curve.notes + self.problem.account())
+    def prepare(self, choices: Collection[Model]) -> tuple[list[Any], Any, Any, dict[str, Any]]:
+        """Return the models, the features as they should get them, the target and the options."""
+        X, y, task = self.problem.X, self.problem.y, self.fitting.task
+        imported = [is_imported(choice) for choice in choices]
+        named_task = None if all(imported) else task or self._implied_task()
+        models = [model_from(c, task if is_imported(c) else named_task) for c in choices]
+        options = self._options() | self.problem.row_options
+        if task and not any(ModelSpec.of(model).task for model in models):
+            # For a model that declares no task, only the loss can say which is meant.
+            options.setdefault("loss", ModelSpec.of(models[0]).default_loss(task))
+        return models, X if any(imported) else _with_categoricals(X), y, options
 
-    def compare(
-        self, models: Sequence[str], settings: Sequence[str] = (), *, noise: float | None = None
-    ) -> Comparison:
-        """Compare models, each a name and any settings of its own, as in "tree max_depth=3"."""
-        labels = _listed(models)
-        if len(set(labels)) < max(len(labels), 2):
-            raise InputError(f"--model got {quoted(labels)}. Name two or more different models.")
-        words = [re.split(r"\s+(?=\w+=)", label) for label in labels]
-        built, X, options = self._prepare([(name, [*settings, *own]) for name, *own in words])
-        named = dict(zip(labels, built, strict=True))
-        comparison = biasvar.compare(named, X, self.problem.y, noise=noise, **options)
-        return replace(comparison, notes=comparison.notes + self.problem.account())
+    def with_account(self, result: Any) -> Any:
+        """Say what was read, in the notes of a result that has no provenance."""
+        return replace(result, notes=result.notes + self.problem.account())
+
+    def deliver(self, result: Result, verdicts: Iterable[str]) -> int:
+        """Print and save the result, and return the exit status."""
+        return deliver(result, self.fitting.out, verdicts, self.fitting.fail_on)
+
+    def _implied_task(self) -> Task:
+        if self.fitting.loss is None:
+            return infer_task(self.problem.y, self.problem.X)
+        return "regression" if get_loss(self.fitting.loss).output == "values" else "classification"
 
     def _options(self) -> dict[str, Any]:
         fitting = self.fitting
@@ -126,20 +124,6 @@ class Job:
         }
         return {name: value for name, value in options.items() if value is not None}
 
-    def _prepare(
-        self, named: list[tuple[str, Sequence[str]]]
-    ) -> tuple[list[Any], Any, dict[str, Any]]:
-        """Return the models, the features as they should get them, and the shared options."""
-        problem, task, loss = self.problem, self.fitting.task, self.fitting.loss
-        models = [model_from(*one, problem.X, problem.y, task, loss) for one in named]
-        options = self._options() | problem.row_options
-        if not any(is_imported(name) for name, _ in named):
-            problem = problem.with_categoricals()
-        elif task and not loss and not any(ModelSpec.of(model).task for model in models):
-            # For a model that declares no task, only the loss can say which is meant.
-            options["loss"] = ModelSpec.of(models[0]).default_loss(task)
-        return models, problem.X, options
-
     def _with_source(self, report: Report, model: str) -> Report:
         problem = self.problem
         provenance = replace(
@@ -148,27 +132,27 @@ class Job:
         return replace(report, provenance=provenance, notes=problem.notes + report.notes)
 
 
-def check_codes(fail_on: Sequence[str], fitting: Fitting | None) -> None:
-    """Refuse a misspelt verdict or finding code, on which a gate would never close."""
-    ignored = fitting.ignore if fitting else []
-    for flag, given, known in (
-        ("--fail-on", fail_on, [*map(str, Verdict), *CODES]),
-        ("--ignore", ignored, list(CODES)),
-    ):
-        if unknown := [word for word in given if word not in known]:
-            raise InputError(f"{flag} got {unknown[0]!r}. {suggest(unknown[0], known)}")
-    if both := [code for code in fail_on if code in ignored]:
-        raise InputError(f"{both[0]} is named by both --fail-on and --ignore. Drop one.")
-
-
-def read(file: str, columns: Columns, reading: Reading | None, **more: Any) -> Problem:
-    return read_problem(file, **asdict(columns), **asdict(reading or Reading()), **more)
-
-
 @contextmanager
-def job_on(problem: Problem, fitting: Fitting | None) -> Iterator[Job]:
-    """Yield a job whose fits run on any cluster, and stop with a partial result on Ctrl-C."""
+def job_on(
+    fitting: Fitting | None,
+    file: str | None = None,
+    columns: Columns | None = None,
+    reading: Reading | None = None,
+    test: str | None = None,
+    aside: Sequence[str] = (),
+) -> Iterator[Job]:
+    """Check the options, read the table or else the demo's, and yield a job on it.
+
+    Its fits run on any cluster, and stop with a partial result on Ctrl-C.
+    """
     fitting = fitting or Fitting()
+    check_outputs(fitting.out, file, test)
+    _check_codes(fitting)
+    if file is None or columns is None:
+        problem = demo_problem()
+    else:
+        form = asdict(reading or Reading())
+        problem = read_problem(file, test=test, aside=aside, **asdict(columns), **form)
     cluster = on_cluster(fitting.scheduler) if fitting.scheduler else nullcontext()
     with cluster, partial_on_interrupt():
         try:
@@ -177,6 +161,24 @@ def job_on(problem: Problem, fitting: Fitting | None) -> Iterator[Job]:
             if fitting.budget is None:  # so it was Ctrl-C that stopped the fitting
                 raise KeyboardInterrupt from None
             raise
+
+
+def _check_codes(fitting: Fitting) -> None:
+    """Refuse a misspelt verdict or finding code, on which a gate would never close."""
+    for flag, given, known in (
+        ("--fail-on", fitting.fail_on, [*map(str, Verdict), *CODES]),
+        ("--ignore", fitting.ignore, list(CODES)),
+    ):
+        if unknown := [word for word in given if word not in known]:
+            raise InputError(f"{flag} got {unknown[0]!r}. {suggest(unknown[0], known)}")
+    if both := [code for code in fitting.fail_on if code in fitting.ignore]:
+        raise InputError(f"{both[0]} is named by both --fail-on and --ignore. Drop one.")
+
+
+def _with_categoricals(X: pd.DataFrame) -> pd.DataFrame:
+    """Code the words once, where every fit of a named model would hash them again."""
+    words = [name for name, dtype in X.dtypes.items() if dtype == "str"]
+    return X.astype(dict.fromkeys(words, "category")) if words else X
 
 
 def _sets(split: pd.Series) -> dict[str, np.ndarray]:
@@ -198,9 +200,3 @@ def _usual_loss(task: str, predictions: pd.DataFrame) -> str:
         return "squared"
     numbers = predictions.apply(pd.to_numeric, errors="coerce").astype(float)
     return "brier" if ((numbers >= 0) & (numbers <= 1)).all(axis=None) else "zero_one"
-
-
-def _listed(words: Sequence[str]) -> list[str]:
-    """Part words at their commas, except inside brackets."""
-    parts = (part.strip() for word in words for part in re.split(r",(?![^(\[]*[)\]])", word))
-    return [part for part in parts if part]

@@ -3,6 +3,7 @@
 import ast
 import importlib
 import inspect
+import re
 import sys
 from collections.abc import Sequence
 from dataclasses import replace
@@ -10,28 +11,39 @@ from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
-from biasvar.data.target import Task, infer_task
+from biasvar.cli.options import Model
+from biasvar.data.target import Task
 from biasvar.exceptions import InputError, describe, suggest
-from biasvar.losses import get_loss
 from biasvar.models.named_models import find_parameter, named_model, set_parameters
 from biasvar.models.spec import ModelSpec
 from biasvar.remedies.result import Remedy
+from biasvar.words import quoted
 
 _WORDS = {"true": True, "false": False, "none": None, "null": None}
 
 
-def is_imported(name: str) -> bool:
-    """Whether a name is ``module:attribute`` rather than one of the catalogue's."""
-    return ":" in name
+def is_imported(choice: Model) -> bool:
+    """Tell whether the name is ``module:attribute`` and not one of the named models."""
+    return ":" in choice.model
 
 
-def model_from(
-    name: str, settings: Sequence[str], X: Any, y: Any, task: Task | None, loss: str | None
-) -> Any:
-    """Return a named or imported model, with each ``name=value`` of `settings` applied."""
-    params = dict(map(_setting, settings))
-    if not is_imported(name):
-        return named_model(name, task or _implied_task(X, y, loss), **params)
+def several_models(words: Sequence[str], settings: Sequence[str]) -> dict[str, Model]:
+    """Read names that may carry settings of their own, as in "tree max_depth=3"."""
+    labels = listed(words)
+    if len(set(labels)) < max(len(labels), 2):
+        raise InputError(f"--model got {quoted(labels)}. Name two or more different models.")
+    split = {label: re.split(r"\s+(?=\w+=)", label) for label in labels}
+    return {
+        label: Model(model=name, set=(*settings, *own)) for label, (name, *own) in split.items()
+    }
+
+
+def model_from(choice: Model, task: Task | None) -> Any:
+    """Return the model with its settings applied. Only an imported one can do without `task`."""
+    name, params = choice.model, dict(map(_setting, choice.set))
+    if not is_imported(choice):
+        assert task is not None
+        return named_model(name, task, **params)
     model = _imported(name)
     try:
         # A class or a function is called here, so that its failure is put down to --model.
@@ -47,17 +59,23 @@ def model_from(
     return instance if params or inspect.isclass(model) else model
 
 
-def with_origin(remedy: Remedy, name: str, settings: Sequence[str], task: str) -> Remedy:
+def with_origin(remedy: Remedy, choice: Model, task: str) -> Remedy:
     """Start code that changes `model` with the lines that make it, so that it runs as pasted."""
     names = [node for node in ast.walk(ast.parse(remedy.code)) if isinstance(node, ast.Name)]
     if not any(node.id == "model" and isinstance(node.ctx, ast.Load) for node in names):
         return remedy
-    params = dict(map(_setting, settings))
-    if is_imported(name):
+    name, params = choice.model, dict(map(_setting, choice.set))
+    if is_imported(choice):
         return replace(remedy, code=f"{_import_code(name, params)}\n\n{remedy.code}")
     arguments = [repr(name), repr(task), *(f"{key}={value!r}" for key, value in params.items())]
     origin = f"from biasvar import named_model\n\nmodel = named_model({', '.join(arguments)})"
     return replace(remedy, code=f"{origin}\n\n{remedy.code}", needs_biasvar=True)
+
+
+def listed(words: Sequence[str]) -> list[str]:
+    """Split words at their commas, except inside brackets."""
+    parts = (part.strip() for word in words for part in re.split(r",(?![^(\[]*[)\]])", word))
+    return [part for part in parts if part]
 
 
 def literal(text: str) -> Any:
@@ -80,12 +98,6 @@ def _setting(text: str) -> tuple[str, Any]:
     if not (name.strip() and equals):
         raise InputError(f"--set got {text!r}. Write name=value, as in --set max_depth=5.")
     return name.strip(), literal(value)
-
-
-def _implied_task(X: Any, y: Any, loss: str | None) -> Task:
-    if loss is None:
-        return infer_task(y, X)
-    return "regression" if get_loss(loss).output == "values" else "classification"
 
 
 def _module_and_attribute(name: str) -> tuple[str, str]:

@@ -1,6 +1,6 @@
 """The groups of options that commands share. Their docstrings are the help."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Annotated, Literal
 
 from cyclopts import Group, Parameter
@@ -17,10 +17,33 @@ File = Annotated[
         "not; - for standard input.",
     ),
 ]
-Words = Annotated[tuple[str, ...], Parameter(show_default=False, consume_multiple=True)]
-Several = Annotated[list[str], Parameter(show_default=False)]
-Many = Annotated[Several, Parameter(consume_multiple=True)]
-FitVerdict = Literal["underfit", "overfit", "both", "good", "no-signal", "unclear"]
+Several = Annotated[tuple[str, ...], Parameter(show_default=False)]
+Words = Annotated[Several, Parameter(consume_multiple=True)]
+Flag = Annotated[bool, Parameter(show_default=False)]
+Out = Annotated[
+    Several,
+    Parameter(
+        group=OUTPUT,
+        help="Also write the result to this .html, .json or .md file. Repeat for more.",
+    ),
+]
+FailOnVerdict = Annotated[
+    tuple[Literal["underfit", "overfit", "both", "good", "no-signal", "unclear"], ...],
+    Parameter(
+        group=OUTPUT,
+        show_default=False,
+        help="Exit with status 1 on this verdict. Repeat for more.",
+    ),
+]
+Settings = Annotated[
+    Several, Parameter(group=MODEL, help="A parameter, as name=value. Repeat for more.")
+]
+Quick = Annotated[Flag, Parameter(group=FITTING, help="Skip the remedies.")]
+KeepFamily = Annotated[Flag, Parameter(group=FITTING, help="Try only changes to this model.")]
+Noise = Annotated[
+    float | None,
+    Parameter(group=FITTING, help="A known floor in the loss's units, such as human-level error."),
+]
 
 
 @Parameter(name="*", group=COLUMNS)
@@ -34,11 +57,11 @@ class Columns:
     """A column that orders the rows, so that no fit sees the future."""
     weights: str | None = None
     """A column of row weights."""
-    drop: Many = field(default_factory=list)
+    drop: Words = ()
     """Columns to leave out."""
-    keep: Many = field(default_factory=list)
+    keep: Words = ()
     """Columns to keep even though they only number the rows."""
-    categories: Many = field(default_factory=list)
+    categories: Words = ()
     """Columns to read as labels even though they look like numbers."""
 
 
@@ -48,8 +71,7 @@ class Model:
     model: str = "boosting"
     """linear, ridge, lasso, polynomial, knn, tree, bagging, forest, boosting, svm, mlp; or
     module:attribute for your own, imported from this folder."""
-    set: Several = field(default_factory=list)
-    """A parameter, as name=value. Repeat for more."""
+    set: Settings = ()
 
 
 @Parameter(name="*", group=FITTING)
@@ -67,8 +89,6 @@ class Fitting:
     """The number of validation folds. The default depends on the rows."""
     gap: int = 0
     """With --time, the periods to leave out before each validation block."""
-    ignore: Annotated[Several, Parameter(group=OUTPUT)] = field(default_factory=list)
-    """The code of a finding that you have judged, such as hidden-groups. Repeat for more."""
     budget: float | None = None
     """The most seconds to spend."""
     seed: int = 0
@@ -77,6 +97,12 @@ class Fitting:
     """The most cores to use. The default is all, where that pays."""
     scheduler: str | None = None
     """The address of a Dask scheduler to fit on."""
+    out: Out = ()
+    fail_on: Annotated[Several, Parameter(group=OUTPUT)] = ()
+    """Exit with status 1 on this verdict (underfit, overfit, both, good, no-signal, unclear) or
+    finding code. Repeat for more. A target leak or an unfinished run then fails too."""
+    ignore: Annotated[Several, Parameter(group=OUTPUT)] = ()
+    """The code of a finding that you have judged, such as hidden-groups. Repeat for more."""
 
 
 @Parameter(name="*", group=READING)
@@ -101,40 +127,5 @@ class Reading(TextFormat):
     """Whether 03/04/2021 is the 3rd of April."""
     header: Annotated[bool | None, Parameter(negative="--no-header")] = None
     """Whether the first row holds names."""
-    missing: Annotated[Several, Parameter(allow_leading_hyphen=True)] = field(default_factory=list)
+    missing: Annotated[Several, Parameter(allow_leading_hyphen=True)] = ()
     """A value that stands for a missing one, such as -999. Repeat for more."""
-
-
-Out = Annotated[
-    tuple[str, ...],
-    Parameter(
-        group=OUTPUT,
-        show_default=False,
-        help="Also write the result to this .html, .json or .md file. Repeat for more.",
-    ),
-]
-FAIL_ON = Parameter(
-    group=OUTPUT, show_default=False, help="Exit with status 1 on this verdict. Repeat for more."
-)
-FailOnVerdict = Annotated[tuple[FitVerdict, ...], FAIL_ON]
-FailOn = Annotated[
-    tuple[str, ...],
-    FAIL_ON,
-    Parameter(
-        help="Exit with status 1 on this verdict (underfit, overfit, both, good, no-signal, "
-        "unclear) or finding code. Repeat for more. A target leak or an unfinished run then "
-        "fails too."
-    ),
-]
-Settings = Annotated[
-    tuple[str, ...],
-    Parameter(group=MODEL, show_default=False, help="A parameter, as name=value. Repeat for more."),
-]
-Quick = Annotated[bool, Parameter(group=FITTING, help="Skip the remedies.", show_default=False)]
-KeepFamily = Annotated[
-    bool, Parameter(group=FITTING, help="Try only changes to this model.", show_default=False)
-]
-Noise = Annotated[
-    float | None,
-    Parameter(group=FITTING, help="A known floor in the loss's units, such as human-level error."),
-]

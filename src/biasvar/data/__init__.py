@@ -1,1 +1,1 @@
-"""Inputs: validated datasets, tables and training logs."""
+"""Validation of what a user passes: features, targets and predictions."""

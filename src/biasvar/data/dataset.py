@@ -212,7 +212,7 @@ def usable_rows(
     if len(target) != rows:
         raise InputError(f"{source} has {rows:,} rows but y has {len(target):,}. Pass one a row.")
     extras = {
-        name: _one_for_each_row(name, values, rows)
+        name: one_for_each_row(name, values, rows)
         for name, values in given.items()
         if values is not None
     }
@@ -289,7 +289,8 @@ def _embedding(kernel: Any) -> Any:
     return (axes * np.sqrt(sizes))[:, sizes >= 1e-6 * sizes[0]]
 
 
-def _one_for_each_row(name: str, values: Any, rows: int) -> pd.Series:
+def one_for_each_row(name: str, values: Any, rows: int) -> pd.Series:
+    """Return the option called `name` as a series, or refuse its shape."""
     if name == "groups" and isinstance(values, list | tuple | pd.MultiIndex):
         values = pd.Series(list(values))  # a tuple names one group
     frame = target_frame(values) if np.ndim(values) else pd.DataFrame()

@@ -120,11 +120,8 @@ def differ(first: Any, second: Any) -> Array:
     """Mark the rows in which two tables of one shape hold different cells."""
     if sparse.issparse(first):
         return np.ravel((first != second).sum(axis=1)) > 0
-    return np.asarray(row_hashes(first) != row_hashes(second))
-
-
-def row_hashes(X: Any) -> Array:
-    return np.asarray(pd.util.hash_pandas_object(as_pandas(X), index=False))
+    hashes = [pd.util.hash_pandas_object(as_pandas(X), index=False) for X in (first, second)]
+    return np.asarray(hashes[0]) != np.asarray(hashes[1])
 
 
 def as_pandas(X: Any) -> pd.DataFrame:

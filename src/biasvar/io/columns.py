@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -19,7 +19,7 @@ from biasvar.io.values import (
     MISSING,
     NO_NUMBER,
     all_match,
-    plain_integers,
+    padded_with_zeros,
     plain_numbers,
     read_dates,
     read_numbers,
@@ -39,6 +39,7 @@ EXACT = 2**53
 SERIAL_DAYS = 10_959, 73_051
 """The years 1930 to 2099, in a spreadsheet's count of days."""
 
+_STRINGS = (pa.string(), pa.large_string(), pa.string_view())
 _MAY_BE_GROUPED = r"^[-+]?[1-9][0-9]{0,2}\.[0-9]{3}$|^[^.]*$"
 _DATE_NAME = re.compile(r"(?<!\bto )(?<!\bat )(?<!\bby )(?<!\bon )\bdate(time)?$|^date of ")
 _BIRTH_NAME = re.compile(r"birth|\b(dob|born)\b")
@@ -60,21 +61,28 @@ class Distinct:
     def __init__(self, cells: pa.ChunkedArray) -> None:
         self._cells = cells
         self._written, counts = pc.value_counts(cells).flatten()
-        trimmed = _normalized(
-            self._written.fill_null("").to_pandas().astype("str"), "NFC"
-        ).str.strip()
-        self._places, texts = pd.factorize(trimmed.mask(trimmed == ""))
-        self.texts = pd.Series(texts, dtype="str")
-        self.counts = np.bincount(self._places + 1, counts.to_numpy())[1:].astype(int)
+        trimmed = pc.utf8_trim_whitespace(_normalized(self._written, "NFC"))
+        coded = pc.if_else(pc.equal(trimmed, ""), None, trimmed).dictionary_encode()
+        self._places = coded.indices
+        self.texts: pa.Array = coded.dictionary
+        self.counts = np.bincount(coded.indices.fill_null(-1).to_numpy() + 1, counts)[1:]
 
-    def spread(self, values: Array | pd.Series) -> pd.Series:
+    def spread(self, values: pa.Array | Array | pd.Series) -> pa.ChunkedArray:
         """Give each row the value for its text."""
-        taken = pd.Series(values).array.take(self._places, allow_fill=True)
-        if taken.dtype == "str" and pa.array(taken).equals(self._written.cast(pa.large_string())):
-            return self._cells.to_pandas().astype("str")
-        return pd.Series(taken.take(pc.index_in(self._cells, self._written).to_numpy()), copy=False)
+        taken = pa.array(values).take(self._places)
+        if taken.equals(self._written):
+            return self._cells
+        return pc.take(taken, pc.index_in(self._cells, self._written))
 
-    def count(self, chosen: Array | pd.Series) -> int:
+    def among(self, texts: Iterable[str]) -> Array:
+        """Mark the column's texts that are among these."""
+        return np.asarray(pc.is_in(self.texts, pa.array(texts, self.texts.type)))
+
+    def listed(self, chosen: Array) -> list[str]:
+        """Return the chosen texts."""
+        return self.texts.filter(chosen).to_pylist()
+
+    def count(self, chosen: Array) -> int:
         """Count the rows whose text is among the chosen."""
         return int(self.counts[chosen].sum())
 
@@ -101,11 +109,10 @@ class ColumnReader:
         marks = set(self.conventions.decimal.values())
         for label in [label for label, values in typed.items() if values is None]:
             typed[label] = self._written(label, Distinct(self.grid.columns[label]), marks)
+        if (more := len(self._faults) - 20) > 0:
+            self._faults[20:] = [f"{more} more columns are at fault."]
         if self._faults:
-            more = [f"{len(self._faults) - 20} more columns are at fault."] * (
-                len(self._faults) > 20
-            )
-            raise InputError("\n".join(self._faults[:20] + more))
+            raise InputError("\n".join(self._faults))
         return {label: values for label, values in typed.items() if values is not None}
 
     def _column(self, label: Column, as_written: bool) -> pd.Series | None:
@@ -115,9 +122,9 @@ class ColumnReader:
         if label in self.grid.typed:
             if pa.types.is_dictionary(cells.type):
                 cells = cells.cast(cells.type.value_type)
-            if not (as_labels or _is_string(cells.type)):
+            if not (as_labels or cells.type in _STRINGS):
                 return self._stored(label, cells)
-            cells = cells if _is_string(cells.type) else cells.cast(pa.string())
+            cells = cells.cast(pa.large_string())
             as_labels |= label != self.options.time
         if as_labels:
             return self._labels(label, Distinct(cells), as_written)
@@ -126,64 +133,57 @@ class ColumnReader:
 
     def _stored(self, label: Column, cells: pa.ChunkedArray) -> pd.Series:
         is_decimal = pa.types.is_decimal(cells.type)
-        values = (cells.cast(pa.float64(), safe=False) if is_decimal else cells).to_pandas(
-            date_as_object=False
-        )
-        if values.dtype.kind not in "iuf":
-            return values.astype("str") if values.dtype == object else values
+        values = _as_series(cells.cast(pa.float64(), safe=False) if is_decimal else cells)
         if values.dtype.kind == "f" and not pa.types.is_floating(cells.type):
-            exact = self._long_integers(label, cells.cast(pa.string()), values.to_numpy())
-            values = values if exact is None else exact
+            digits = cells.cast(pa.string())
+            if (identifiers := self._identifiers(label, digits, values.to_numpy())) is not None:
+                return identifiers
         return self._without_markers(label, values)
 
     def _plain(self, label: Column, cells: pa.ChunkedArray) -> pd.Series | None:
         """Read numbers as programs write them, many times faster than the general way."""
-        written, markers = ".", []
-        if (integers := plain_integers(cells)) is not None:
-            return self._finish(label, integers)
+        mark, markers = ".", []
         if (values := plain_numbers(cells)) is None:
             if plain_numbers(_bare(cells[:100], ",")) is None:
                 return None
             markers = cells.filter(pc.is_in(cells, pa.array(MISSING))).to_pylist()
-            written = "," if all_match(cells, "^[^.]*$") else "."
-            if (values := plain_numbers(cells := _bare(cells, written))) is None:
+            mark = "," if all_match(cells, "^[^.]*$") else "."
+            if (values := plain_numbers(cells := _bare(cells, mark))) is None:
                 return None
-        if (exact := self._long_integers(label, cells, values)) is not None:
-            return exact
-        whole = _all_whole(values)
-        if whole and cells.null_count < len(cells) and all_match(cells, "^[0-9]{5,}$"):
-            lengths = pc.min_max(pc.utf8_length(cells)).as_py()
-            if lengths["min"] == lengths["max"] and not all_match(cells, "^[1-9]"):
-                self.notes.append(
-                    f"Column {label!r} holds codes that start with 0: read as labels."
-                )
-                return self._labels(label, Distinct(cells))
-        if not (whole and all_match(cells, "^[^.]*$")) and label not in self.grid.stored_numbers:
-            mark = self.options.decimal
-            if mark not in (None, written) or (not mark and all_match(cells, _MAY_BE_GROUPED)):
+        has_mark = values.dtype.kind == "f" and not (
+            _all_whole(values) and all_match(cells, "^[^.]*$")
+        )
+        if has_mark and label not in self.grid.stored_numbers:
+            given = self.options.decimal
+            if given not in (None, mark) or (not given and all_match(cells, _MAY_BE_GROUPED)):
                 return None
-            self.conventions.decimal[_key(label)] = written
+            self.conventions.decimal[_key(label)] = mark
         self._note_missing(label, dict.fromkeys(markers), len(markers))
-        return self._finish(label, values)
+        return self._numbers(label, cells, values)
 
-    def _long_integers(
+    def _identifiers(
         self, label: Column, cells: pa.ChunkedArray, values: Array
     ) -> pd.Series | None:
-        """Keep whole numbers apart that floats would merge: as integers, or else as labels."""
-        largest = max(np.fmax.reduce(values), -np.fmin.reduce(values))
-        if not (largest >= EXACT and all_match(cells, "^-?[0-9]+$")):
+        """Return digits that would lose a leading 0 or their last places, and else None."""
+        largest = (
+            max(np.fmax.reduce(values), -np.fmin.reduce(values)) if values.dtype.kind == "f" else 0
+        )
+        if padded_with_zeros(cells):
+            self.notes.append(f"Column {label!r} holds codes that start with 0: read as labels.")
+        elif not (largest >= EXACT and all_match(cells, "^-?[0-9]+$")):
             return None
-        if largest < 2**63 and not cells.null_count:
-            return self._without_markers(label, cells.cast(pa.int64()).to_pandas())
-        self.notes.append(f"Column {label!r} has too many digits for a number: read as labels.")
+        elif largest < 2**63 and not cells.null_count:
+            return self._without_markers(label, _as_series(cells.cast(pa.int64())))
+        else:
+            self.notes.append(f"Column {label!r} has too many digits for a number: read as labels.")
         return self._labels(label, Distinct(cells))
 
     def _written(self, label: Column, column: Distinct, marks: set[str] | None) -> pd.Series | None:
         """Read a column as people write it. `marks` are those of the others, once all are known."""
-        if not column.texts.str.contains(r"\d").any():
+        if not pc.any(pc.match_substring_regex(column.texts, r"\d")).as_py():
             return self._labels(label, column)
-        texts = _normalized(column.texts, "NFKC")
-        blank = (texts.str.lower().isin(NO_NUMBER) | column.texts.isin(self.options.missing)).values
+        texts = _as_series(_normalized(column.texts, "NFKC"))
+        blank = texts.str.lower().isin(NO_NUMBER).to_numpy() | column.among(self.options.missing)
         texts = texts.mask(blank, "")
         readings = read_numbers(texts)
         stored = label in self.grid.stored_numbers
@@ -192,15 +192,11 @@ class ColumnReader:
         if not self._mostly(label, column, ~np.isnan(values), blank, "numbers"):
             dates = self._dates(label, column, texts, blank)
             return self._labels(label, column) if dates is None else dates
-        if np.fmax.reduce(np.abs(values)) >= EXACT:
-            cells = pa.chunked_array([pa.array(column.spread(texts.mask(blank)))])
-            if (exact := self._long_integers(label, cells, values)) is not None:
-                return exact
 
         if mark is None and (differ := readings.differ()).any():
             if marks is None:
                 return None
-            example = column.texts[differ].iloc[0]
+            example = column.listed(differ)[0]
             mark = self._mark_in_doubt(label, example, marks)
             values = readings.by_mark[mark]
             if "," in example or mark == "," or self.grid.separator == ";":
@@ -210,8 +206,9 @@ class ColumnReader:
             self.conventions.decimal[_key(label)] = mark
         if not self._one_unit(label, readings.units[~blank]):
             return self._labels(label, column)
-        self._note_missing(label, column.texts[blank], column.count(blank))
-        return self._finish(label, column.spread(values).to_numpy())
+        self._note_missing(label, column.listed(blank), column.count(blank))
+        numbers = column.spread(values).to_numpy().copy()
+        return self._numbers(label, column.spread(texts.mask(blank)), numbers)
 
     def _mark_in_doubt(self, label: Column, example: str, marks: set[str]) -> str:
         """Follow the other columns or the first file, or else take 1.234 at face value."""
@@ -242,7 +239,7 @@ class ColumnReader:
             else:
                 self._faults.append(
                     f"Column {label!r} of {self.name} holds {what}, but also "
-                    f"{quoted(column.texts[stray])} ({where}). Correct that, pass it as "
+                    f"{quoted(column.listed(stray))} ({where}). Correct that, pass it as "
                     f"{option('missing')}, or name the column in {option('categories')}."
                 )
         return False
@@ -262,8 +259,10 @@ class ColumnReader:
             self.notes.append(f"Column {label!r} is read as numbers, without its {named[0]!r}.")
         return not mixed
 
-    def _finish(self, label: Column, numbers: Array) -> pd.Series:
+    def _numbers(self, label: Column, cells: pa.ChunkedArray, numbers: Array) -> pd.Series:
         """Return numbers as integers if all are whole, or as dates if they count days."""
+        if (identifiers := self._identifiers(label, cells, numbers)) is not None:
+            return identifiers
         values = self._without_markers(label, pd.Series(numbers, copy=False))
         named = label != self.options.target and _DATE_NAME.search(_words(label))
         if named and values.count() and values.dropna().between(*SERIAL_DAYS).all():
@@ -304,8 +303,8 @@ class ColumnReader:
                 self._faults.append(f"{example} has two readings: {advice}")
             self.notes.append(f"Column {label!r} is read as labels: in its dates, {advice}")
             return None
-        self._note_missing(label, column.texts[blank], column.count(blank))
-        return column.spread(self._in_their_century(label, texts, dates))
+        self._note_missing(label, column.listed(blank), column.count(blank))
+        return _as_series(column.spread(self._in_their_century(label, texts, dates)))
 
     def _in_their_century(self, label: Column, texts: pd.Series, dates: pd.Series) -> pd.Series:
         """Put two-digit years in the past, if they are births or would lie decades ahead."""
@@ -318,31 +317,36 @@ class ColumnReader:
         return dates.mask(ahead, dates[ahead] - pd.DateOffset(years=100))
 
     def _labels(self, label: Column, column: Distinct, as_written: bool = False) -> pd.Series:
-        usual = () if as_written or label in self.grid.typed else MISSING
-        blank = column.texts.isin([*usual, *self.options.missing])
-        self._note_missing(label, column.texts[blank], column.count(blank))
-        texts, known = column.texts.mask(blank), self.like.labels.get(_key(label))
-        if not as_written and known is None and label not in self.grid.typed:
-            truth = texts.str.lower()
-            if truth.isin(["true", "false"]).all() and column.counts.sum() == len(self.grid.rows):
-                return column.spread(truth == "true").astype(bool)
-        spellings = self.conventions.labels[_key(label)] = dict(known or {})
-        if texts.count() > max(MANY_LABELS, column.count(~blank) / 2):
+        declared, known = as_written or label in self.grid.typed, self.like.labels.get(_key(label))
+        blank = column.among([*(() if declared else MISSING), *self.options.missing])
+        self._note_missing(label, column.listed(blank), column.count(blank))
+        texts, count = pc.if_else(blank, None, column.texts), column.count(~blank)
+        complete = count == len(self.grid.rows)
+        if not declared and known is None and complete and all_match(texts, "(?i)^(true|false)$"):
+            return _as_series(column.spread(pc.equal(pc.utf8_lower(texts), "true")))
+        self.conventions.labels[_key(label)] = dict(known or {})
+        if (~blank).sum() > max(MANY_LABELS, count / 2):
             self.free_text.add(label)
-        if as_written or (not known and label in self.free_text):
-            return column.spread(texts)
-        commonest = texts.iloc[np.argsort(-column.counts, kind="stable")].dropna()
-        merged = texts.map({t: spellings.setdefault(_spelling(t), t) for t in commonest})
-        if (changed := (merged != texts) & ~blank).any():
+        if not as_written and (known or label not in self.free_text):
+            texts = self._in_one_spelling(label, column, texts)
+        return _as_series(column.spread(texts))
+
+    def _in_one_spelling(self, label: Column, column: Distinct, texts: pa.Array) -> pa.Array:
+        """Write each label as the first file does, or else in its commonest spelling."""
+        spellings, written = self.conventions.labels[_key(label)], texts.to_pylist()
+        commonest = (written[place] for place in np.argsort(-column.counts, kind="stable"))
+        usual = {text: spellings.setdefault(_spelling(text), text) for text in commonest if text}
+        changed = np.array([usual.get(text) != text for text in written], bool)
+        if changed.any():
             self.notes.append(
                 f"In column {label!r}, labels that differ only in case, spaces or a last period "
                 f"are one ({counted(column.count(changed), 'row')} changed, first row "
                 f"{self._first_row(column, changed):,} of the file)."
             )
-        return column.spread(merged.astype("str"))
+        return pa.array(map(usual.get, written), texts.type)
 
-    def _first_row(self, column: Distinct, chosen: Array | pd.Series) -> int:
-        return int(self.grid.rows[column.spread(np.asarray(chosen, float)).argmax()])
+    def _first_row(self, column: Distinct, chosen: Array) -> int:
+        return int(self.grid.rows[pc.index(column.spread(chosen), True).as_py()])
 
     def _note_missing(self, label: Column, markers: Collection[str], count: int) -> None:
         if count:
@@ -369,10 +373,6 @@ def _words(label: Column) -> str:
     return re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", str(label)).lower().strip()
 
 
-def _is_string(stored: pa.DataType) -> bool:
-    return stored in (pa.string(), pa.large_string(), pa.string_view())
-
-
 def _bare(cells: pa.ChunkedArray, mark: str) -> pa.ChunkedArray:
     """Return cells without padding or missing markers, and with a point for the decimal mark."""
     cells = pc.ascii_trim_whitespace(cells)
@@ -384,8 +384,14 @@ def _all_whole(values: Array) -> bool:
     return not any((np.floor(part) < part).any() for part in (values[:100], values))
 
 
-def _normalized(texts: pd.Series, form: Literal["NFC", "NFKC"]) -> pd.Series:
+def _as_series(cells: pa.Array | pa.ChunkedArray) -> pd.Series:
+    """Return a series that can be written to, as Arrow's own memory cannot."""
+    values = cells.to_pandas(date_as_object=False)
+    return values.astype("str") if values.dtype == object else values.copy()
+
+
+def _normalized(texts: pa.Array, form: Literal["NFC", "NFKC"]) -> pa.Array:
     # Not by Arrow, whose older versions take accented letters apart and leave them so.
-    if texts.str.isascii().all():
+    if pc.all(pc.string_is_ascii(texts), min_count=0).as_py():
         return texts
-    return texts.map(lambda text: unicodedata.normalize(form, text)).astype("str")
+    return pa.array((unicodedata.normalize(form, t or "") for t in texts.to_pylist()), texts.type)

@@ -7,17 +7,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import arff
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
-from pyarrow.dataset import dataset
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, MergedCellsNotSupported
 
-from biasvar.exceptions import InputError, suggest
+from biasvar.exceptions import InputError
 from biasvar.io.delimited import read_delimited
 from biasvar.io.grid import HEAD_ROWS, Grid, Row, data_rows, filled, find_layout, is_figure
-from biasvar.io.options import Column, Options, check_size, folded, unique_names
+from biasvar.io.options import Column, Options, check_size, find_column, folded, unique_names
 from biasvar.io.source import check_length, decode
 from biasvar.words import option, quoted
 
@@ -65,6 +62,9 @@ def read_folder(folder: Path, name: str) -> Grid:
 
 
 def _read_parquet(source: Path | pa.BufferReader, name: str) -> Grid:
+    from pyarrow.dataset import dataset  # These two take longer to import than most files to read.
+    from pyarrow.parquet import ParquetFile
+
     try:
         if isinstance(source, Path):
             parts = dataset(source, partitioning="hive")
@@ -74,7 +74,7 @@ def _read_parquet(source: Path | pa.BufferReader, name: str) -> Grid:
             schema = pa.unify_schemas(schemas, promote_options="permissive")
             table = dataset(source, schema, partitioning="hive").to_table()
         else:
-            file = pq.ParquetFile(source)
+            file = ParquetFile(source)
             check_size(name, file.metadata.num_rows, file.metadata.num_columns)
             table = file.read()
     except (pa.ArrowException, OSError, UnicodeError) as error:
@@ -96,9 +96,11 @@ def _read_parquet(source: Path | pa.BufferReader, name: str) -> Grid:
 
 def _read_json(text: bytes, name: str) -> Grid:
     """Read records, one on each line or all in a list."""
-    lines = [line for line in text.split(b"\n") if line.strip()]
+    text = re.sub(rb"(?m)^(```|#|//).*", b"", text)
+    if not text.lstrip().startswith(b"["):
+        text = b"[%b]" % re.sub(rb"}(?=[ \t]*\n\s*{)", b"},", text)
     try:
-        records = json.loads(text if text.lstrip()[:1] == b"[" else b"[%b]" % b",\n".join(lines))
+        records = json.loads(text)
     except (ValueError, RecursionError) as error:
         raise InputError(f"{name} is not valid JSON ({error}). Correct it.") from error
     if len(records) < 2 or not all(isinstance(record, dict) for record in records):
@@ -113,6 +115,8 @@ def _read_json(text: bytes, name: str) -> Grid:
 
 
 def _read_arff(text: str, name: str) -> Grid:
+    import arff
+
     try:
         # The library knows no dates, so they are read as text and typed like any other.
         content = arff.loads(_ARFF_DATE.sub(r"\1string", text))
@@ -184,12 +188,7 @@ def _choose(sheets: dict[str, CalamineSheet], name: str, options: Options) -> st
     if not titles:
         raise InputError(f"{name} has no sheets. Check that it was saved in full.")
     if options.sheet is not None:
-        by_name = {folded(title): title for title in titles}
-        known = {str(i): title for i, title in enumerate(titles)} | by_name
-        if (title := known.get(folded(str(options.sheet)))) is None:
-            hint = suggest(options.sheet, titles)
-            raise InputError(f"Sheet {options.sheet!r} is not in {name}. {hint}")
-        return title
+        return str(find_column(options.sheet, titles, name, "Sheet"))
 
     tables = [title for title in titles if min(sheets[title].height, sheets[title].width) > 1]
     heads = {title: _head(sheets[title].to_python(nrows=HEAD_ROWS)) for title in tables}

@@ -4,7 +4,6 @@ import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
-from numbers import Integral
 from typing import TypeAlias
 
 from biasvar.exceptions import InputError, suggest
@@ -47,11 +46,6 @@ class Options:
             raise InputError(f"The rows to skip must be 0 or more, not {self.skip_rows!r}.")
 
 
-def option(name: str) -> str:
-    """Name an option for a message that users of the command and of the library both see."""
-    return f"--{name.replace('_', '-')} ({name}= in Python)"
-
-
 def check_size(name: str, rows: int, columns: int) -> None:
     """Refuse a table that is past the limits."""
     if columns > MAX_COLUMNS or rows * columns > MAX_CELLS:
@@ -83,8 +77,10 @@ def unique_names(cells: Sequence[str]) -> list[Column]:
     return names
 
 
-def find_column(wanted: Column, names: Sequence[Column], source: str) -> Column:
-    """Return the column with this name, in any case or spacing, or at this 0-based position."""
+def find_column(
+    wanted: Column, names: Sequence[Column], source: str, noun: str = "Column"
+) -> Column:
+    """Return the name that is `wanted` in any case or spacing, or at that 0-based position."""
     if isinstance(wanted, str):
         if wanted in names:
             return wanted
@@ -93,16 +89,16 @@ def find_column(wanted: Column, names: Sequence[Column], source: str) -> Column:
             return alike[0]
         if alike:
             raise InputError(
-                f"Column {wanted!r} could be {alike[0]!r} or {alike[1]!r} in {source}. "
+                f"{noun} {wanted!r} could be {alike[0]!r} or {alike[1]!r} in {source}. "
                 "Type it as it is written there."
             )
-    if isinstance(wanted, Integral) or re.fullmatch(r"\s*-?\d{1,9}\s*", str(wanted)):
-        if -len(names) <= int(wanted) < len(names):
+    last = len(names) - 1
+    if re.fullmatch(r"\s*-?\d{1,9}\s*", str(wanted)):
+        if -len(names) <= int(wanted) <= last:
             return names[int(wanted)]
-        raise InputError(
-            f"Column {wanted} is not in {source}. Its columns are numbered 0 to {len(names) - 1}."
-        )
-    hint = suggest(wanted, names)
-    if all(isinstance(name, int) for name in names):
-        hint = f"It has no header, so give a number from 0 to {len(names) - 1}."
-    raise InputError(f"Column {wanted!r} is not in {source}. {hint}")
+        hint = f"Its {noun.lower()}s are numbered 0 to {last}."
+    elif all(isinstance(name, int) for name in names):
+        hint = f"It has no header, so give a number from 0 to {last}."
+    else:
+        hint = suggest(wanted, names)
+    raise InputError(f"{noun} {wanted!r} is not in {source}. {hint}")

@@ -138,7 +138,8 @@ def load_table(
 ) -> Table:
     """Read a table as ``read_table`` does, and return it with the account of its reading.
 
-    `like` is a table read earlier. Its spellings are used, and it settles what is in doubt here.
+    `like` is a table read earlier. Its spellings are used, it settles what is in doubt here, and
+    only the columns that are asked for by name are read.
     """
     name = source_name(path)
     markers = tuple(str(marker).strip() for marker in _several(missing))
@@ -158,7 +159,7 @@ def load_table(
         )
         as_written = find(categories)
         needed = {target, time, *find(keep), *as_written}
-        grid = _without(grid, find(drop) - needed)
+        grid = _without(grid, (set(labels) if like else find(drop)) - needed)
         options = replace(options, target=target, time=time)
         reader = ColumnReader(grid, name, options, like.conventions if like else Conventions())
         columns = reader.read(as_written)

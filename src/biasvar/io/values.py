@@ -1,6 +1,7 @@
 """Numbers, dates and missing values as people write them: 1.234,5, $12, 40%, 31 Jan 2024, n/a."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -94,28 +95,26 @@ def read_numbers(texts: pd.Series) -> Readings:
     return Readings(by_mark, (part["before"] + part["after"].str.strip()).to_numpy(object))
 
 
-def plain_numbers(cells: pa.ChunkedArray, dtype: type = np.float64) -> Array | None:
+def plain_numbers(cells: pa.ChunkedArray) -> Array | None:
     """Return the cells as numbers if all are written as a program would, and otherwise None."""
-    numbers: Array = np.empty(len(cells), dtype)
-    wanted, start = pa.from_numpy_dtype(dtype), 0
-    try:
-        # A cast that fails is slow, so the first cells are tried alone.
-        for chunk in [*cells[:100].chunks, *cells[100:].chunks]:
-            numbers[start : start + len(chunk)] = chunk.cast(wanted).to_numpy(zero_copy_only=False)
-            start += len(chunk)
-    except pa.ArrowInvalid:
-        return None
-    return numbers
+    whole = not cells.null_count and all_match(cells[:100], "^-?[0-9]+$")
+    for dtype in ("int64", "float64") if whole else ("float64",):
+        numbers, start = np.empty(len(cells), dtype), 0
+        with suppress(pa.ArrowInvalid):
+            # A cast that fails is slow, so the first cells are tried alone.
+            for chunk in [*cells[:100].chunks, *cells[100:].chunks]:
+                numbers[start : start + len(chunk)] = chunk.cast(dtype)
+                start += len(chunk)
+            return numbers
+    return None
 
 
-def plain_integers(cells: pa.ChunkedArray) -> Array | None:
-    """Return the cells as integers if all are, unless they may be codes with a leading 0."""
-    if cells.null_count or not all_match(cells[:100], "^-?[0-9]+$"):
-        return None
-    if (integers := plain_numbers(cells, np.int64)) is None:
-        return None
-    digits = len(cells[0].as_py())
-    return None if digits > 4 and 0 <= integers.min() < 10 ** (digits - 1) else integers
+def padded_with_zeros(cells: pa.ChunkedArray) -> bool:
+    """Tell whether the cells are codes such as 02134: five or more digits, as many in each."""
+    if not (all_match(cells[:100], "^[0-9]{5,}$") and pc.any(pc.starts_with(cells, "0")).as_py()):
+        return False
+    lengths = pc.min_max(pc.binary_length(cells)).as_py()
+    return lengths["min"] == lengths["max"] and all_match(cells, "^[0-9]{5,}$")
 
 
 def all_match(cells: pa.ChunkedArray, pattern: str) -> bool:

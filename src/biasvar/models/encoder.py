@@ -1,6 +1,6 @@
 """Turns a table of mixed columns into numbers, in a few milliseconds a fit.
 
-A `ColumnTransformer` sends each kind of column to its transformer. Those for numbers and categories
+A `ColumnTransformer` fits a transformer to each kind of column. Those for numbers and categories
 are written here because scikit-learn's imputer, scaler and encoders take about 8 ms a fit to check
 their input, which is several times what a linear model takes to fit.
 """
@@ -85,20 +85,22 @@ class TableEncoder(TransformerMixin, BaseEstimator):
             ("categories", _Categories(self.one_hot), where("categories")),
             ("text", _Text(), where("text")),
         ]
-        blocks = [block for block in blocks if block[2]] or blocks[:1]
-        if blocks[0][2] == list(range(len(names))):  # One kind of column needs no routing.
-            self.transformer_ = blocks[0][1]
+        self.blocks_ = [block for block in blocks if block[2]] or blocks[:1]
+        if len(self.blocks_) == 1:
+            _, transformer, places = self.blocks_[0]
+            matrix = transformer.fit_transform(_selected(frame, places))
         else:
-            self.transformer_ = ColumnTransformer(blocks, n_jobs=1)
-        matrix = self._apply(self.transformer_.fit_transform, frame)
-        fitted = getattr(self.transformer_, "transformers_", blocks)
+            router = ColumnTransformer(self.blocks_, n_jobs=1)
+            with config_context(transform_output="default"):
+                # Positions stand in for the names, which may repeat or be of mixed types.
+                matrix = router.fit_transform(frame.set_axis(range(len(names)), axis=1))
+            self.blocks_ = router.transformers_[: len(self.blocks_)]
         self.names_ = [
             name
-            for key, transformer, places in fitted
-            if places and key != "remainder"
+            for _, transformer, places in self.blocks_
             for name in transformer.names([names[i] for i in places])
         ]
-        return matrix
+        return np.asarray(matrix, dtype=float)
 
     def transform(self, X: Any) -> Array:
         check_is_fitted(self)
@@ -110,7 +112,9 @@ class TableEncoder(TransformerMixin, BaseEstimator):
             )
         if not frame.columns.equals(self.columns_) and set(frame.columns) == set(self.columns_):
             frame = frame[self.columns_]
-        return self._apply(self.transformer_.transform, frame)
+        # Through the ColumnTransformer, checking the columns again would double the time.
+        parts = [block.transform(_selected(frame, places)) for _, block, places in self.blocks_]
+        return np.asarray(np.hstack(parts) if len(parts) > 1 else parts[0], dtype=float)
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         check_is_fitted(self)
@@ -121,12 +125,9 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         tags.input_tags.allow_nan = tags.input_tags.string = True
         return tags
 
-    def _apply(self, method: Any, frame: pd.DataFrame) -> Array:
-        if not isinstance(self.transformer_, ColumnTransformer):
-            return np.asarray(method(frame), dtype=float)
-        with config_context(transform_output="default"):
-            # Positions stand in for the names, which may repeat or be of mixed types.
-            return np.asarray(method(frame.set_axis(range(frame.shape[1]), axis=1)), dtype=float)
+
+def _selected(frame: pd.DataFrame, places: list[int]) -> pd.DataFrame:
+    return frame if places == list(range(frame.shape[1])) else frame.iloc[:, places]
 
 
 def _as_table(X: Any) -> pd.DataFrame:
@@ -163,16 +164,12 @@ def _is_ordered(column: pd.Series) -> bool:
     return isinstance(column.dtype, pd.CategoricalDtype) and bool(column.dtype.ordered)
 
 
-class _Measurements(TransformerMixin, BaseEstimator):
+class _Measurements(BaseEstimator):
     """Numbers, durations and times, then the parts of dates, then markers of their gaps."""
 
     def __init__(self, kinds: list[str], scale: bool) -> None:
         self.kinds = kinds
         self.scale = scale
-
-    def fit(self, frame: pd.DataFrame, y: Any = None) -> Self:
-        self.fit_transform(frame)
-        return self
 
     def fit_transform(self, frame: pd.DataFrame, y: Any = None) -> Array:
         values = self._values(frame)
