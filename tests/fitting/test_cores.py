@@ -91,6 +91,24 @@ def test_a_budget_is_spent_in_threads_where_no_worker_can_start(monkeypatch):
         assert runner.run(DATA, [job(os.getpid)], "")[0].value == os.getpid()
 
 
+def test_a_budget_is_spent_in_threads_while_the_first_worker_is_slow_to_start(monkeypatch):
+    release = threading.Event()
+
+    class Slow:
+        take_idle = staticmethod(lambda: None)
+
+        def __init__(self):
+            release.wait(20)
+            raise OSError
+
+    monkeypatch.setattr(cores, "Worker", Slow)
+    monkeypatch.setattr(cores, "_starting", [])
+    with Runner(n_jobs=2, budget=1000) as runner:
+        (outcome,) = runner.run(DATA, [job(lambda: len(cores._starting))], "")
+    release.set()
+    assert outcome.value == 2
+
+
 def test_a_dead_worker_gives_a_clear_error(warm):
     home = os.getpid()
     with Runner(n_jobs=2) as runner, pytest.raises(bv.FitError, match="worker process died"):

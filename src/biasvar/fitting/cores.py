@@ -5,7 +5,8 @@ whenever threads have wasted `WASTE_PER_WORKER` more seconds, waiting for Python
 turn at the global generators. So a short program never pays for workers, nor does one whose fits
 spend their time in compiled code. A job too quick to hand over is run by the caller.
 
-Under a deadline a job waits for a worker, since only a process can be ended at any moment.
+Under a deadline a job waits for a worker, since only a process can be ended at any moment. Threads
+stand in only if the first worker is slow to start, so that a short budget still buys some fits.
 """
 
 import ctypes
@@ -90,6 +91,7 @@ class Cores:
         self._unsendable: set[ModelSpec] = set()
         self._quick: dict[Hashable, bool] = {}
         self._blocked_since: float | None = None
+        self._awaits_first_worker = deadline
 
     def warm_up(self, specs: Sequence[ModelSpec], timeout: float) -> None:
         """Unless a worker is idle, start them all and wait for the first."""
@@ -105,16 +107,18 @@ class Cores:
         quick = self._quick.get(_kind(job)) and not self._deadline
         with self._lock:
             blocked_since, self._blocked_since = self._blocked_since, None
-            if (free := self.count - len(self._here) - len(self._away)) <= 0:
+            away = 0 if self._awaits_first_worker else len(self._away)
+            if (free := self.count - len(self._here) - away) <= 0:
                 return None
             if not quick and self._may_send(data, job):
                 if worker := Worker.take_idle():
+                    self._awaits_first_worker = False
                     return self._in_worker(worker, data, job)
                 wanted = self._deadline or Cores.wasted >= WASTE_PER_WORKER
                 if wanted and len(_starting) < self._most_workers:
                     self._start_worker([job.spec])
                     return None
-                if self._deadline:
+                if self._deadline and not self._awaits_first_worker:
                     return None
             if (held := self._admit(job)) is None:
                 self._blocked_since = now = time.monotonic()

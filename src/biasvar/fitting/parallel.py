@@ -89,7 +89,7 @@ class Runner:
         """Under a budget, have a worker ready for these models before the time is shared out."""
         if math.isfinite(self._deadline) and isinstance(self._place, Cores):
             began = time.time()
-            self._place.warm_up(specs, self.remaining + START_ALLOWANCE)
+            self._place.warm_up(specs, self.remaining / 4 + START_ALLOWANCE)
             self._deadline += min(time.time() - began, START_ALLOWANCE)
             self._last_start = self._deadline
 
