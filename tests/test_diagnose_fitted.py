@@ -202,6 +202,19 @@ def test_weights_come_as_a_column_or_for_each_set():
     assert [named.error.value, apart.error.value] == pytest.approx([expected] * 2)
 
 
+def test_groups_and_times_that_cross_the_split_are_noted():
+    def each(train, validation):
+        return {"train": train, "validation": validation}
+
+    pairs = [("ward", row // 5) for row in range(600)]
+    options = {"groups": each(pairs[:300], pairs[-300:]), "time": each(range(300), range(300, 600))}
+    assert "Some" not in " ".join(quick(RIDGE, TRAIN, VALIDATION, **options).notes)
+    options = {"groups": each(pairs[:300], pairs[:300]), "time": each(range(300), range(300))}
+    notes = " ".join(quick(RIDGE, TRAIN, VALIDATION, **options).notes)
+    assert "not that on new groups" in notes
+    assert "no forecast" in notes
+
+
 YES = stored(lambda X: LOGISTIC.predict_proba(X)[:, 1])
 
 
@@ -223,7 +236,7 @@ YES = stored(lambda X: LOGISTIC.predict_proba(X)[:, 1])
         (LOGISTIC, {"cv": 3}, "already fitted"),
         (LOGISTIC, {"loss": "squared"}, "gives probabilities"),
         (LOGISTIC, {"groups": np.arange(300)}, "values for both sets"),
-        (LOGISTIC, {"time": {"train": range(400), "validation": range(200)}}, "400 values for 300"),
+        (LOGISTIC, {"time": {"train": range(400), "validation": range(200)}}, r"400,\) for 300"),
     ],
 )
 def test_bad_input_is_refused_with_its_cause(model, options, complaint):

@@ -5,15 +5,15 @@ from dataclasses import replace
 from typing import Any, Unpack
 
 import numpy as np
+import pandas as pd
 
 from biasvar.advice import family_advice
 from biasvar.assemble import general_report
 from biasvar.checks.base import Evidence, Predicted
 from biasvar.checks.run import check_codes, check_evidence
 from biasvar.checks.test_rows import FEWEST_TEST_ROWS, read_test
-from biasvar.data.dataset import Dataset
+from biasvar.data.dataset import Dataset, one_for_each_row
 from biasvar.data.fitted_inputs import stacked
-from biasvar.data.target import target_frame
 from biasvar.decomposition.inferred import SingleFit, floor_folds
 from biasvar.decomposition.parts import Assessment
 from biasvar.estimate import Array, Estimate
@@ -116,14 +116,9 @@ def _joined_options(options: Options, rows: dict[str, int]) -> Any:
                 f"{name} is a {type(given).__name__}. Pass a column's name, or the values for "
                 "both sets: {'train': ..., 'validation': ...}."
             )
-        values = {key: target_frame(given[key]) for key in rows}
-        for key, count in rows.items():
-            if len(values[key]) != count:
-                raise InputError(
-                    f"{name} has {len(values[key]):,} values for {count:,} {key} rows. "
-                    "Pass one a row."
-                )
-        joined[name] = stacked(*values.values())
+        joined[name] = pd.concat(
+            one_for_each_row(name, given[key], count) for key, count in rows.items()
+        )
     return joined
 
 

@@ -139,6 +139,24 @@ def test_small_groups_are_found_in_a_table_larger_than_the_sample(rng):
     assert "target-leak" not in found
 
 
+def test_an_identifier_that_gives_the_target_away_is_a_group_and_no_leak(rng):
+    patient = rng.integers(30, size=400)
+    X = pd.DataFrame({"patient": patient, "idle": rng.random(400)})
+    found = check(DecisionTreeRegressor(), X, rng.normal(size=30)[patient])
+    assert "hidden-groups" in found
+    assert "target-leak" not in found
+
+
+def test_a_clock_in_a_large_table_costs_a_few_fits_on_a_sample(rng):
+    X = pd.DataFrame({"day": np.arange(20_000) // 20, "x": rng.random(20_000)})
+    y = (X["day"] / 500) ** 4 + 5 * X["x"] + rng.normal(size=20_000)
+    checked, unchecked = (
+        diagnose(Ridge(), X, y, noise=1, n_jobs=1, ignore=codes) for codes in ([], ["hidden-time"])
+    )
+    assert checked.findings[0].evidence["rows_used"] == 6000
+    assert checked.provenance.fits - unchecked.provenance.fits == 7
+
+
 def test_a_forest_on_a_rising_series_is_told_that_trees_do_not_extrapolate(rng):
     time = np.arange(600)
     X, y = np.column_stack([time, rng.random(600)]), 0.05 * time + rng.normal(0, 0.5, 600)
