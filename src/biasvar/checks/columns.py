@@ -202,7 +202,11 @@ class Column:
 
 def read_columns(data: Dataset, rows: Array, places: Array) -> list[Column]:
     """Return the columns at `places`. Only these, at these rows, are ever made dense."""
-    part = frames.take_columns(frames.take(data.X, rows), places.tolist())
+    # Cut first along the axis that leaves the smaller copy.
+    if len(rows) / len(data) <= len(places) / data.X.shape[1]:
+        part = frames.take_columns(frames.take(data.X, rows), places.tolist())
+    else:
+        part = frames.take(frames.take_columns(data.X, places.tolist()), rows)
     frame = frames.as_pandas(part.toarray() if sparse.issparse(part) else part)
     labels = frame.columns if is_into_dataframe(part) else places.tolist()
     names = [name if isinstance(name, int) else str(name) for name in labels]

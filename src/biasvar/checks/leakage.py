@@ -51,8 +51,9 @@ def target_leak(evidence: Evidence) -> Finding | None:
     if count_columns(data.X) - len(evidence.context.dropped) == 1:
         raise Skipped("With one column, a leak cannot be told from a good feature.")
     classes, units = data.classes is not None, data.units[rows]
-    clock = evidence.once(find_clock)
-    time = data.time[rows] if data.time is not None else clock.values if clock else None
+    time = None if data.time is None else data.time[rows]
+    if time is None and (clock := evidence.once(find_clock)):
+        time = clock.values
     for name, y in zip(data.outputs, data.y[rows].reshape(len(rows), -1).T, strict=True):
         # Ranks, so that the gaps in a long tail do not read as noise.
         target = y if classes else rankdata(y)
