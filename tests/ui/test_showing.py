@@ -105,6 +105,22 @@ def test_the_best_fix_has_one_gain_wherever_it_stands(report):
     assert gains == {f"{100 * best.share.value:.0f}"}
 
 
+@pytest.mark.parametrize(
+    ("adopted", "words"),
+    [(True, "only on splits that hidden-groups"), (False, "adopted until hidden-groups")],
+)
+def test_a_gain_from_doubtful_splits_is_never_shown_as_sure(report, adopted, words):
+    remedies = tuple(
+        dataclasses.replace(one, doubt="hidden-groups", chosen=one.chosen and adopted)
+        for one in report.remedies
+    )
+    document = document_of(dataclasses.replace(report, remedies=remedies))
+    section = next(section for section in document.sections if section.title == "What helps")
+    assert words in " ".join(document.answer)
+    assert "in doubt until hidden-groups" in section.text
+    assert "best" not in {one.role for one in (*document.tiles, *section.cards)}
+
+
 def test_the_shares_add_up_and_are_not_called_bounds(report):
     document = document_of(report)
     *parts, whole = (int(row.cells[-1][:-1]) for row in document.sections[0].tables[0].rows)

@@ -2,6 +2,7 @@
 
 import json
 import mmap
+import subprocess
 import sys
 from functools import cache
 from pathlib import Path
@@ -17,7 +18,7 @@ from biasvar.words import capital, harmless
 
 ENGINE_BYTES = 72 * 2**30
 """Address space, not memory. vl-convert 1.9 reserves 64 GiB as its JavaScript engine starts."""
-BUNDLER_BYTES = 2**29
+BUNDLE = "import vl_convert; print(vl_convert.javascript_bundle('window.vegaEmbed = vegaEmbed;'))"
 
 
 def chart(result: Any) -> alt.LayerChart | alt.VConcatChart:
@@ -52,7 +53,7 @@ def chart(result: Any) -> alt.LayerChart | alt.VConcatChart:
     if sliders:
         whole = _with_handles(whole, sliders)
     kind: Any = type(whole)
-    if not _has_room(ENGINE_BYTES):
+    if not _can_draw():
         kind = type(kind.__name__, (_WithoutEngine, kind), {})
     specification = whole.to_dict(validate=False)
     cleaned = _printable(specification)
@@ -66,7 +67,7 @@ def specification_of(chart: alt.LayerChart) -> dict[str, Any]:
 
 def to_svg(specification: dict[str, Any], width: int) -> str | None:
     """Draw a chart in the theme for its width, or return None if the engine cannot run here."""
-    if not _has_room(ENGINE_BYTES):
+    if not _can_draw():
         return None
     sized = specification | {"width": width, "config": config(narrow=width <= NARROW)}
     return vl_convert.vegalite_to_svg(sized)
@@ -74,10 +75,15 @@ def to_svg(specification: dict[str, Any], width: int) -> str | None:
 
 @cache
 def vega_script() -> str:
-    """Return Vega as a script that draws in the reader's browser. Making it needs no engine."""
-    if not _has_room(BUNDLER_BYTES):
+    """Return Vega as a script that draws in the reader's browser, or "" if it cannot be made.
+
+    Making it needs no engine, but it too can abort where room is short, so a child does it.
+    """
+    command = [sys.executable, "-P", "-X", "utf8", "-c", BUNDLE]
+    try:
+        return subprocess.run(command, capture_output=True, check=True, encoding="utf-8").stdout
+    except (OSError, subprocess.CalledProcessError):
         return ""
-    return vl_convert.javascript_bundle("window.vegaEmbed = vegaEmbed;")
 
 
 class _WithoutEngine:
@@ -92,11 +98,15 @@ class _WithoutEngine:
         alt.TopLevelMixin.save(self, fp, format, *args, **options)  # type: ignore[arg-type]
 
 
-def _has_room(size: int) -> bool:
-    """Try to reserve address space, since vl-convert aborts the process where it cannot."""
+@cache
+def _can_draw() -> bool:
+    """Try to reserve the engine's address space, since vl-convert aborts the process if it cannot.
+
+    The answer is kept, because a running engine holds half of that space.
+    """
     if sys.platform != "win32":
         try:
-            mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE, prot=0).close()
+            mmap.mmap(-1, ENGINE_BYTES, flags=mmap.MAP_PRIVATE, prot=0).close()
         except OSError:
             return False
     return True

@@ -22,17 +22,21 @@ def chosen(report: Summary) -> Remedy | None:
 
 def best_fix(report: Summary) -> list[str]:
     """Return the sentence on the best change, if any were tried."""
-    if not (best := chosen(report)):
-        return ["No change that was tried helped measurably."] if _tried(report) else []
-    return [f"Best fix tried: {best.title} {_effect(best, report.metric)}."]
+    if best := chosen(report):
+        return [f"Best fix tried: {best.title} {_effect(best, report.metric)}."]
+    if doubt := _doubt(report):
+        return [f"No change is adopted {doubt}."]
+    return ["No change that was tried helped measurably."] if _tried(report) else []
 
 
 def best_fix_tile(report: Summary) -> list[Tile]:
     if not (best := chosen(report)):
-        return [Tile("Best fix", "None", "nothing helped measurably")] if _tried(report) else []
+        why = _doubt(report) or "nothing helped measurably"
+        return [Tile("Best fix", "None", why)] if _tried(report) else []
+    detail, role = (f"{best.title}; in doubt", "muted") if best.doubt else (best.title, "best")
     if best.metric_gain:
-        return [Tile(f"Best fix, in {report.metric}", _rise(best), best.title, "best")]
-    return [Tile("Best fix", change(-best.share.value), best.title, "best")]
+        return [Tile(f"Best fix, in {report.metric}", _rise(best), detail, role)]
+    return [Tile("Best fix", change(-best.share.value), detail, role)]
 
 
 def remedies_section(report: Summary) -> Section | None:
@@ -42,11 +46,10 @@ def remedies_section(report: Summary) -> Section | None:
     vital = [*featured.values(), *report.remedies[: MOST_SHOWN - 1]]
     leading = [remedy for remedy in report.remedies if remedy in vital or remedy.forecast]
     rest = [remedy for remedy in report.remedies if remedy not in leading]
-    helping = sum(remedy.helps for remedy in tried)
     return Section(
         "What helps",
         "The most promising changes were measured against your model on the same folds: "
-        + _tally(helping, len(tried), chosen(report) is not None),
+        + _tally(report),
         guide="Each figure is a change as a share of your model's error, so lower is better"
         + f", except in {report.metric}" * any(remedy.metric_gain for remedy in tried)
         + ". Predict time is for 1,000 rows.",
@@ -89,9 +92,12 @@ def _featured(report: Summary) -> dict[str, Remedy]:
     return featured
 
 
-def _tally(helping: int, tried: int, adopted: bool) -> str:
+def _tally(report: Summary) -> str:
+    if doubt := _doubt(report):
+        return f"their gains are in doubt {doubt}."
+    helping, tried = sum(remedy.helps for remedy in _tried(report)), len(_tried(report))
     flattery = "The best of many looks better than it is"
-    if adopted:
+    if chosen(report):
         return (
             f"{helping or 'none'} of {tried} helped measurably. {flattery}, so the best fix's gain "
             "comes from rows that did not choose it. Of changes that tie, the simplest is chosen."
@@ -108,10 +114,15 @@ def _tried(report: Summary) -> list[Remedy]:
     return [remedy for remedy in report.remedies if not remedy.forecast]
 
 
+def _doubt(report: Summary) -> str:
+    """Name any finding that puts in doubt the splits on which the gains were measured."""
+    return next((f"until {one.doubt} is settled" for one in report.remedies if one.doubt), "")
+
+
 def _effect(remedy: Remedy, metric: str) -> str:
     gain = remedy.share
     verb, size = ("lowers", gain) if gain.value >= 0 else ("raises", negated(gain))
-    effect = f"{verb} the error by {percent(size.value)} ({percent_span(size)})"
+    effect = f"{verb} the error by {percent(size.value)} ({percent_span(size)}){remedy.caveat}"
     return f"changes {metric} by {_rise(remedy)}, and {effect}" if remedy.metric_gain else effect
 
 
@@ -121,7 +132,7 @@ def _rise(remedy: Remedy) -> str:
 
 
 def _role(remedy: Remedy) -> str:
-    if remedy.forecast or not remedy.meets_limits:
+    if remedy.forecast or remedy.doubt or not remedy.meets_limits:
         return "muted"
     return "best" if remedy.helps else "warning" if remedy.share.high < 0 else "muted"
 
@@ -154,7 +165,8 @@ def _table(remedies: list[Remedy], report: Summary) -> Table:
 def _card(remedy: Remedy, title: str, metric: str) -> Card:
     text = f"{'It' if title == remedy.title else remedy.title} {_effect(remedy, metric)}."
     text += " That is no measurable gain." * (not remedy.helps)
-    return Card(title, text, code=remedy.code, role="best" if remedy.chosen else "muted")
+    role = "best" if remedy.chosen and not remedy.doubt else "muted"
+    return Card(title, text, code=remedy.code, role=role)
 
 
 def _duration(seconds: float | None) -> str:

@@ -179,9 +179,9 @@ def decision_boundaries(
         test = np.mean(new[:, len(grid) :].argmax(axis=2) != y_test)
         return new[:, : len(grid)], {"train": train, "test": test}
 
-    def measure(degree: Any, penalty: Any, depth: Any, sample: int | None, name: str) -> Tables:
-        plane, errors = fit(name, depth) if name == "Tree" else fit(name, degree, penalty)
-        n = (sample or 1) - 1
+    @cache
+    def picture(n: int, name: str, *settings: Any) -> Tables:
+        plane, errors = fit(name, *settings)
         labels, best, (X, y) = plane[n].argmax(axis=1), true.argmax(axis=1), samples[n]
         wrong, vote_wrong = labels != best, most_likely(plane).mean(axis=0).argmax(axis=1) != best
         shares = {"bias": np.mean(wrong & vote_wrong), "variance": np.mean(wrong & ~vote_wrong)}
@@ -195,6 +195,10 @@ def decision_boundaries(
             "points": {"x": X[:, 0], "y": X[:, 1], "label": y},
             "truth": _boundary(grid, true),
         }
+
+    def measure(degree: Any, penalty: Any, depth: Any, sample: int | None, name: str) -> Tables:
+        settings = [depth] if name == "Tree" else [degree, penalty]
+        return picture((sample or 1) - 1, name, *settings)
 
     controls = [
         Control("logistic degree", degrees),
