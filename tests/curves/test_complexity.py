@@ -212,6 +212,19 @@ def test_failed_fits_are_counted_and_never_scored():
         curve(Shrunk(), X, y, "size", [7])
 
 
+def test_a_step_that_fails_on_one_fold_leaves_the_others():
+    def refusing(X):
+        if len(X) == 163:
+            raise ValueError("too many rows")
+        return X
+
+    model = make_pipeline(FunctionTransformer(refusing), linear_model.Ridge())
+    folds = list(model_selection.KFold(5).split(X))
+    found, others = (curve(model, X, y, values=[1, 9], cv=cv) for cv in (folds, folds[:3]))
+    assert found.failures == {"ValueError: too many rows": 4}
+    assert found.validation.tolist() == pytest.approx(others.validation)
+
+
 class CountingScaler(StandardScaler):
     fits = 0
 
