@@ -78,8 +78,10 @@ def _following(experiment: Experiment, draw: Callable) -> alt.LayerChart:
     return chart
 
 
-def _layered(*layers: alt.Chart, **properties: Any) -> alt.LayerChart:
-    return alt.LayerChart(layer=layers, **{"height": HEIGHT} | properties)
+def _layered(
+    *layers: alt.Chart, height: int = HEIGHT, title: Any = alt.Undefined
+) -> alt.LayerChart:
+    return alt.LayerChart(layer=layers, height=height, title=title)
 
 
 def _of_model(frame: pd.DataFrame, model: str) -> pd.DataFrame:

@@ -138,7 +138,7 @@ def sweep(
     frames: dict[str, dict] = defaultdict(dict)
     for setting in product(*map(enumerate, values)):
         positions, chosen = zip(*setting, strict=True)
-        for model in [(one,) for one in models] or [()]:
+        for model in [[one] for one in models] or [[]]:
             for key, table in measure(*chosen, *model).items():
                 frames[key][*(positions[n] for n in varied), *model] = pd.DataFrame(table)
     keys = [*STEPS[: len(varied)], *(["model"] if models else [])]

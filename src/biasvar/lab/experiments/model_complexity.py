@@ -122,9 +122,8 @@ def trade_off(
     """
 
     def case(value: Any, rows: int, noise: float | None) -> Case:
-        return Case(
-            base.with_parameters(model, {param: value}), base.with_noise(world, noise), rows
-        )
+        changed = base.with_parameters(model, {param: value})
+        return Case(changed, base.with_noise(world, noise), rows)
 
     def read(at: pd.DataFrame) -> str:
         good = f"This is the best {param}, or within {NEAR_BEST - 1:.0%} of it: a good fit."
