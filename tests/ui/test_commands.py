@@ -9,8 +9,7 @@ import pytest
 
 import biasvar as bv
 from biasvar.cli import main
-from biasvar.cli.inputs import read_problem
-from biasvar.cli.model_names import with_origin
+from biasvar.cli.inputs import read_problem, with_origin
 from biasvar.cli.options import Model
 from biasvar.cli.output import deliver
 from biasvar.fitting.parallel import Runner

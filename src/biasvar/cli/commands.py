@@ -122,8 +122,8 @@ def curve(
     decompose
         Split each error into noise, bias and variance.
     """
+    from biasvar.cli.inputs import listed, literal
     from biasvar.cli.jobs import job_on
-    from biasvar.cli.model_names import listed, literal
 
     settings = [literal(word) for word in listed(values)] or None
     with job_on(fitting, file, columns, reading) as job:
@@ -155,8 +155,8 @@ def compare(
         Two or more, named as for diagnose. One may carry settings, as in "tree max_depth=3".
         The default is linear, forest and boosting.
     """
+    from biasvar.cli.inputs import several_models
     from biasvar.cli.jobs import job_on
-    from biasvar.cli.model_names import several_models
 
     named = several_models(model, set)
     with job_on(fitting, file, columns, reading) as job:

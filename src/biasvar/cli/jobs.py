@@ -10,8 +10,14 @@ import pandas as pd
 
 import biasvar
 from biasvar.checks.run import CODES
-from biasvar.cli.inputs import Problem, demo_problem, read_problem
-from biasvar.cli.model_names import is_imported, model_from, with_origin
+from biasvar.cli.inputs import (
+    Problem,
+    demo_problem,
+    is_imported,
+    model_from,
+    read_problem,
+    with_origin,
+)
 from biasvar.cli.options import Columns, Fitting, Model, Reading
 from biasvar.cli.output import check_outputs, deliver
 from biasvar.data.target import Task, infer_task

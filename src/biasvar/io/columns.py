@@ -150,10 +150,9 @@ class ColumnReader:
             mark = "," if all_match(cells, "^[^.]*$") else "."
             if (values := plain_numbers(cells := _bare(cells, mark))) is None:
                 return None
-        has_mark = values.dtype.kind == "f" and not (
-            _all_whole(values) and all_match(cells, "^[^.]*$")
-        )
-        if has_mark and label not in self.grid.stored_numbers:
+        is_integer = values.dtype.kind == "i"
+        unmarked = is_integer or (_all_whole(values) and all_match(cells, "^[^.]*$"))
+        if not unmarked and label not in self.grid.stored_numbers:
             given = self.options.decimal
             if given not in (None, mark) or (not given and all_match(cells, _MAY_BE_GROUPED)):
                 return None
@@ -165,9 +164,8 @@ class ColumnReader:
         self, label: Column, cells: pa.ChunkedArray, values: Array
     ) -> pd.Series | None:
         """Return digits that would lose a leading 0 or their last places, and else None."""
-        largest = (
-            max(np.fmax.reduce(values), -np.fmin.reduce(values)) if values.dtype.kind == "f" else 0
-        )
+        is_float = values.dtype.kind == "f"
+        largest = max(np.fmax.reduce(values), -np.fmin.reduce(values)) if is_float else 0
         if padded_with_zeros(cells):
             self.notes.append(f"Column {label!r} holds codes that start with 0: read as labels.")
         elif not (largest >= EXACT and all_match(cells, "^-?[0-9]+$")):

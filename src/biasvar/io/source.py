@@ -33,8 +33,11 @@ ENCODINGS = [
     "cp949",
 ]
 
+MOST_LINES, MOST_WORDS = 1000, 50
+"""How much of a file's text beyond ASCII is searched for words, and how many chardet sees."""
+
 _WORD = re.compile(rb"(?s)\A.{,999}\0.*|[^\t-?]+")
-"""What lies between spaces, digits and punctuation. Bytes with an early NUL cannot be split so."""
+"""What lies between spaces, digits and punctuation. Bytes with NULs, as in UTF-16, stay whole."""
 _PADDING = b"\0\x1a"
 _COMPRESSED: dict[bytes, Any] = {rb"\x1f\x8b": gzip, rb"BZh\d1AY": bz2, rb"\xfd7zXZ": lzma}
 _NOT_DATA = re.compile(r"(?i)(^|/)(\.[^/.]|__MACOSX|readme|licen[cs]e)|\.(md|names|pdf)$")
@@ -116,9 +119,10 @@ def decode(content: bytes, name: str, encoding: str | None) -> tuple[bytes, list
 def _telling_words(content: bytes) -> bytes:
     """Return the commoner words beyond ASCII: figures would drown them, and damage is rare."""
     lines = (line for line in io.BytesIO(content) if not line.isascii())
-    text = b"".join(islice(lines, 1000)).rstrip(_PADDING)
+    text = b"".join(islice(lines, MOST_LINES)).rstrip(_PADDING)
     words = Counter(word for word in _WORD.findall(text) if not word.isascii())
-    return b" ".join(word for word, _ in words.most_common(min((len(words) + 1) // 2, 50)))
+    half = min((len(words) + 1) // 2, MOST_WORDS)
+    return b" ".join(word for word, _ in words.most_common(half))
 
 
 def _read_file(path: Path) -> bytes:

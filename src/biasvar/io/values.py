@@ -99,7 +99,8 @@ def plain_numbers(cells: pa.ChunkedArray) -> Array | None:
     """Return the cells as numbers if all are written as a program would, and otherwise None."""
     whole = not cells.null_count and all_match(cells[:100], "^-?[0-9]+$")
     for dtype in ("int64", "float64") if whole else ("float64",):
-        numbers, start = np.empty(len(cells), dtype), 0
+        # Arrow's pool has memory at hand, where NumPy would ask the system for fresh pages.
+        numbers, start = np.frombuffer(pa.allocate_buffer(8 * len(cells)), dtype), 0
         with suppress(pa.ArrowInvalid):
             # A cast that fails is slow, so the first cells are tried alone.
             for chunk in [*cells[:100].chunks, *cells[100:].chunks]:
