@@ -65,6 +65,18 @@ chart.save("chart.json")
     assert [path.name for path in tmp_path.iterdir()] == ["chart.json"]
 
 
+def test_an_error_that_blows_up_leaves_its_line_short_enough_to_draw(report):
+    wild = [bv.lab.polynomial_degree(degrees=[1, 3, 14], rows=16, fits=4, n_jobs=1)]
+    for curve in (report.complexity_curve, report.learning_curve):
+        high, validation = curve.high.copy(), curve.validation.copy()
+        high[0] = validation[0] = 1e15
+        wild.append(dataclasses.replace(curve, high=high, validation=validation))
+    for result in wild:
+        svg = vl_convert.vegalite_to_svg(bv.chart(result).to_dict(validate=False))
+        paths = " ".join(re.findall(r' d="(.*?)"', svg))
+        assert 1e4 < max(map(float, re.findall(r"\d+\.?\d*", paths))) < 1e7
+
+
 def test_only_results_can_be_charted():
     with pytest.raises(bv.InputError, match="A list cannot be shown"):
         bv.chart([1, 2])

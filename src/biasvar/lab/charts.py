@@ -101,7 +101,8 @@ def _stacked_parts(experiment: Experiment) -> alt.LayerChart:
     # A few huge errors would flatten the rest, but the lowest of each curve must be in view.
     top = _top(errors.max(), max(HEADROOM * np.median(errors), 2 * errors.min(axis=0).max()))
     y, colour = up_to(title_of(experiment.loss), top), coloured({"Error": "ink"} | PARTS, "square")
-    bands = alt.Chart(piled(frame, list(PARTS)).join(frame.filter(experiment.sliders)))
+    heights = marks.drawable(piled(frame, list(PARTS)), top)
+    bands = alt.Chart(heights.join(frame.filter(experiment.sliders)))
     areas = bands.mark_area(clip=True, opacity=0.6).encode(alt.Y2("base:Q"))
     layers = _along(experiment, _long(experiment, {"error": "Error"}), y, [colour], top)
     if experiment.name in ("trade_off", "polynomial_degree", "ridge_strength"):
@@ -194,7 +195,7 @@ def _along(
     rule = alt.Chart(chosen[["step", "x"]].drop_duplicates())
     layers = [
         rule.mark_rule(color=LIGHT["muted"], strokeWidth=1.5).encode(x),
-        alt.Chart(points).mark_line(clip=True).encode(x, y, styles[0]),
+        alt.Chart(marks.drawable(points, top)).mark_line(clip=True).encode(x, y, styles[0]),
         marked(dots[~above], *styles, size=36).encode(**TIP),
         marked(chosen[~above], *styles, size=170, aria=False),
     ]
@@ -298,6 +299,8 @@ def _refits(experiment: Experiment) -> alt.LayerChart:
     curves, means, points = (experiment.details[name] for name in ("curves", "means", "points"))
     places = means.drop(columns=["truth", "mean"])
     truth, mean = places.assign(y=means["truth"]), places.assign(y=means["mean"])
+    heights = pd.concat([points.y, truth.y])
+    curves, mean = (marks.drawable(one, heights.max(), heights.min()) for one in (curves, mean))
     roles = {"Refits": "variance", "Their average": "bias", "Truth": "best"}
     title = "probability of class 1" if experiment.loss in ("brier", "zero_one") else "target"
     each = _series(curves, "Refits").encode(alt.Detail("fit:N"))
@@ -307,8 +310,9 @@ def _refits(experiment: Experiment) -> alt.LayerChart:
         _series(truth, "Truth").mark_line(clip=True, strokeWidth=3.5),
         _series(mean, "Their average").mark_line(clip=True, strokeWidth=3, strokeDash=[7, 6]),
     )
-    axes = _axes(truth.x, pd.concat([points.y, truth.y]), title)
-    return chart.encode(*axes, coloured(roles | {"One sample": "training"}))
+    return chart.encode(
+        *_axes(truth.x, heights, title), coloured(roles | {"One sample": "training"})
+    )
 
 
 def _one_fit(experiment: Experiment) -> alt.LayerChart:

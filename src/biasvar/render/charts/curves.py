@@ -16,6 +16,7 @@ from biasvar.render.charts.marks import (
     TIP,
     WORDS,
     coloured,
+    drawable,
     log_across,
     marker,
     plot,
@@ -66,6 +67,7 @@ def _against_rows(
     x = log_across("training rows", whole.x.min(), whole.x.max(), (1, 3))
     room = 0.12 * (top - low)
     y = up_to(title, top + room, max(low - room, 0) if low >= 0 else low - room)
+    points, whole = drawable(points, top, low), drawable(whole, top, low)
     layers = [
         plot(points).mark_line(clip=True).encode(x, y, colour),
         _band(whole, "ink", 0.08),
@@ -146,15 +148,16 @@ def _against_settings(
     labels = [curve.labels[index] for index in curve.order]
     ranked = curve.scale != "labels" or curve.labels != tuple(labels) or "None" in labels
     x = settings_axis(curve.name + " (simpler to more complex)" * ranked, labels)
-    y = up_to(title, top=limits[1], bottom=limits[0])
+    bottom, top = limits
+    y = up_to(title, top, bottom)
     marks, rows = _marks(curve)
     colour = coloured(ROLES | {name: PARTS[name] for name in parts}, lines=rows)
-    lines = plot(_lines(frame, parts)).encode(x, y, colour)
+    lines = plot(drawable(_lines(frame, parts), top, bottom)).encode(x, y, colour)
     if parts:
-        areas = plot(piled(frame, parts)).mark_area(clip=True, opacity=0.55)
+        areas = plot(drawable(piled(frame, parts), top, bottom)).mark_area(clip=True, opacity=0.55)
         under = areas.encode(x, y, colour, alt.Y2("base:Q"))
     else:
-        under = _band(frame[["x", "low", "high"]], "ink", 0.08)
+        under = _band(drawable(frame[["x", "low", "high"]], top, bottom), "ink", 0.08)
     within: Any = {"field": "y", "range": [float(limit) for limit in limits]}
     points = lines.mark_point().encode(**TIP).transform_filter(within)
     return alt.LayerChart(layer=[under, *marks, lines.mark_line(clip=True), points], height=290)

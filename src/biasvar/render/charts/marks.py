@@ -55,6 +55,13 @@ def up_to(title: str, top: float, bottom: float = 0.0) -> alt.Y:
     )
 
 
+def drawable(rows: Any, top: float, bottom: float = 0.0) -> pd.DataFrame:
+    """Bring heights that are far off an axis nearer, since renderers drop a path that long."""
+    frame, far = pd.DataFrame(rows), 1000 * (top - bottom or 1)
+    heights = frame.filter(["y", "base", "low", "high"])
+    return frame.assign(**heights.clip(bottom - far, top + far))
+
+
 def log_across(title: str, least: float, most: float, steps: Sequence[int] = (1,)) -> alt.X:
     """Return a logarithmic axis, with ticks at `steps` times each power of ten."""
     shown = {"values": powers(least, most, steps), "labelOverlap": True}
