@@ -9,7 +9,6 @@ import sys
 import tarfile
 import zipfile
 import zlib
-from collections import Counter
 from itertools import islice
 from os import PathLike
 from pathlib import Path
@@ -21,23 +20,10 @@ from biasvar.exceptions import InputError, suggest
 from biasvar.io.options import MAX_BYTES
 from biasvar.words import option, quoted
 
-ENCODINGS = [
-    "ascii",
-    "utf-8",
-    "utf-8-sig",
-    "utf-16",
-    "cp1252",
-    "cp1251",
-    "gb18030",
-    "cp932",
-    "cp949",
-]
+ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "cp1252", "cp1251", "gb18030", "cp932", "cp949"]
+_PRIOR, _FAINT = {"utf-8": 100.0, "cp1252": 1.5}, 0.01
+"""Tables hold few words, so scores often tie or are all faint. The commoner encoding then wins."""
 
-MOST_LINES, MOST_WORDS = 1000, 50
-"""How much of a file's text beyond ASCII is searched for words, and how many chardet sees."""
-
-_WORD = re.compile(rb"(?s)\A.{,999}\0.*|[^\t-?]+")
-"""What lies between spaces, digits and punctuation. Bytes with NULs, as in UTF-16, stay whole."""
 _PADDING = b"\0\x1a"
 _COMPRESSED: dict[bytes, Any] = {rb"\x1f\x8b": gzip, rb"BZh\d1AY": bz2, rb"\xfd7zXZ": lzma}
 _NOT_DATA = re.compile(r"(?i)(^|/)(\.[^/.]|__MACOSX|readme|licen[cs]e)|\.(md|names|pdf)$")
@@ -87,42 +73,51 @@ def check_length(size: int, name: str) -> None:
 
 def decode(content: bytes, name: str, encoding: str | None) -> tuple[bytes, list[str]]:
     """Return text as UTF-8 with line feeds, and a note if it was found in another encoding."""
-    is_ascii = content.isascii()
-    sample = _telling_words(b"" if is_ascii else content) or content[:1000].rstrip(_PADDING)
-    found = (
-        encoding
-        or chardet.detect(sample, compat_names=False, include_encodings=ENCODINGS)["encoding"]
-    )
-    advice = f"name its encoding with {option('encoding')}."
-    if found is None:
-        raise InputError(
-            f"{name} cannot be read as text, Parquet or a workbook. If it is text, {advice}"
+    plain, notes = content.isascii(), []
+    if encoding is None:
+        # Plain ASCII and repeats say nothing about the encoding, and would drown what does.
+        telling = (line for line in io.BytesIO(b"" if plain else content) if not line.isascii())
+        distinct = {line.translate(None, b"0123456789"): line for line in islice(telling, 1000)}
+        sample = b"".join(distinct.values()) or content[:1000].rstrip(_PADDING)
+        guesses = chardet.detect_all(
+            sample, ignore_threshold=True, include_encodings=ENCODINGS, compat_names=False
         )
-    try:
-        if not (is_ascii and found in ("ascii", "utf-8")):  # Most large files need no copy.
-            content = content.decode(found).replace("\ufeff", "").encode()
-    except LookupError as error:
-        raise InputError(f"{found!r} is not an encoding. Try 'utf-8' or 'cp1252'.") from error
-    except UnicodeDecodeError as error:
-        line = content.count(b"\n", 0, error.start) + 1
-        raise InputError(
-            f"Line {line:,} of {name} has a byte that is not {found}. Correct the line, or {advice}"
-        ) from error
+        best = max(
+            guesses, key=lambda g: (g["confidence"] + _FAINT) * _PRIOR.get(str(g["encoding"]), 1)
+        )
+        if (encoding := best["encoding"]) is None:
+            raise InputError(
+                f"{name} cannot be read as text, Parquet or a workbook. "
+                f"If it is text, name its encoding with {option('encoding')}."
+            )
+        if not plain and not encoding.startswith("utf-8"):
+            _refuse_damaged_utf8(content, name)
+            notes = [f"Read the text as {encoding}. If it looks wrong, pass {option('encoding')}."]
+    if not plain or encoding not in ("utf-8", "cp1252"):
+        content = _as_text(content, name, encoding).replace("\ufeff", "").encode()
     if b"\r" in content:
         content = content.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-    notes = []
-    if not (encoding or is_ascii or found.startswith("utf-8")):
-        notes = [f"Read the text as {found}. If it looks wrong, pass {option('encoding')}."]
     return content.rstrip(_PADDING), notes
 
 
-def _telling_words(content: bytes) -> bytes:
-    """Return the commoner words beyond ASCII: figures would drown them, and damage is rare."""
-    lines = (line for line in io.BytesIO(content) if not line.isascii())
-    text = b"".join(islice(lines, MOST_LINES)).rstrip(_PADDING)
-    words = Counter(word for word in _WORD.findall(text) if not word.isascii())
-    half = min((len(words) + 1) // 2, MOST_WORDS)
-    return b" ".join(word for word, _ in words.most_common(half))
+def _as_text(content: bytes, name: str, encoding: str) -> str:
+    try:
+        return content.decode(encoding)
+    except LookupError as error:
+        raise InputError(f"{encoding!r} is not an encoding. Try 'utf-8' or 'cp1252'.") from error
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+        raise InputError(
+            f"Line {line:,} of {name} has a byte that is not {encoding}. Correct the line, or "
+            f"name the file's encoding with {option('encoding')}."
+        ) from error
+
+
+def _refuse_damaged_utf8(content: bytes, name: str) -> None:
+    """Name the bad byte in a file that is otherwise UTF-8: any other encoding would garble it."""
+    valid = content.decode("utf-8", "ignore")
+    if len(valid) - len(valid.encode("ascii", "ignore")) > len(content) - len(valid.encode()):
+        _as_text(content, name, "utf-8")
 
 
 def _read_file(path: Path) -> bytes:
