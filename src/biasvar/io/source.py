@@ -82,10 +82,9 @@ def decode(content: bytes, name: str, encoding: str | None) -> tuple[bytes, list
         guesses = chardet.detect_all(
             sample, ignore_threshold=True, include_encodings=ENCODINGS, compat_names=False
         )
-        best = max(
-            guesses, key=lambda g: (g["confidence"] + _FAINT) * _PRIOR.get(str(g["encoding"]), 1)
-        )
-        if (encoding := best["encoding"]) is None:
+        scores = {"cp1252": 0.0} | {guess["encoding"]: guess["confidence"] for guess in guesses}
+        encoding = max(scores, key=lambda one: (scores[one] + _FAINT) * _PRIOR.get(str(one), 1))
+        if encoding is None:
             raise InputError(
                 f"{name} cannot be read as text, Parquet or a workbook. "
                 f"If it is text, name its encoding with {option('encoding')}."
