@@ -70,7 +70,7 @@ def times(sweep, X, y, *, one_core):
     model, param, values = sweep[0], sweep[1], list(sweep[2])
     folds = list(model_selection.KFold(5, shuffle=True, random_state=0).split(X))
     timed = partial(
-        best_time, patience=0.5, clock=time.process_time if one_core else time.perf_counter
+        best_time, patience=1.0, clock=time.process_time if one_core else time.perf_counter
     )
     curves = {}
 
