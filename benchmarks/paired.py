@@ -15,8 +15,7 @@ from sklearn import config_context, linear_model, neighbors, tree
 
 from benchmarks.timing import markdown_header, markdown_row
 from biasvar import lab
-from biasvar.resampling.bootstrap import Resampler, make_buckets
-from biasvar.resampling.paired import TRAINING_ALLOWANCE
+from biasvar.resampling.bootstrap import TRAINING_ALLOWANCE, Resampler, make_buckets
 
 WIDENINGS = (1.0, TRAINING_ALLOWANCE, 2**0.5)
 CASES = (

@@ -25,7 +25,7 @@ from .losses import Loss as Loss
 from .losses import Pinball as Pinball
 from .losses import Tweedie as Tweedie
 from .models.family import register_family as register_family
-from .models.knob import Knob as Knob
+from .models.knobs import Knob as Knob
 from .models.named_models import named_model as named_model
 from .noise.floor import NoiseFloor as NoiseFloor
 from .noise.floor import noise_floor as noise_floor

@@ -64,9 +64,6 @@ def general_report(
     """Return a report with all that needs no refitting, and the given `fields`."""
     measurement, floor = assessment.measurement, assessment.floor
     context = measurement.context
-    fields.setdefault(
-        "outputs", {name: breakdown_of(one) for name, one in assessment.outputs().items()}
-    )
     fields.setdefault("metric", context.metric.name if context.metric else "")
     return _judged(
         Report,
@@ -78,6 +75,7 @@ def general_report(
         provenance=_provenance(assessment, model),
         reference_gain=_reference_gain(assessment),
         noise_given=floor is not None and floor.given,
+        outputs={name: breakdown_of(one) for name, one in assessment.outputs().items()},
         findings=checked.findings,
         skipped=checked.skipped,
         ladder=checked.ladder,

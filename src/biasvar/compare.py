@@ -18,7 +18,7 @@ from biasvar.fitting.context import Context, Options, open_context
 from biasvar.fitting.dropped_columns import with_dropped_columns
 from biasvar.models.spec import ModelSpec
 from biasvar.noise.floor import NoiseFloor, find_floor, given_floor
-from biasvar.resampling.paired import paired_difference
+from biasvar.resampling.bootstrap import paired_difference
 
 
 def compare(

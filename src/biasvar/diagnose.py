@@ -4,7 +4,7 @@ from typing import Any, Unpack
 
 from biasvar.assemble import report_of
 from biasvar.checks.run import Checked, check_codes, check_refitted
-from biasvar.checks.test_rows import read_test
+from biasvar.checks.test_set import read_test
 from biasvar.decomposition.measurement import measure
 from biasvar.decomposition.parts import Assessment
 from biasvar.fitting.context import Context, Options, open_context

@@ -11,7 +11,7 @@ from biasvar.advice import family_advice
 from biasvar.assemble import general_report
 from biasvar.checks.base import Evidence, Predicted
 from biasvar.checks.run import check_codes, check_evidence
-from biasvar.checks.test_rows import FEWEST_TEST_ROWS, read_test
+from biasvar.checks.test_set import FEWEST_TEST_ROWS, read_test
 from biasvar.data.dataset import Dataset, one_for_each_row
 from biasvar.data.fitted_inputs import stacked
 from biasvar.decomposition.inferred import SingleFit, floor_folds

@@ -184,7 +184,9 @@ def test_test_rows_are_not_scored_without_the_offset_that_the_model_needs():
     model = pytest.importorskip("lightgbm").LGBMRegressor(n_estimators=2, verbose=-1)
     offset = 9 * X[:, 0]
     options = {"fit_params": {"init_score": offset[:300]}, "noise": 0, "n_jobs": 1}
-    report = diagnose(model, X[:300], (y + offset)[:300], test=(X[300:], (y + offset)[300:]), **options)
+    report = diagnose(
+        model, X[:300], (y + offset)[:300], test=(X[300:], (y + offset)[300:]), **options
+    )
     assert "offset" in report.skipped["dev-overfit"]
     assert report.ladder is None
 

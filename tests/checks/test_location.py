@@ -11,7 +11,7 @@ from biasvar.checks.columns import Column, level_effect
 from biasvar.checks.dartboard import lay_out
 from biasvar.checks.hotspots import find_regions
 from biasvar.checks.label_noise import flipped_labels, stray_values
-from biasvar.checks.test_rows import shift
+from biasvar.checks.test_set import shift
 
 
 @pytest.fixture(scope="module")

@@ -17,8 +17,8 @@ from sklearn.linear_model import Ridge
 import biasvar as bv
 from biasvar.data.dataset import Dataset
 from biasvar.fitting import cores, processes
+from biasvar.fitting.jobs import Job
 from biasvar.fitting.parallel import Runner
-from biasvar.fitting.worker import Job
 from biasvar.models.spec import ModelSpec
 
 X, y = bv.lab.world("friedman").sample(150)

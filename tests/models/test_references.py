@@ -13,7 +13,8 @@ from biasvar.losses import Objective
 from biasvar.models.references import basis
 from biasvar.models.references.basis import SparseLinear
 from biasvar.models.references.kernel import Kernel
-from biasvar.models.references.library import Boosting, NormalClasses
+from biasvar.models.references.mixture import NormalClasses
+from biasvar.models.references.portfolio import Boosting
 from biasvar.noise import references
 
 
@@ -55,7 +56,7 @@ def test_the_sparse_linear_model_is_relevance_determination_with_a_charge(rng, m
     assert np.std(np.ravel(SparseLinear(False).fit(X, y).predict(fresh)) - theirs) < 0.03
 
 
-def test_one_cloud_a_class_is_quadratic_discriminant_analysis(rng):
+def test_one_component_a_class_is_quadratic_discriminant_analysis(rng):
     y = rng.integers(2, size=4000)
     X = rng.standard_normal((len(y), 3)) * np.where(y[:, None], [1.5, 0.7, 1], 1) + y[:, None] / 2
     ours, theirs = NormalClasses(True).fit(X, y), QuadraticDiscriminantAnalysis().fit(X, y)

@@ -13,7 +13,7 @@ from biasvar.checks.hotspots import Hotspots, find_hotspots, unstable_region
 from biasvar.checks.label_noise import doubt_of, label_noise, wild_values
 from biasvar.checks.leakage import dominant_feature, target_leak
 from biasvar.checks.residuals import missed_pattern
-from biasvar.checks.test_rows import data_mismatch, dev_overfit, measure_mismatch, predict_test
+from biasvar.checks.test_set import data_mismatch, dev_overfit, measure_mismatch, predict_test
 from biasvar.checks.time import drift, hidden_time
 from biasvar.checks.training import harmless_gap, not_converged, reweighted_classes
 from biasvar.data.dataset import Dataset

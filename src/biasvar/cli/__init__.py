@@ -11,7 +11,6 @@ from collections.abc import Callable, Sequence
 from cyclopts import App, CycloptsError, Parameter
 
 from biasvar.cli import commands
-from biasvar.cli.log import log
 from biasvar.cli.output import discard, tell
 from biasvar.exceptions import EVERY_FIT_FAILED, BiasvarError
 from biasvar.words import at_command_line
@@ -33,7 +32,7 @@ _COMMANDS: list[Callable[..., int]] = [
     commands.curve,
     commands.compare,
     commands.ladder,
-    log,
+    commands.log,
     commands.lab,
 ]
 for place, command in enumerate(_COMMANDS):

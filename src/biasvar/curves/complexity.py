@@ -21,7 +21,7 @@ from biasvar.fitting.dropped_columns import with_dropped_columns
 from biasvar.models.dials import Dial, find_dial, with_default_members
 from biasvar.models.spec import ModelSpec
 from biasvar.noise.floor import NoiseFloor, find_floor
-from biasvar.resampling.paired import paired_difference
+from biasvar.resampling.bootstrap import paired_difference
 from biasvar.resampling.splits import covering
 from biasvar.words import by_interface, option
 

@@ -15,7 +15,7 @@ from biasvar.estimate import Array
 from biasvar.exceptions import InputError
 from biasvar.models.dials import Dial
 from biasvar.models.family import parts
-from biasvar.models.knob import Knob, is_number
+from biasvar.models.knobs import Knob, is_number
 from biasvar.words import option
 
 WIDENINGS = 3

@@ -17,9 +17,9 @@ from biasvar.decomposition.measurement import Measurement
 from biasvar.estimate import Array, Estimate, Z, figure
 from biasvar.exceptions import InputError
 from biasvar.metrics import Metric
-from biasvar.models.knob import is_number
+from biasvar.models.knobs import is_number
 from biasvar.models.training import Forms
-from biasvar.resampling.paired import widened
+from biasvar.resampling.bootstrap import widened
 
 FURTHEST = 1000
 """The largest multiple of today's rows that a forecast will name as needed."""

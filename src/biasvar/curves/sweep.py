@@ -16,10 +16,10 @@ from biasvar.decomposition.measurement import Measurement
 from biasvar.estimate import Array
 from biasvar.exceptions import BudgetError
 from biasvar.fitting.context import Context
+from biasvar.fitting.jobs import Job
 from biasvar.fitting.predictions import FitLog, Prediction, Predictions, Request, fit_predict
-from biasvar.fitting.worker import Job
 from biasvar.losses import Loss
-from biasvar.models.knob import Shape
+from biasvar.models.knobs import Shape
 from biasvar.models.paths.sweep import Sweep, has_path
 from biasvar.models.spec import ModelSpec
 from biasvar.models.stages import Prepared, split_at

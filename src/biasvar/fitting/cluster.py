@@ -13,7 +13,7 @@ import sklearn
 from biasvar.data.dataset import Dataset
 from biasvar.exceptions import FitError, InputError, describe
 from biasvar.fitting.cores import Running
-from biasvar.fitting.worker import Job, Outcome, elsewhere, run_job
+from biasvar.fitting.jobs import Job, Outcome, elsewhere, run_job
 
 CONNECT_SECONDS = 10
 

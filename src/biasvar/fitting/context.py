@@ -14,8 +14,8 @@ from biasvar.data.dataset import Dataset, make_dataset
 from biasvar.data.target import Task
 from biasvar.estimate import Array
 from biasvar.exceptions import InputError, suggest
+from biasvar.fitting.jobs import Job, Outcome, borrow_generators, seeded_generators
 from biasvar.fitting.parallel import Runner
-from biasvar.fitting.worker import Job, Outcome, borrow_generators, seeded_generators
 from biasvar.losses import Loss, Objective, get_loss
 from biasvar.metrics import Metric
 from biasvar.models.spec import ModelSpec

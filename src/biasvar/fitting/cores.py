@@ -30,14 +30,16 @@ import sklearn
 from biasvar.data.dataset import Dataset
 from biasvar.data.frames import count_columns
 from biasvar.exceptions import FitError
+from biasvar.fitting.jobs import Job, Outcome, borrow_generators, run_job
 from biasvar.fitting.processes import CannotSend, Worker
-from biasvar.fitting.worker import Job, Outcome, borrow_generators, run_job
 from biasvar.models.spec import ModelSpec
 
 WASTE_PER_WORKER = 0.5
 """Seconds: about a third of what a worker takes to start, which it does on an idle core."""
 QUICK = 0.004
 """Seconds. Handing a job over takes up to a millisecond, which would be a quarter of it."""
+QUICK_ALONE = 0.1
+"""The same on one core, where a thread serves only to keep Ctrl-C prompt."""
 POLL_SECONDS = 0.02
 """How often a batch that is waiting looks at the clock, and for a core that another has freed."""
 LARGE_TABLE_CELLS = 5_000_000
@@ -165,7 +167,7 @@ class Cores:
         outcome = run_job(job, data)
         seconds = time.perf_counter() - began
         Cores.wasted += seconds - (time.thread_time() - worked)
-        self._quick[_kind(job)] = seconds < QUICK
+        self._quick[_kind(job)] = seconds < (QUICK if self.count > 1 else QUICK_ALONE)
         return outcome
 
     def _in_worker(self, worker: Worker, data: Dataset, job: Job[Any]) -> Running:

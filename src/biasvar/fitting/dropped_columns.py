@@ -23,7 +23,7 @@ from biasvar.data import frames
 from biasvar.data.frames import count_columns, is_table
 from biasvar.estimate import Array
 from biasvar.fitting.context import Context
-from biasvar.fitting.worker import Job
+from biasvar.fitting.jobs import Job
 from biasvar.models.family import family_of, inner_model, members
 from biasvar.models.spec import ModelSpec
 from biasvar.models.training import TrainingSet, through

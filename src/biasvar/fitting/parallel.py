@@ -19,7 +19,7 @@ import joblib
 from biasvar.data.dataset import Dataset
 from biasvar.fitting.cluster import Cluster
 from biasvar.fitting.cores import POLL_SECONDS, Cores, Running, in_thread
-from biasvar.fitting.worker import Job, Outcome, isolation
+from biasvar.fitting.jobs import Job, Outcome, isolation
 from biasvar.models.spec import ModelSpec
 
 T = TypeVar("T")

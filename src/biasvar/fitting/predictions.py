@@ -12,7 +12,7 @@ import numpy as np
 from biasvar.estimate import Array
 from biasvar.exceptions import EVERY_FIT_FAILED, BudgetError, FitError, describe, without_cells
 from biasvar.fitting.context import Context
-from biasvar.fitting.worker import Job, Outcome, portable
+from biasvar.fitting.jobs import Job, Outcome, portable
 from biasvar.models.reweighting import read_fitted, unshifted
 from biasvar.models.spec import ModelSpec
 from biasvar.models.training import Forms, Path, TrainingSet, fit, predict_forms

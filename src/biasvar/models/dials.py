@@ -11,10 +11,9 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from biasvar.exceptions import InputError
 from biasvar.models.family import family_of, parameters, parts, searched, spelling
-from biasvar.models.knob import Knob, is_number
+from biasvar.models.knobs import DEGREE, Knob, is_number
 from biasvar.models.logistic import overruled
 from biasvar.models.named_models import find_parameter
-from biasvar.models.usual_knobs import DEGREE
 
 
 @dataclass(frozen=True, eq=False)

@@ -15,7 +15,7 @@ from sklearn.pipeline import Pipeline
 from biasvar.estimate import Array
 from biasvar.exceptions import InputError
 from biasvar.losses import Objective
-from biasvar.models.knob import Knob
+from biasvar.models.knobs import Knob
 
 if TYPE_CHECKING:
     from biasvar.models.paths.sweep import Path

@@ -13,7 +13,7 @@ from biasvar.data.frames import drop_columns
 from biasvar.estimate import Array, Estimate, Result, estimates_frame, figure
 from biasvar.exceptions import BudgetError, FitError, InputError
 from biasvar.fitting.context import Context, Options, open_context
-from biasvar.fitting.worker import Job
+from biasvar.fitting.jobs import Job
 from biasvar.losses import title_of
 from biasvar.models.references.matrix import (
     Matrix,

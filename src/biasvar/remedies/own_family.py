@@ -21,9 +21,9 @@ from biasvar.models.family import (
     settings,
     spelling,
 )
+from biasvar.models.knobs import DEGREE, ITERATIONS, L1_SHARE, RATE, SIZE
 from biasvar.models.logistic import RETIRED, strengths
 from biasvar.models.paths.sweep import has_path
-from biasvar.models.usual_knobs import DEGREE, ITERATIONS, L1_SHARE, RATE, SIZE
 from biasvar.remedies.candidates import Candidate, Group
 from biasvar.remedies.code import (
     FIRST_STEPS,

@@ -12,9 +12,9 @@ from biasvar.estimate import Array, Estimate
 from biasvar.exceptions import InputError, suggest
 from biasvar.fitting.context import Context
 from biasvar.metrics import Forms, Metric
-from biasvar.models.knob import is_number
+from biasvar.models.knobs import is_number
 from biasvar.models.spec import ModelSpec
-from biasvar.resampling.paired import paired_difference
+from biasvar.resampling.bootstrap import paired_difference
 
 TIMES = ("fit_time", "predict_time")
 

@@ -12,7 +12,7 @@ from biasvar.models.training import Forms
 from biasvar.remedies.candidates import Group
 from biasvar.remedies.ranking import Choice, Ranking, at_rows
 from biasvar.remedies.scoring import Scores, above_zero
-from biasvar.resampling.paired import paired_difference, widened
+from biasvar.resampling.bootstrap import paired_difference, widened
 
 CLOSE = 0.03
 """A model that is easier to ship may have this much more error than the best, if that is not

@@ -12,8 +12,8 @@ from biasvar.data.frames import take
 from biasvar.estimate import Array
 from biasvar.exceptions import FitError, InputError
 from biasvar.fitting.context import Options, open_context
+from biasvar.fitting.jobs import Job
 from biasvar.fitting.predictions import FitLog
-from biasvar.fitting.worker import Job
 from biasvar.losses import Loss
 from biasvar.metrics import Metric
 from biasvar.models.family import family_of, last_estimator, objective_of, parameters, settings

@@ -9,7 +9,7 @@ import numpy as np
 
 from biasvar.estimate import Array
 from biasvar.losses import Objective
-from biasvar.models import usual_knobs as k
+from biasvar.models import knobs as k
 from biasvar.models.families.lightgbm import positive_weight
 from biasvar.models.families.sklearn import MEDIAN, POISSON, class_weight
 from biasvar.models.family import EarlyStopping, Family, Objectives, Settings, by_class

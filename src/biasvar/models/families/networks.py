@@ -4,9 +4,9 @@ import inspect
 from dataclasses import replace
 from typing import Any
 
-from biasvar.models import usual_knobs as k
+from biasvar.models import knobs as k
 from biasvar.models.family import Family, Settings, by_class, package_of
-from biasvar.models.knob import decades
+from biasvar.models.knobs import decades
 
 # A torch module names its own arguments. These are the usual names.
 MODULE_ARGUMENTS = (

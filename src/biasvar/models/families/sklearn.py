@@ -8,9 +8,9 @@ import numpy as np
 
 from biasvar.estimate import Array
 from biasvar.losses import Objective
-from biasvar.models import usual_knobs as k
+from biasvar.models import knobs as k
 from biasvar.models.family import EarlyStopping, Family, Kind, Objectives, Settings, by_class
-from biasvar.models.knob import Knob, decades
+from biasvar.models.knobs import Knob, decades
 from biasvar.models.paths import boosting, linear, neighbors, trees
 
 

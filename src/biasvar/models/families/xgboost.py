@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from biasvar.losses import Objective
-from biasvar.models import usual_knobs as k
+from biasvar.models import knobs as k
 from biasvar.models.families.lightgbm import positive_weight
 from biasvar.models.families.sklearn import GAMMA, MEDIAN, POISSON
 from biasvar.models.family import EarlyStopping, Family, Objectives, Settings, by_class

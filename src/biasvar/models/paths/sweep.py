@@ -14,7 +14,7 @@ from sklearn.utils import check_array
 
 from biasvar.estimate import Array
 from biasvar.models.family import family_of
-from biasvar.models.knob import is_number
+from biasvar.models.knobs import is_number
 from biasvar.models.reweighting import fit_and_read, unshifted
 from biasvar.models.spec import ModelSpec
 from biasvar.models.stages import Prepared, split_at

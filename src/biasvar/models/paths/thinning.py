@@ -14,7 +14,7 @@ from sklearn.pipeline import Pipeline
 
 from biasvar.estimate import Array
 from biasvar.losses import Loss
-from biasvar.models.knob import is_number
+from biasvar.models.knobs import is_number
 from biasvar.models.paths.trees import node_scores
 from biasvar.models.training import TrainingSet, fit, from_probabilities
 
