@@ -2,11 +2,13 @@
 
 import ctypes
 import os
+import pickle
 import subprocess
 import sys
 import threading
 import time
 
+import cloudpickle
 import joblib
 import numpy as np
 import pytest
@@ -173,3 +175,7 @@ worker.call(lambda: time.sleep(100))
     assert children
     _, left = psutil.wait_procs(children, timeout=10)
     assert [child for child in left if child.status() != psutil.STATUS_ZOMBIE] == []
+
+
+def test_a_users_function_that_mentions_the_package_can_be_sent_to_other_processes():
+    assert pickle.loads(cloudpickle.dumps(lambda: (bv, bv.lab)))() == (bv, bv.lab)
