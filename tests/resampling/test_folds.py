@@ -106,3 +106,12 @@ def test_a_subset_keeps_its_rows_in_the_users_folds():
 )
 def test_a_diagnosis_runs_on_any_splitter(cv):
     assert bv.diagnose(Ridge(), *table(80), cv=cv, n_jobs=1).verdict == "underfit"
+
+
+@pytest.mark.parametrize(
+    ("rows", "share", "folds"),
+    [(20_000, 0.5, 1), (20_000, 0.01, 5), (100_000, 0.01, 1), (100_000, 0.001, 5)],
+)
+def test_a_rare_class_gets_more_folds_unless_one_holds_enough_of_it(rows, share, folds):
+    context = context_of(rows, np.arange(rows) < share * rows)
+    assert len(context.folds(only_needed=True)) == folds

@@ -17,6 +17,8 @@ from biasvar.words import counted
 FOLDS = 5
 ENOUGH_VALIDATION = 4_000
 """Independent rows that measure an ordinary error with a standard error of about 2.5%."""
+AMPLE_VALIDATION = 20_000
+"""Beyond this many, twice that standard error will do. It takes a quarter of the rows."""
 MAX_TRAINING_ROWS = 400_000
 MAX_VALIDATION_ROWS = 50_000
 MAX_VALIDATION_CELLS = 2_000_000
@@ -202,7 +204,9 @@ def _folds_needed(data: Dataset) -> int:
         unevenness = 0.15 / (1 - np.bincount(data.y).max() / len(data))
     if data.weights is not None:
         unevenness = max(unevenness, 1) * np.mean(data.weights**2)
-    needed = int(np.ceil(FOLDS * ENOUGH_VALIDATION * max(unevenness, 1) / (data.units.max() + 1)))
+    rows = ENOUGH_VALIDATION * max(unevenness, 1)
+    rows = min(rows, max(rows / 4, AMPLE_VALIDATION))
+    needed = int(np.ceil(FOLDS * rows / (data.units.max() + 1)))
     # Leaving out just one fold would save almost nothing, since the folds share their blocks.
     return FOLDS if needed == FOLDS - 1 else needed
 
