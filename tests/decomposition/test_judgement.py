@@ -9,6 +9,9 @@ from sklearn.tree import DecisionTreeRegressor
 
 import biasvar as bv
 from biasvar import lab
+from biasvar.fitting.jobs import Outcome
+from biasvar.fitting.predictions import Predictions, fit_predict
+from biasvar.noise import references
 
 
 def test_heavy_noise_is_not_called_bias():
@@ -117,3 +120,15 @@ def test_no_signal_among_a_few_groups_is_unclear_however_many_rows_they_have():
     report = bv.diagnose(LinearRegression(), X, y, groups=groups)
     assert report.verdict == "unclear"
     assert "20 independent groups" in report.message
+
+
+def test_a_line_is_not_called_good_because_only_lines_had_time_to_set_the_floor(monkeypatch):
+    def only_lines(context, requests, stage):
+        run = {key: one for key, one in requests.items() if "linear" in key[0]}
+        return Predictions(dict.fromkeys(requests, Outcome())) | fit_predict(context, run, stage)
+
+    monkeypatch.setattr(references, "fit_predict", only_lines)
+    report = bv.diagnose(LinearRegression(), *lab.world("sine").sample(500), n_jobs=1)
+    assert report.verdict == "unclear"
+    assert report.confidence < 0.5
+    assert "Time ran out" in report.message

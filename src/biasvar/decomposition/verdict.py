@@ -11,6 +11,7 @@ from biasvar.decomposition.parts import Assessment, Parts
 from biasvar.estimate import Array
 from biasvar.fitting.context import Context
 from biasvar.losses import Loss
+from biasvar.noise.floor import PARTIAL
 from biasvar.noise.signal import SIGNIFICANT_RANKING, effective_rows, ranking_score
 from biasvar.rule import Verdict, holding, rule
 from biasvar.words import option
@@ -52,6 +53,10 @@ def judge(assessment: Assessment) -> Judgement:
     rows = telling_rows(context, measurement.rows)
     chances = chances_of(parts)
     verdict = likeliest(parts, chances)
+    if assessment.floor.partial and verdict in (Verdict.GOOD, Verdict.NO_SIGNAL):
+        doubt = f"It may be {verdict}, or the model may underfit. {PARTIAL} Allow more time."
+        chances = {one: min(chance, LEAST_CHANCE) for one, chance in chances.items()}
+        return Judgement(Verdict.UNCLEAR, chances[verdict], chances, doubt)
     if verdict == Verdict.NO_SIGNAL and (objection := _against_no_signal(assessment)):
         verdict = likeliest(parts, {v: p for v, p in chances.items() if v != Verdict.NO_SIGNAL})
         if chances[verdict] < LEAST_CHANCE:

@@ -28,6 +28,8 @@ from biasvar.resampling.bootstrap import DRAWS
 from biasvar.resampling.splits import Fold
 from biasvar.words import option
 
+PARTIAL = "Time ran out before every reference model was tried, so the noise may be much lower."
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class NoiseFloor(Estimate, Result):
@@ -47,6 +49,9 @@ class NoiseFloor(Estimate, Result):
         With several targets, the floor of each.
     ranking
         By how many standard errors the stack ranks held-out rows better than chance.
+    partial
+        Whether time ran out before every reference had been tried. The floor may then be far too
+        high.
     """
 
     loss: str
@@ -59,6 +64,7 @@ class NoiseFloor(Estimate, Result):
     fingerprint: str = ""
     ranking: float = 0.0
     best_draws: Array | float = np.inf
+    partial: bool = False
 
     __str__ = Result.__repr__
     __repr__ = Result.__repr__
@@ -70,7 +76,8 @@ class NoiseFloor(Estimate, Result):
 
     def headline(self) -> str:
         title = title_of(self.loss)
-        return f"Noise accounts for a {title} of about {figure(self.value)}."
+        caveat = f" {PARTIAL}" if self.partial else ""
+        return f"Noise accounts for a {title} of about {figure(self.value)}.{caveat}"
 
     def to_frame(self) -> pd.DataFrame:
         figures = {"noise": Estimate(self.value, self.low, self.high)}
@@ -129,7 +136,7 @@ def find_floor(
     if len(each) < count:
         return None
     draws = np.mean([floor.draws for floor in each], axis=0)
-    return _from_draws(context, draws, outputs=tuple(each))
+    return _from_draws(context, draws, outputs=tuple(each), partial=any(f.partial for f in each))
 
 
 def given_floor(context: Context, noise: Any) -> NoiseFloor:
@@ -191,6 +198,7 @@ def _single(context: Context, matrix: Matrix, folds: Sequence[Fold]) -> NoiseFlo
         best_draws=stacked.error,
         rows=fits.rows,
         ranking=stacked.ranking,
+        partial=fits.partial,
         predictions=stacked.predictions,
     )
 

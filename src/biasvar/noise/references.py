@@ -36,12 +36,15 @@ class ReferenceFits:
         From fits on all of a fold's training rows.
     halves : shape (2, references, the first rows[, classes])
         From fits on its two disjoint halves. None if time ran out first.
+    partial
+        Whether time ran out before every reference had been tried.
     """
 
     names: list[str]
     folds: Sequence[Fold]
     whole: Array
     halves: Array | None
+    partial: bool = False
 
     @property
     def rows(self) -> Array:
@@ -73,8 +76,9 @@ def fit_references(context: Context, matrix: Matrix, folds: Sequence[Fold]) -> R
     if not (names := _finished(fits, members, screening)):
         return None
 
+    partial = not all(fits.outcomes[name, block].ran for name in members for block in screening)
     screened = [folds[index] for block in screening for index in block.folds]
-    first = ReferenceFits(names, screened, _joined(fits, names, screening), None)
+    first = ReferenceFits(names, screened, _joined(fits, names, screening), None, partial)
     y, weights = data.y[first.rows], data.weights_of(first.rows)
     centre = training_means(context, screened)
     weights = np.ones(len(y)) if weights is None else weights
@@ -93,7 +97,7 @@ def fit_references(context: Context, matrix: Matrix, folds: Sequence[Fold]) -> R
     for place, name in enumerate(names):
         if name in kept:
             pair[:, place] = _halves_of(fits, name, halves, halved)
-    return ReferenceFits(names, folds, whole, pair)
+    return ReferenceFits(names, folds, whole, pair, partial)
 
 
 def _screening_blocks(
