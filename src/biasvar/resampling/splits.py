@@ -204,7 +204,7 @@ def _folds_needed(data: Dataset) -> int:
         unevenness = 0.15 / (1 - np.bincount(data.y).max() / len(data))
     if data.weights is not None:
         unevenness = max(unevenness, 1) * np.mean(data.weights**2)
-    rows = ENOUGH_VALIDATION * max(unevenness, 1)
+    rows = ENOUGH_VALIDATION * float(max(unevenness, 1))
     rows = min(rows, max(rows / 4, AMPLE_VALIDATION))
     needed = int(np.ceil(FOLDS * rows / (data.units.max() + 1)))
     # Leaving out just one fold would save almost nothing, since the folds share their blocks.
