@@ -119,7 +119,9 @@ def test_intervals_cover_the_true_error_and_variance():
     for part in ("error", "variance"):
         estimates = [getattr(parts, part) for parts in found]
         assert np.mean([e.low <= getattr(truth, part) <= e.high for e in estimates]) >= 0.8
-        assert np.mean([e.high - e.low for e in estimates]) < 0.8 * getattr(truth, part)
+        # A 90% interval for normal misses is 3.29 of their standard deviations wide.
+        miss = np.sqrt(np.mean([(e.value - getattr(truth, part)) ** 2 for e in estimates]))
+        assert np.mean([e.high - e.low for e in estimates]) < 1.5 * 3.29 * miss
 
 
 def test_seeds_explain_the_variance_that_an_ensemble_of_seeds_removes():
