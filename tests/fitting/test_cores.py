@@ -179,3 +179,14 @@ worker.call(lambda: time.sleep(100))
 
 def test_a_users_function_that_mentions_the_package_can_be_sent_to_other_processes():
     assert pickle.loads(cloudpickle.dumps(lambda: (bv, bv.lab)))() == (bv, bv.lab)
+
+
+@pytest.mark.parametrize(("machine", "together"), [(2, True), (8, False)])
+def test_a_last_fold_shares_the_cores_only_if_they_are_all_there_are(
+    machine, together, monkeypatch
+):
+    monkeypatch.setattr(cores, "cpu_count", lambda: machine)
+    barrier = threading.Barrier(3, timeout=20 if together else 0.2)
+    with joblib.parallel_config(backend="threading"), Runner(n_jobs=2) as runner:
+        outcomes = runner.run(DATA, [job(barrier.wait)] * 3, "")
+    assert [outcome.ok for outcome in outcomes] == [together] * 3

@@ -44,7 +44,7 @@ class Cluster:
         self._tables: WeakKeyDictionary[Dataset, Any] = WeakKeyDictionary()
         self._looked, self._seconds_empty = time.monotonic(), 0
 
-    def start(self, data: Dataset, job: Job[Any], deadline: float) -> Running:
+    def start(self, data: Dataset, job: Job[Any], deadline: float, odd: bool) -> Running:
         """Queue a job, which is skipped if no worker has begun it by `deadline`."""
         # Each table is sent once, as a task, which the scheduler can run again when a worker
         # dies. Scattered data would be lost, even if broadcast, since Dask prunes spare copies.

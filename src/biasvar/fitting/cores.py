@@ -20,11 +20,12 @@ from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import ExitStack, suppress
 from contextvars import copy_context
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cache, partial
 from importlib import import_module
 from typing import Any
 from weakref import WeakSet
 
+import joblib
 import sklearn
 
 from biasvar.data.dataset import Dataset
@@ -47,6 +48,7 @@ LARGE_TABLE_CELLS = 5_000_000
 UNWIND_SECONDS = 0.3
 """How long a call waits for the threads that it has stopped."""
 
+cpu_count = cache(joblib.cpu_count)
 _starting: list[Future[None]] = []
 """The workers that any call has started and that are not yet ready."""
 
@@ -104,15 +106,21 @@ class Cores:
                 self._start_worker(specs)
             wait(list(_starting), min(timeout, threading.TIMEOUT_MAX), FIRST_COMPLETED)
 
-    def start(self, data: Dataset, job: Job[Any], deadline: float) -> Running | None:
-        """Start a job, or return None if it must wait for a core."""
+    def start(self, data: Dataset, job: Job[Any], deadline: float, odd: bool) -> Running | None:
+        """Start a job, or return None if it must wait for a core.
+
+        An `odd` job would be left to run alone. It shares the cores with the others instead, if
+        they are all the machine's: five folds on two cores then take 2.5 turns, not 3.
+        """
         quick = self._quick.get(_kind(job)) and not self._deadline
         with self._lock:
             blocked_since, self._blocked_since = self._blocked_since, None
             away = 0 if self._awaits_first_worker else len(self._away)
-            if (free := self.count - len(self._here) - away) <= 0:
+            free = self.count - len(self._here) - away
+            shares = odd and job.spec.thread_safe and _is_small(data) and not self._deadline
+            if free < (0 if shares and 1 < self.count == cpu_count() else 1):
                 return None
-            if not quick and self._may_send(data, job):
+            if free and not quick and self._may_send(data, job):
                 if worker := Worker.take_idle():
                     self._awaits_first_worker = False
                     return self._in_worker(worker, data, job)
@@ -145,8 +153,7 @@ class Cores:
     def _may_send(self, data: Dataset, job: Job[Any]) -> bool:
         if len(self._away) >= self._most_workers or job.spec in self._unsendable:
             return False
-        small = len(data) * count_columns(data.X) < LARGE_TABLE_CELLS
-        return small or self._deadline or job.timed or not job.spec.thread_safe
+        return _is_small(data) or self._deadline or job.timed or not job.spec.thread_safe
 
     def _admit(self, job: Job[Any]) -> ExitStack | None:
         """Reserve what a job needs in this process, or return None if another is in its way."""
@@ -202,6 +209,10 @@ class Cores:
         for pending in (self._away, _starting):
             pending.append(future)
             future.add_done_callback(pending.remove)
+
+
+def _is_small(data: Dataset) -> bool:
+    return len(data) * count_columns(data.X) < LARGE_TABLE_CELLS
 
 
 def _kind(job: Job[Any]) -> Hashable:

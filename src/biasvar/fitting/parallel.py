@@ -11,16 +11,16 @@ from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, wait
 from contextlib import ExitStack, closing, contextmanager
 from contextvars import ContextVar
-from functools import cache
 from typing import Any, Literal, Self, TypeVar
 
 import joblib
 
 from biasvar.data.dataset import Dataset
 from biasvar.fitting.cluster import Cluster
-from biasvar.fitting.cores import POLL_SECONDS, Cores, Running, in_thread
+from biasvar.fitting.cores import POLL_SECONDS, Cores, Running, cpu_count, in_thread
 from biasvar.fitting.jobs import Job, Outcome, isolation
 from biasvar.models.spec import ModelSpec
+from biasvar.resampling.splits import FOLDS
 
 T = TypeVar("T")
 U = TypeVar("U")
@@ -165,7 +165,8 @@ class Runner:
                 if self.cut_short == "interrupt" or time.time() >= end:
                     return
                 job = jobs[waiting[0]] if waiting and self.remaining else None
-                if job and (running := self._place.start(data, job, self._last_start)):
+                odd = len(waiting) == 1 and len(jobs) <= FOLDS
+                if job and (running := self._place.start(data, job, self._last_start, odd)):
                     started[waiting.popleft()] = running
                     if not running.future.done():
                         continue
@@ -191,11 +192,8 @@ def _place_for(n_jobs: int, *, deadline: bool) -> Cores | Cluster:
         backend: Any = config["backend"]
     if hasattr(getattr(backend, "client", None), "get_executor"):
         return Cluster(backend.client, backend.wait_for_workers_timeout)
-    count = n_jobs if n_jobs > 0 else max(_cpu_count() + 1 + n_jobs, 1)
+    count = n_jobs if n_jobs > 0 else max(cpu_count() + 1 + n_jobs, 1)
     return Cores(count, processes=not getattr(backend, "uses_threads", False), deadline=deadline)
-
-
-_cpu_count = cache(joblib.cpu_count)
 
 
 class Bar:
