@@ -114,11 +114,10 @@ def decompose(
 def seed_variance(measurement: Measurement) -> Array:
     """Return draws of the variance between fits that differ only in their seed."""
     context, loss = measurement.context, measurement.context.loss
-    folds = [fits.fold for fits in measurement.folds]
     again = fit_blocks(
         context,
         measurement.spec,
-        folds,
+        measurement.splits,
         layout={1: 1},
         repeat=MAX_REPEATS,
         stage="Changing the seed",

@@ -72,7 +72,7 @@ class SingleFit(HeldOut):
             context=replace(self.context, data=self.context.data.output(index)),
             validation=self.validation[:, index],
             training=self.training[:, index],
-            floor=self.floor.outputs[index] if self.floor and self.floor.outputs else None,
+            floor=self.floor and self.floor.output(index),
         )
 
 

@@ -101,11 +101,11 @@ class Assessment:
 
     def outputs(self) -> dict[str, "Assessment"]:
         """Return the assessment of each of several targets."""
-        measurement, floors = self.measurement, self.floor.outputs if self.floor else ()
+        measurement, floor = self.measurement, self.floor
         if measurement.context.data.y.ndim == 1:
             return {}
         return {
-            name: Assessment(measurement.output(index), floors[index] if floors else None)
+            name: Assessment(measurement.output(index), floor and floor.output(index))
             for index, name in enumerate(measurement.context.data.outputs)
         }
 

@@ -74,6 +74,10 @@ class NoiseFloor(Estimate, Result):
         """Whether it is a number that the user gave."""
         return self.best_error is None and not self.outputs and not np.ptp(self.draws)
 
+    def output(self, index: int) -> "NoiseFloor | None":
+        """Return the floor of one of several targets, if each has its own."""
+        return self.outputs[index] if self.outputs else None
+
     def headline(self) -> str:
         title = title_of(self.loss)
         caveat = f" {PARTIAL}" if self.partial else ""
